@@ -1,0 +1,1 @@
+"""Cloud coding agents behind one protocol. Nothing in this package imports Django."""

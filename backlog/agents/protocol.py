@@ -1,0 +1,119 @@
+"""The one interface that every agent stands behind."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum, auto
+from typing import Protocol
+
+from backlog.agents.types import ActivityPage, RemoteSession, RemoteSource, SessionPage, Task
+
+
+class Capability(StrEnum):
+    APPROVE_PLAN = auto()
+    REPLY = auto()
+    STOP = auto()
+    ARCHIVE = auto()
+    DELETE = auto()
+    ACTIVITIES = auto()
+    PATCH = auto()
+    # Sending the same Task twice makes one session, so a doubtful create may be repeated.
+    DEDUPLICATES = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    """Something that we hold a key for."""
+
+    name: str
+    label: str
+    key_label: str
+    key_variable: str
+    key_url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A vendor's subscription, as a preset for the caps."""
+
+    label: str
+    concurrent: int
+    daily: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    base_url: str
+    key: str = field(repr=False)
+    retry: bool = True
+    # Runs before each HTTP request, retries included, so that the caller can keep a budget.
+    on_request: Callable[[], None] = lambda: None
+
+
+class Agent(Protocol):
+    """A thread-safe client for one account. Every method may raise an AgentError."""
+
+    def check_connection(self) -> None:
+        """Make the cheapest read that proves the key."""
+
+    def list_sources(self) -> Iterator[RemoteSource]: ...
+
+    def get_source(self, repo: str) -> RemoteSource:
+        """Raise NotFound if the agent cannot reach `repo`. A person is waiting: fail quickly."""
+
+    def create(self, task: Task) -> RemoteSession:
+        """Send `task` once, with no retry. An error's `delivery` says what became of it."""
+
+    def find(self, task: Task, *, sent_at: datetime) -> RemoteSession | None:
+        """Search for the session that an unanswered `create` may have made."""
+
+    def glance(self, created: Mapping[str, datetime]) -> dict[str, RemoteSession]:
+        """Get many sessions' states in few calls, given their ids and creation times.
+
+        Sessions that are cheaper to `read`, unlisted or malformed are left out.
+        """
+
+    def read(self, session_id: str) -> RemoteSession: ...
+
+    def list_sessions(self, *, token: str = "") -> SessionPage:
+        """List the account's sessions, newest first, archived ones too, as briefly as it can."""
+
+    def list_activities(self, session_id: str, *, cursor: str = "") -> ActivityPage: ...
+
+    def send_message(self, session_id: str, text: str) -> None: ...
+
+    def approve_plan(self, session_id: str) -> None: ...
+
+    def stop(self, session_id: str) -> None:
+        """A person is waiting: fail quickly."""
+
+    def archive(self, session_id: str) -> None: ...
+
+    def unarchive(self, session_id: str) -> None: ...
+
+    def delete(self, session_id: str) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """All that the rest of the product may know about an agent."""
+
+    name: str
+    label: str
+    # Who receives the repository's contents, as named when a person consents.
+    recipient: str
+    service: Service
+    capabilities: frozenset[Capability]
+    requests_per_minute: int
+    connect: Callable[[Connection], Agent]
+    # Where a person gives the agent access to a repository.
+    sources_url: str
+    plans: tuple[Plan, ...] = ()
+    # Shown in Settings and in the dispatch dialog.
+    notice: str = ""
+    notice_url: str = ""
+    # Added to the explanation whenever the agent refuses us or disappears.
+    likely_cause: str = ""
+
+    def can(self, capability: Capability) -> bool:
+        return capability in self.capabilities

@@ -1,0 +1,135 @@
+"""What we tell an agent and what it tells us, in words that belong to no vendor."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum, auto
+
+
+class State(StrEnum):
+    QUEUED = auto()
+    RUNNING = auto()
+    NEEDS_APPROVAL = auto()
+    NEEDS_REPLY = auto()
+    PAUSED = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteSource:
+    """A repository that the agent can reach. Without `branches`, the agent does not tell."""
+
+    repo: str
+    default_branch: str = ""
+    branches: tuple[str, ...] = ()
+    is_private: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """One request for work. `marker` is a UUID, and the prompt's last line contains it."""
+
+    marker: str
+    repo: str
+    branch: str
+    title: str
+    prompt: str
+    require_plan_approval: bool = False
+    open_pull_request: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemotePullRequest:
+    url: str
+    title: str = ""
+    description: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemotePatch:
+    diff: str
+    base_commit: str = ""
+    commit_message: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteSession:
+    """A session as one answer gave it. A list may leave out anything that has a default."""
+
+    id: str
+    state: State
+    raw_state: str
+    url: str = ""
+    title: str = ""
+    prompt: str = ""
+    repo: str = ""
+    branch: str = ""
+    created_at: datetime | None = None
+    archived: bool = False
+    pull_request: RemotePullRequest | None = None
+    patch: RemotePatch | None = None
+    failure: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionPage:
+    sessions: tuple[RemoteSession, ...]
+    next_token: str = ""
+    # One sentence for each entry that had the wrong shape and was left out.
+    problems: tuple[str, ...] = ()
+
+
+class ActivityKind(StrEnum):
+    PLAN = auto()
+    PLAN_APPROVED = auto()
+    USER_MESSAGE = auto()
+    AGENT_MESSAGE = auto()
+    PROGRESS = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanStep:
+    title: str
+    description: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    command: str
+    output: str = ""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Media:
+    content: bytes
+    mime_type: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteActivity:
+    """One entry of a session's log. `text` is the message, the detail or the reason it failed."""
+
+    id: str
+    kind: ActivityKind
+    created_at: datetime
+    title: str = ""
+    text: str = ""
+    steps: tuple[PlanStep, ...] = ()
+    commands: tuple[Command, ...] = ()
+    media: tuple[Media, ...] = ()
+    patch: RemotePatch | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActivityPage:
+    """Activities, oldest first. Passing `cursor` back gives what follows, perhaps with repeats."""
+
+    activities: tuple[RemoteActivity, ...]
+    cursor: str
+    has_more: bool = False
