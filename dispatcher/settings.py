@@ -1,0 +1,182 @@
+"""Django and Celery settings, derived from the environment and the data folder."""
+
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+import django_stubs_ext
+from django.utils.crypto import salted_hmac
+
+from dispatcher.data_folder import DataFolder
+from dispatcher.environment import base_url, read_environment
+
+django_stubs_ext.monkeypatch()
+
+env = read_environment()
+data_folder = DataFolder(env.dispatcher_data_dir)
+
+# The product
+
+DATA_DIR = data_folder.path
+DEMO: bool = False
+PUBLIC_URL_GIVEN = env.dispatcher_url is not None
+PUBLIC_URL = base_url(env.dispatcher_url) or data_folder.last_address() or "http://127.0.0.1:8000"
+
+POLL_SECONDS = env.dispatcher_poll_seconds
+IDLE_POLL_SECONDS = env.dispatcher_idle_poll_seconds
+UNREACHABLE_SECONDS = env.dispatcher_unreachable_seconds
+UNCONFIRMED_SECONDS = env.dispatcher_unconfirmed_seconds
+MAX_RUNTIME_SECONDS = env.dispatcher_max_runtime_seconds
+
+API_KEYS = {"jules": env.jules_api_key, "github": env.github_token, "cursor": env.cursor_api_key}
+API_URLS = {
+    "jules": base_url(env.jules_api_url),
+    "github": base_url(env.github_api_url),
+    "cursor": base_url(env.cursor_api_url),
+}
+RETRY_CALLS = not env.jules_disable_retry
+WEBHOOK_URL = str(env.jules_watch_webhook_url or "")
+REDIS_URL = str(env.redis_url or "")
+
+ENCRYPTION_KEY_GIVEN = bool(env.dispatcher_encryption_key)
+ENCRYPTION_KEY = env.dispatcher_encryption_key or data_folder.secret("encryption.key")
+
+# Django
+
+DEBUG = False
+SECRET_KEY = env.dispatcher_secret_key or data_folder.secret("secret.key")
+ROOT_URLCONF = "dispatcher.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "dispatcher",
+    "backlog",
+    "django_htmx",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+# The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+package = Path(__file__).resolve().parent
+assets = package if (package / "templates").is_dir() else package.parent
+
+TEMPLATES: list[dict[str, Any]] = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "backlog.web.context.page",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [assets / "static"]
+SERVESTATIC_USE_FINDERS = True
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+# Database
+
+database: dict[str, Any]
+if env.database_url:
+    database = dict(dj_database_url.parse(str(env.database_url)))
+    database["OPTIONS"] = {"connect_timeout": 5, **database.get("OPTIONS", {})}
+else:
+    database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": data_folder.private_file("dispatcher.sqlite3"),
+        # IMMEDIATE makes racing writers wait their turn instead of failing on a lock upgrade.
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL",
+        },
+    }
+DATABASES = {"default": database}
+
+# Signing in
+
+AUTH_USER_MODEL = "backlog.User"
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "login"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+
+# Browsers share cookies between ports, so each board on a host needs names of its own.
+board_id = salted_hmac("cookie names", "", secret=SECRET_KEY, algorithm="sha256").hexdigest()[:8]
+SESSION_COOKIE_NAME = f"sessionid_{board_id}"
+CSRF_COOKIE_NAME = f"csrftoken_{board_id}"
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if env.dispatcher_url:
+    ALLOWED_HOSTS.append(str(env.dispatcher_url.host))
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+
+# Celery. The database is the queue and a message only wakes it, so losing one costs a tick.
+
+CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, float] = (
+    {"socket_connect_timeout": 1, "socket_timeout": 1, "max_retries": 0}
+    if REDIS_URL
+    else {"polling_interval": 0.05}
+)
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_CONCURRENCY = 24
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = bool(REDIS_URL)
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+
+# Logging
+
+LOGGING: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        # Not warnings: those name the path of every 4xx, and a one-time link is a path.
+        "django": {"level": "ERROR"},
+        **{
+            name: {"level": env.dispatcher_log_level}
+            for name in ("dispatcher", "backlog", "copilot", *API_URLS)
+        },
+    },
+}
