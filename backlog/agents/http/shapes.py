@@ -1,0 +1,47 @@
+"""Turning an answer's JSON into models, and saying where it has the wrong shape."""
+
+import re
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from backlog.agents.errors import InvalidResponse
+
+# JSON can spell NUL and half of a surrogate pair, and a database can store neither.
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    return UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+class WireModel(BaseModel):
+    """New fields pass, a null counts as absent, and text fields are safe to store."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {
+            name: storable(value) if isinstance(value, str) else value
+            for name, value in data.items()
+            if value is not None
+        }
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse(model: type[Model], data: object, *, sender: str, at: str = "") -> Model:
+    """Validate `data`, which sits at the path `at` in an answer. Errors never quote a value."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+    path = at + "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
+    subject = f"the field {path.lstrip('.')}" if path else "its top level"
+    fault = "is missing" if first["type"] == "missing" else "is not what we expect"
+    raise InvalidResponse(f"{sender} sent an answer of the wrong shape: {subject} {fault}.")
