@@ -2,9 +2,9 @@
 
 import json
 import re
-import time
 from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import httpx
 
@@ -65,10 +65,12 @@ class Answer:
         value = self.headers.get("Retry-After", "")
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
             seconds = float(value)
-        elif (date := parsedate_tz(value)) and date[0] <= 9999:
-            seconds = mktime_tz(date) - time.time()
         else:
-            return None
+            try:
+                date = parsedate_to_datetime(value)
+            except (ValueError, OverflowError):
+                return None
+            seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
         return min(max(seconds, 0), MAX_RETRY_AFTER)
 
     def error(self, *, key: str) -> AgentError:

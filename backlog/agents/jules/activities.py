@@ -19,7 +19,7 @@ OVERLAP = timedelta(milliseconds=1)
 
 
 class Cursor(BaseModel):
-    # A page token is only good with the filter that produced it, so `after` waits for the last page.
+    # A page token is only good with the filter that made it, so `after` moves on the last page.
     after: datetime | None = None
     token: str = ""
     newest: datetime | None = None

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import quote
 
-from backlog.agents.http import segment
 from backlog.agents.jules import wire
 from backlog.agents.jules.client import SOURCE_PREFIX
 from backlog.agents.types import (
@@ -51,7 +51,7 @@ def session(sent: wire.Session) -> RemoteSession:
         id=sent.id,
         state=STATES.get(sent.state, State.UNKNOWN),
         raw_state=sent.state,
-        url=sent.url if has_link else f"{WEBSITE}/session/{segment(sent.id)}",
+        url=sent.url if has_link else f"{WEBSITE}/session/{quote(sent.id, safe='')}",
         title=sent.title,
         prompt=sent.prompt,
         repo=_repo(sent.source_context.source),
