@@ -7,6 +7,8 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 
+from dispatcher.environment import BadConfiguration
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher.settings")
 
 app = Celery("dispatcher")
@@ -29,3 +31,12 @@ app.add_defaults(
 @signals.setup_logging.connect
 def keep_django_logging(**_: Any) -> None:
     """Celery replaces the logging configuration unless this signal has a receiver."""
+
+
+@signals.celeryd_init.connect
+def require_redis(**_: Any) -> None:
+    """Without a shared broker, a separate worker would wait for ever and look healthy."""
+    if not settings.REDIS_URL:
+        raise BadConfiguration(
+            "A separate worker needs REDIS_URL. Without Redis, `dispatcher serve` runs its own."
+        )

@@ -1,5 +1,8 @@
 """The environment variables that configure the product. See docs/configuration.md."""
 
+import os
+import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,8 +20,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
-class BadConfiguration(Exception):
-    """The product cannot start. The message is one line, and holds no secret."""
+class BadConfiguration(SystemExit):
+    """Ends whichever program loaded the settings with one line, which holds no secret."""
 
 
 def origin_only(url: HttpUrl) -> HttpUrl:
@@ -27,11 +30,31 @@ def origin_only(url: HttpUrl) -> HttpUrl:
     return url
 
 
+def names_a_database(url: AnyUrl) -> AnyUrl:
+    if not (url.path or "").strip("/"):
+        raise ValueError("end it with the name of a database")
+    return url
+
+
+def numbers_its_database(url: AnyUrl) -> AnyUrl:
+    if not re.fullmatch(r"/?\d*", url.path or ""):
+        raise ValueError("a Redis database is a number, as in redis://localhost:6379/0")
+    return url
+
+
 Seconds = Annotated[int, Field(ge=1, le=10**9)]
 Interval = Annotated[float, Field(gt=0, le=10**9)]
 Origin = Annotated[HttpUrl, AfterValidator(origin_only)]
-PostgresUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["postgres", "postgresql"])]
-RedisUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["redis", "rediss"])]
+PostgresUrl = Annotated[
+    AnyUrl,
+    UrlConstraints(allowed_schemes=["postgres", "postgresql"]),
+    AfterValidator(names_a_database),
+]
+RedisUrl = Annotated[
+    AnyUrl,
+    UrlConstraints(allowed_schemes=["redis", "rediss"]),
+    AfterValidator(numbers_its_database),
+]
 LogLevel = Annotated[
     Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], BeforeValidator(str.upper)
 ]
@@ -79,6 +102,25 @@ def read_environment() -> Environment:
         variable = str(problem["loc"][0]).upper()
         reason = problem["msg"].removeprefix("Value error, ")
         raise BadConfiguration(f"{variable} is not valid: {reason}.") from None
+
+
+def isolate(data_dir: str, *, keep: Collection[str] = ()) -> None:
+    """Cut this process off from a real board's data, keys and services. Call before Django."""
+    ours = {name.upper() for name in Environment.model_fields}
+    ours |= {"JULES_WATCH_INTERVAL_SECONDS", "CELERY_BROKER_URL"}
+    for variable in list(os.environ):
+        if variable.upper() in ours and variable not in keep:
+            del os.environ[variable]
+    os.environ.update(
+        DISPATCHER_DATA_DIR=data_dir,
+        PYTHON_KEYRING_BACKEND="keyring.backends.fail.Keyring",
+        NO_PROXY="127.0.0.1,localhost",
+        no_proxy="127.0.0.1,localhost",
+        # Nothing can listen on port 0. Whoever starts a simulator points these at it.
+        JULES_API_URL="http://127.0.0.1:0",
+        GITHUB_API_URL="http://127.0.0.1:0",
+        CURSOR_API_URL="http://127.0.0.1:0",
+    )
 
 
 def base_url(url: AnyUrl | None) -> str:

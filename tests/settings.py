@@ -5,26 +5,11 @@ import os
 import shutil
 import tempfile
 
-from dispatcher.environment import Environment
-
-# No test reads these two from the environment by accident: they are opted into.
-SERVICES = {"DATABASE_URL", "REDIS_URL"}
-for variable in {name.upper() for name in Environment.model_fields} - SERVICES:
-    os.environ.pop(variable, None)
-os.environ.pop("JULES_WATCH_INTERVAL_SECONDS", None)
+from dispatcher.environment import isolate
 
 folder = tempfile.mkdtemp(prefix="dispatcher-tests-")
 atexit.register(shutil.rmtree, folder, ignore_errors=True)
-os.environ.update(
-    DISPATCHER_DATA_DIR=folder,
-    PYTHON_KEYRING_BACKEND="keyring.backends.fail.Keyring",
-    NO_PROXY="127.0.0.1,localhost",
-    no_proxy="127.0.0.1,localhost",
-    # No connection can be made to port 0. Fixtures point these at a simulator.
-    JULES_API_URL="http://127.0.0.1:0",
-    GITHUB_API_URL="http://127.0.0.1:0",
-    CURSOR_API_URL="http://127.0.0.1:0",
-)
+isolate(folder, keep={"DATABASE_URL", "REDIS_URL"})
 
 from dispatcher.settings import *  # noqa: E402, F403
 from dispatcher.settings import DATA_DIR, DATABASES  # noqa: E402

@@ -1,0 +1,77 @@
+"""The web server, Celery beat and a Celery worker in one process."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from socket import socket
+
+import uvicorn
+from celery import beat
+from celery.worker import WorkController, state
+
+from dispatcher.celery import app
+
+REQUEST_GRACE_SECONDS = 2
+TASK_GRACE_SECONDS = 4
+
+
+class Runtime:
+    """Runs until a signal arrives or a part dies. A board that no longer polls must not look up."""
+
+    def __init__(self) -> None:
+        self.dead_part = ""
+        self.web = uvicorn.Server(
+            uvicorn.Config(
+                "dispatcher.asgi:application",
+                lifespan="off",
+                log_config=None,
+                access_log=False,  # It would be mostly polls, and one-time links are paths.
+                server_header=False,
+                timeout_graceful_shutdown=REQUEST_GRACE_SECONDS,
+            )
+        )
+        self.web.config.load()
+        # uvicorn raises the signal again once it has stopped, which must not cut tasks short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.web.handle_exit)
+
+    def serve(self, listener: socket) -> None:
+        self.web.run(sockets=[listener])
+
+    @contextmanager
+    def background_work(self) -> Iterator[None]:
+        worker = WorkController(
+            app=app, without_gossip=True, without_heartbeat=True, without_mingle=True
+        )
+        scheduler = beat.Service(app, max_interval=1)
+        worker_thread = self._start("worker", worker.start)
+        self._start("scheduler", scheduler.start)
+        try:
+            yield
+        finally:
+            self.web.should_exit = True
+            scheduler.stop()
+            state.should_stop = 0  # The exit code that Celery's own SIGTERM handler sets.
+            worker_thread.join(TASK_GRACE_SECONDS)
+            self._abandon_slow_tasks()
+
+    def _start(self, name: str, run: Callable[[], object]) -> threading.Thread:
+        def supervised() -> None:
+            try:
+                run()
+            finally:
+                if not self.web.should_exit:
+                    self.dead_part = name
+                    self.web.should_exit = True
+
+        thread = threading.Thread(target=supervised, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _abandon_slow_tasks(self) -> None:
+        """Python waits for pool threads at exit. Their work is recovered at the next start."""
+        timer = threading.Timer(2, os._exit, [1 if self.dead_part else 0])
+        timer.daemon = True
+        timer.start()

@@ -1,0 +1,45 @@
+"""What some tests need from the machine. Without it they are skipped; in CI they fail."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def missing(reason):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must not skip this test, which {reason}", pytrace=False)
+    pytest.skip(reason)
+
+
+def chromium():
+    """The path of the Chromium on PATH, else of Playwright's own."""
+    for name in ("chromium", "chromium-browser", "google-chrome"):
+        if path := shutil.which(name):
+            return path
+
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        path = playwright.chromium.executable_path
+    if not Path(path).exists():
+        missing("needs Chromium: put it on PATH, or run `playwright install chromium`")
+    return path
+
+
+def postgresql():
+    """The URL of a server on which tests may create databases."""
+    url = os.environ.get("TEST_DATABASE_URL") or os.environ.get("DATABASE_URL")
+    return url or missing("needs PostgreSQL: set TEST_DATABASE_URL or DATABASE_URL")
+
+
+def redis():
+    """The URL of a Redis database that no board is using."""
+    url = os.environ.get("TEST_REDIS_URL") or os.environ.get("REDIS_URL")
+    return url or missing("needs Redis: set TEST_REDIS_URL or REDIS_URL")
+
+
+def secret_service():
+    if not (shutil.which("dbus-run-session") and shutil.which("gnome-keyring-daemon")):
+        missing("needs a Secret Service: install dbus and gnome-keyring")
