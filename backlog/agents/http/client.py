@@ -90,7 +90,7 @@ class Http:
         query = {name: value for name, value in (params or {}).items() if value != ""}
         asked_wait: float | None = None
 
-        def backoff(error: Exception) -> bool | float:
+        def backoff(error: BaseException) -> bool | float:
             if not isinstance(error, NetworkError | RateLimited | ServerError):
                 return False
             if not asked_wait:
