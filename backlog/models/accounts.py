@@ -1,0 +1,59 @@
+from django.db import models
+from django.utils import timezone
+
+from backlog.agents.protocol import Profile
+from backlog.agents.registry import PROFILES
+
+
+class AgentAccount(models.Model):
+    """Our settings for one agent, and the condition of our account with it."""
+
+    agent = models.CharField(primary_key=True, max_length=32)
+    enabled = models.BooleanField(default=False)
+    max_concurrent = models.PositiveIntegerField(default=3)
+    max_daily = models.PositiveIntegerField(default=15)
+
+    connected_at = models.DateTimeField(null=True)
+    rejected_at = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)
+    problem_at = models.DateTimeField(null=True)
+    sources_loaded_at = models.DateTimeField(null=True)
+    # When the slower round, for all that is not an open session of ours, last ran.
+    swept_at = models.DateTimeField(null=True)
+
+    # Each request pushes this forward by its share of a minute; time passing pays it off.
+    budget_spent_until = models.DateTimeField(default=timezone.now)
+    backoff_until = models.DateTimeField(null=True)
+
+    dispatched_count = models.PositiveIntegerField(default=0)
+    completed_count = models.PositiveIntegerField(default=0)
+    failed_count = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.profile.label
+
+    @classmethod
+    def load(cls, agent: str) -> "AgentAccount":
+        return cls.objects.get_or_create(agent=agent)[0]
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES[self.agent]
+
+
+class KeyStore(models.TextChoices):
+    ENVIRONMENT = "environment", "the environment"
+    KEYCHAIN = "keychain", "the operating system's keychain"
+    DATABASE = "database", "the database, encrypted"
+
+
+class Secret(models.Model):
+    """Where a saved key is kept. `ciphertext` is blank when the keychain holds it."""
+
+    name = models.CharField(primary_key=True, max_length=64)
+    store = models.CharField(max_length=16, choices=KeyStore)
+    ciphertext = models.TextField(blank=True)
+    saved_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,42 @@
+from django.db import models
+from django.utils import timezone
+
+from backlog.models.items import BacklogItem
+from backlog.models.sessions import AgentSession
+from backlog.states import Phase
+
+
+class EventKind(models.TextChoices):
+    CREATED = "created"
+    EDITED = "edited"
+    MOVED = "moved"
+    NOTE = "note"
+    DISPATCHED = "dispatched"
+    # The session entered `phase`.
+    PHASE = "phase"
+    # Anything else worth knowing about a session.
+    SESSION = "session"
+    CONSENT = "consent"
+    KEY = "key"
+    SETTINGS = "settings"
+    PEOPLE = "people"
+
+
+class Event(models.Model):
+    """Something that happened. With an item, it is a line on that item's timeline."""
+
+    item = models.ForeignKey(BacklogItem, models.CASCADE, null=True, related_name="events")
+    session = models.ForeignKey(AgentSession, models.CASCADE, null=True, related_name="events")
+    kind = models.CharField(max_length=16, choices=EventKind)
+    phase = models.CharField(max_length=16, choices=Phase, blank=True)
+    text = models.TextField()
+    # Who did it, as shown. Blank when it was the agent or the poller.
+    actor = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["kind", "id"], name="events_by_kind")]
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,33 @@
+import uuid
+
+from django.db import models
+
+
+class Installation(models.Model):
+    """The one row that describes this board as a whole."""
+
+    ID = 1
+
+    uid = models.UUIDField(default=uuid.uuid4)
+    # Raised by every visible change, so an open page can tell that it is stale.
+    revision = models.BigIntegerField(default=0)
+    created_at = models.DateTimeField(auto_now_add=True)
+    polled_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return str(self.uid)
+
+    @classmethod
+    def load(cls) -> "Installation":
+        return cls.objects.get_or_create(pk=cls.ID)[0]
+
+
+class Lease(models.Model):
+    """A claim on a piece of background work that lapses if its holder dies."""
+
+    name = models.CharField(primary_key=True, max_length=100)
+    holder = models.UUIDField()
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

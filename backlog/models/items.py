@@ -1,0 +1,57 @@
+from django.db import models
+from django.utils import timezone
+
+from backlog import limits
+from backlog.models.people import User
+from backlog.models.repositories import Repository
+from backlog.states import Priority, Status
+
+
+class Label(models.Model):
+    name = models.CharField(max_length=limits.LABEL, unique=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class BacklogItem(models.Model):
+    title = models.CharField(max_length=limits.TITLE)
+    description = models.TextField(blank=True)
+    acceptance_criteria = models.JSONField(default=list, blank=True)
+    repository = models.ForeignKey(Repository, models.PROTECT, null=True, related_name="items")
+    branch = models.CharField(max_length=limits.BRANCH, blank=True)
+    priority = models.PositiveSmallIntegerField(choices=Priority, default=Priority.NONE)
+    labels = models.ManyToManyField(Label, related_name="items")
+    assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.IDEA)
+    # Where Restore puts an archived item.
+    previous_status = models.CharField(max_length=16, choices=Status, default=Status.IDEA)
+    # Ascending within a column.
+    position = models.FloatField(default=0)
+    # True once a person has moved the item since its session last did; their move then stands.
+    moved_by_person = models.BooleanField(default=False)
+    latest_session = models.OneToOneField(
+        "AgentSession", models.SET_NULL, null=True, related_name="+"
+    )
+
+    # Counts edits, so that two people editing at once cannot overwrite each other.
+    version = models.PositiveIntegerField(default=1)
+    created_at = models.DateTimeField(default=timezone.now)
+    moved_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "position", "id"], name="board_order")]
+
+    def __str__(self) -> str:
+        return f"#{self.pk} {self.title}"
+
+    def get_absolute_url(self) -> str:
+        return f"/items/{self.pk}/"
+
+    @property
+    def has_open_session(self) -> bool:
+        return self.latest_session is not None and self.latest_session.is_open

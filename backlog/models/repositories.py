@@ -1,0 +1,62 @@
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from backlog import limits
+
+
+class RepositoryQuerySet(models.QuerySet["Repository"]):
+    def named(self, name: str) -> "RepositoryQuerySet":
+        """GitHub's names are case-insensitive."""
+        return self.alias(lowered=Lower("name")).filter(lowered=name.lower())
+
+    def ensure(self, name: str) -> "Repository":
+        return self.named(name).get_or_create(defaults={"name": name})[0]
+
+
+class Repository(models.Model):
+    name = models.CharField(max_length=limits.REPOSITORY)
+
+    objects = RepositoryQuerySet.as_manager()
+
+    class Meta:
+        ordering = [Lower("name")]
+        constraints = [models.UniqueConstraint(Lower("name"), name="one_repository_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Source(models.Model):
+    """A repository that an agent can reach, as it last told us."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="sources")
+    agent = models.CharField(max_length=32)
+    default_branch = models.TextField(blank=True)
+    branches = models.JSONField(default=list)
+    is_private = models.BooleanField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "agent"], name="one_source_per_agent")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.repository} at {self.agent}"
+
+
+class EgressConsent(models.Model):
+    """A person's word that a repository may go to an agent. Revoking deletes it; Events remain."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="consents")
+    agent = models.CharField(max_length=32)
+    granted_by = models.CharField(max_length=200)
+    granted_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "agent"], name="one_consent_per_agent")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.repository} to {self.agent}"

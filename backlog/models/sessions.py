@@ -1,0 +1,149 @@
+import uuid
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from backlog import states
+from backlog.agents.protocol import Profile
+from backlog.agents.registry import PROFILES
+from backlog.models.accounts import AgentAccount
+from backlog.models.items import BacklogItem
+from backlog.models.people import User
+from backlog.models.repositories import Repository
+from backlog.names import parse_pull_request
+from backlog.states import Phase
+
+QUOTA_WINDOW = timedelta(hours=24)
+
+
+class Origin(models.TextChoices):
+    HERE = "here"
+    ELSEWHERE = "elsewhere"
+
+
+class SessionQuerySet(models.QuerySet["AgentSession"]):
+    def open(self) -> "SessionQuerySet":
+        return self.filter(phase__in=states.OPEN)
+
+    def holding_a_slot(self) -> "SessionQuerySet":
+        return self.filter(phase__in=states.HOLDS_SLOT, archived=False)
+
+    def using_quota(self) -> "SessionQuerySet":
+        return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW)
+
+    def given_up(self) -> "SessionQuerySet":
+        """Ended here, though the agent may yet have something to show for them."""
+        return self.filter(watch_until__gt=timezone.now())
+
+
+class AgentSession(models.Model):
+    """One attempt at an item by one agent."""
+
+    account = models.ForeignKey(AgentAccount, models.PROTECT, related_name="sessions")
+    item = models.ForeignKey(BacklogItem, models.PROTECT, null=True, related_name="sessions")
+    origin = models.CharField(max_length=16, choices=Origin, default=Origin.HERE)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # What was sent, exactly, and by whom.
+    repository = models.ForeignKey(Repository, models.PROTECT, null=True, related_name="sessions")
+    branch = models.TextField(blank=True)
+    title = models.TextField(blank=True)
+    prompt = models.TextField(blank=True)
+    marker = models.UUIDField(default=uuid.uuid4, unique=True)
+    require_plan_approval = models.BooleanField(default=False)
+    open_pull_request = models.BooleanField(default=True)
+    sender = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    sent_by = models.CharField(max_length=200, blank=True)
+    # Committed just before the create call. From then on the task may exist at the agent.
+    attempted_at = models.DateTimeField(null=True)
+    # When it took a share of the daily cap; cleared if it provably never started.
+    counted_at = models.DateTimeField(null=True, db_index=True)
+
+    phase = models.CharField(max_length=16, choices=Phase)
+    phase_since = models.DateTimeField(default=timezone.now)
+    # Why it is in this phase, when that needs saying.
+    note = models.TextField(blank=True)
+
+    # What the agent told us.
+    remote_id = models.CharField(max_length=200, blank=True)
+    remote_state = models.TextField(blank=True)
+    remote_state_unknown = models.BooleanField(default=False)
+    url = models.TextField(blank=True)
+    archived = models.BooleanField(default=False)
+    pull_request_url = models.TextField(blank=True)
+    pull_request_title = models.TextField(blank=True)
+    pull_request_description = models.TextField(blank=True)
+    activity_cursor = models.TextField(blank=True)
+    last_activity_at = models.DateTimeField(null=True)
+
+    # The poller's bookkeeping.
+    read_due_at = models.DateTimeField(null=True, db_index=True)
+    seen_at = models.DateTimeField(null=True)
+    activities_due = models.BooleanField(default=False)
+    activities_read_at = models.DateTimeField(null=True)
+    viewed_at = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)
+    failing_since = models.DateTimeField(null=True)
+    failed_reads = models.PositiveIntegerField(default=0)
+    not_found_reads = models.PositiveIntegerField(default=0)
+    watch_until = models.DateTimeField(null=True, db_index=True)
+    # Runtime is `worked` plus the time since `working_since`, which is null while a person is due.
+    worked = models.DurationField(default=timedelta)
+    working_since = models.DateTimeField(null=True)
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["phase", "account"], name="sessions_by_phase")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["item"],
+                condition=Q(phase__in=[phase.value for phase in states.OPEN]),
+                name="one_open_session_per_item",
+            ),
+            models.UniqueConstraint(
+                fields=["account", "remote_id"],
+                condition=~Q(remote_id=""),
+                name="one_session_per_remote_id",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.profile.label} session {self.pk}"
+
+    @property
+    def agent(self) -> str:
+        return self.account_id
+
+    @property
+    def profile(self) -> Profile:
+        return PROFILES[self.agent]
+
+    @property
+    def is_open(self) -> bool:
+        return self.phase in states.OPEN
+
+    @property
+    def needs_reconnect(self) -> bool:
+        return self.is_open and self.account.rejected_at is not None
+
+    @property
+    def badge(self) -> str:
+        label = states.RECONNECT_REQUIRED if self.needs_reconnect else Phase(self.phase).label
+        return f"{self.profile.label}: {label}"
+
+    @property
+    def pull_request_number(self) -> int | None:
+        parsed = parse_pull_request(self.pull_request_url)
+        return parsed[1] if parsed else None
+
+    @property
+    def quiet_since(self) -> datetime:
+        return max(self.phase_since, self.last_activity_at or self.phase_since)
+
+    @property
+    def runtime(self) -> timedelta:
+        now = timezone.now()
+        return self.worked + (now - (self.working_since or now))

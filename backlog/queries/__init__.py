@@ -1,0 +1,1 @@
+"""Every read. Answers come from the database, never from an agent."""
