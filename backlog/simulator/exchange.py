@@ -7,7 +7,7 @@ from typing import Any, Self
 Json = dict[str, Any]
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     """A request, as handlers see it and as the log keeps it."""
 

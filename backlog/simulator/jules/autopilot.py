@@ -4,6 +4,7 @@ A tag in the prompt picks another course: `[sim:fail]` fails, `[sim:ask]` waits 
 and `[sim:hang]` does the work but stays IN_PROGRESS.
 """
 
+import re
 from collections import deque
 from datetime import UTC, datetime, timedelta
 
@@ -63,6 +64,9 @@ class Autopilot:
             self.session.state = "IN_PROGRESS"
 
     def _explore(self) -> None:
+        # Jules fetches the URLs in a prompt. The simulator only says that it did.
+        for url in re.findall(r"https?://\S+", self.session.prompt):
+            self.session.work(f"Read {url}")
         self.session.work("Ran the existing tests", "pytest -q", "24 passed in 1.31s\n")
 
     def _ask(self) -> None:
