@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 import platformdirs
 from pydantic import (
     AfterValidator,
-    AliasChoices,
     AnyUrl,
     BeforeValidator,
     Field,
@@ -82,12 +81,8 @@ class Environment(BaseSettings):
     jules_disable_retry: bool = False
 
     dispatcher_poll_seconds: Interval = 5
-    dispatcher_idle_poll_seconds: Interval = Field(
-        60,
-        validation_alias=AliasChoices(
-            "dispatcher_idle_poll_seconds", "jules_watch_interval_seconds"
-        ),
-    )
+    dispatcher_idle_poll_seconds: Interval | None = None
+    jules_watch_interval_seconds: Interval = 60  # Another name for the one above.
     dispatcher_unreachable_seconds: Seconds = 3600
     dispatcher_unconfirmed_seconds: Seconds = 600
     dispatcher_max_runtime_seconds: Seconds = 86400
@@ -106,8 +101,7 @@ def read_environment() -> Environment:
 
 def isolate(data_dir: str, *, keep: Collection[str] = ()) -> None:
     """Cut this process off from a real board's data, keys and services. Call before Django."""
-    ours = {name.upper() for name in Environment.model_fields}
-    ours |= {"JULES_WATCH_INTERVAL_SECONDS", "CELERY_BROKER_URL"}
+    ours = {name.upper() for name in Environment.model_fields} | {"CELERY_BROKER_URL"}
     for variable in list(os.environ):
         if variable.upper() in ours and variable not in keep:
             del os.environ[variable]

@@ -53,7 +53,8 @@ class Runtime:
         finally:
             self.web.should_exit = True
             scheduler.stop()
-            state.should_stop = 0  # The exit code that Celery's own SIGTERM handler sets.
+            # An exit code, as Celery's own SIGTERM handler sets it.
+            state.should_stop = 0  # type: ignore[assignment]
             worker_thread.join(TASK_GRACE_SECONDS)
             self._abandon_slow_tasks()
 

@@ -23,7 +23,7 @@ PUBLIC_URL_GIVEN = env.dispatcher_url is not None
 PUBLIC_URL = base_url(env.dispatcher_url) or data_folder.last_address() or "http://127.0.0.1:8000"
 
 POLL_SECONDS = env.dispatcher_poll_seconds
-IDLE_POLL_SECONDS = env.dispatcher_idle_poll_seconds
+IDLE_POLL_SECONDS = env.dispatcher_idle_poll_seconds or env.jules_watch_interval_seconds
 UNREACHABLE_SECONDS = env.dispatcher_unreachable_seconds
 UNCONFIRMED_SECONDS = env.dispatcher_unconfirmed_seconds
 MAX_RUNTIME_SECONDS = env.dispatcher_max_runtime_seconds

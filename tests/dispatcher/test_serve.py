@@ -1,0 +1,124 @@
+import signal
+import stat
+import sys
+import time
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests import requirements
+from tests.processes import Server, free_port, postgresql_database, wait_until
+
+
+def serve_with(deployment, patch):
+    """`dispatcher serve`, after some Python that plants a fault."""
+    script = f"{patch}\nfrom dispatcher.cli import main\nmain()"
+    return deployment.start([sys.executable, "-c", script, "serve", "--port", "0"], kind=Server)
+
+
+def wait_until_healthy(server):
+    wait_until(lambda: server.get("/healthz").status_code == 200, lambda: server.output)
+
+
+def test_a_first_start_is_healthy_and_private_and_stops_on_ctrl_c(deployment):
+    server = deployment.serve(DISPATCHER_POLL_SECONDS="3600")  # So only the first tick can count.
+    wait_until_healthy(server)
+
+    link_path = server.link.removeprefix(server.url)
+    assert server.get(link_path, follow_redirects=True).status_code == 200
+    assert server.output.count(link_path) == 1
+    assert server.get("/static/django_htmx/django-htmx.js").status_code == 200
+    assert server.get("/login/", headers={"Host": "elsewhere.example"}).status_code == 400
+
+    modes = {stat.S_IMODE(file.stat().st_mode) for file in deployment.data_dir.iterdir()}
+    assert modes == {0o600}
+    assert stat.S_IMODE(deployment.data_dir.stat().st_mode) == 0o700
+
+    second = deployment.run("serve", "--port", str(urlsplit(server.url).port), check=False)
+    assert second.returncode == 1
+    assert second.stderr.endswith("is in use. Choose another with --port.\n")
+
+    logged = server.output
+    assert server.stop(signal.SIGINT) == 0
+    assert server.output == logged
+
+
+def test_commands_beside_a_server_link_to_its_address(deployment):
+    deployment.run(
+        "user", "add", "admin", "--role", "admin", "--password-stdin", stdin="x7-plum-9z"
+    )
+    server = deployment.serve()
+
+    assert "one-time link" not in server.output
+    assert f"{server.url}/" in deployment.run("user", "reset", "admin").stdout
+    assert server.stop(signal.SIGTERM) == 0
+
+
+@pytest.mark.parametrize(
+    ("part", "target"), [("worker", "worker.WorkController"), ("scheduler", "beat.Service")]
+)
+def test_a_dead_part_ends_the_process(deployment, part, target):
+    patch = f"import celery.beat, celery.worker; celery.{target}.start = lambda self: 1 / 0"
+    server = serve_with(deployment, patch)
+
+    assert server.wait() == 1
+    assert f"The {part} stopped unexpectedly" in server.output
+
+
+def test_stopping_lets_a_short_task_finish_but_not_a_stuck_one(deployment):
+    patch = """
+import time
+from celery import signals
+from dispatcher.celery import app
+
+@app.task(name="nap")
+def nap(seconds):
+    print(f"start {seconds}", flush=True)
+    time.sleep(seconds)
+    print(f"finish {seconds}", flush=True)
+
+signals.beat_init.connect(lambda **_: [nap.delay(2), nap.delay(600)], weak=False)
+"""
+    server = serve_with(deployment, patch)
+    server.wait_for("start 2")
+    server.wait_for("start 600")
+    began = time.monotonic()
+
+    assert server.stop() == 0
+    assert "finish 2" in server.output
+    assert time.monotonic() - began < 20
+
+
+def test_the_demo_ignores_the_real_board_and_leaves_nothing(deployment, tmp_path):
+    scratch, nowhere = tmp_path / "tmp", f"127.0.0.1:{free_port()}"
+    scratch.mkdir()
+    server = deployment.serve(
+        "--demo",
+        TMPDIR=str(scratch),
+        DATABASE_URL=f"postgresql://{nowhere}/board",
+        REDIS_URL=f"redis://{nowhere}",
+        HTTP_PROXY=f"http://{nowhere}",
+        DISPATCHER_URL=f"http://{nowhere}",
+    )
+    wait_until_healthy(server)
+
+    assert "simulated" in server.output
+    assert server.get(server.link.removeprefix(server.url), follow_redirects=True).url.path == "/"
+    assert list(scratch.iterdir())
+
+    assert server.stop() == 0
+    assert not list(scratch.iterdir())
+    assert not deployment.data_dir.exists()
+
+
+def test_with_redis_a_separate_worker_and_beat_do_the_polling(deployment):
+    deployment.env["REDIS_URL"] = requirements.redis()
+    deployment.env["DATABASE_URL"] = deployment.enter_context(postgresql_database())
+    server = deployment.serve()
+    assert server.get("/healthz").status_code == 503
+
+    worker = deployment.celery("worker")
+    deployment.celery("beat")
+
+    wait_until_healthy(server)
+    assert worker.stop() == 0
