@@ -1,0 +1,113 @@
+"""Adding people, and letting them choose a password."""
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+
+from backlog import limits
+from backlog.models import AccessLink, EventKind, Role, User
+from backlog.operations.actors import Actor
+from backlog.operations.changes import change, record
+from backlog.operations.cleaning import clean_text
+from backlog.operations.errors import Invalid, Missing
+from backlog.operations.links import find_link, issue_link
+
+Purpose = AccessLink.Purpose
+
+
+def admin_exists() -> bool:
+    return User.objects.filter(role=Role.ADMIN, is_active=True).exists()
+
+
+def setup_link() -> str | None:
+    """A one-time link for creating the first admin, for as long as there is none."""
+    with change():
+        return None if admin_exists() else issue_link(Purpose.JOIN, role=Role.ADMIN)
+
+
+def sign_in_link(user: User) -> str:
+    """For the demo, whose people have no password: it works again after signing out."""
+    return issue_link(Purpose.SIGN_IN, user=user)
+
+
+def add_user(*, actor: Actor, name: str, role: str, password: str | None = None) -> User:
+    """Without a password, they cannot sign in until they follow a `reset_link`."""
+    actor.require_admin()
+    user = _new_user(name=name, role=role, password=password)
+    with change():
+        _admit(user)
+        record(EventKind.PEOPLE, f"Added {user} as {user.role}", actor=actor)
+    return user
+
+
+def reset_link(*, actor: Actor, name: str) -> str:
+    """A one-time link for choosing a password. It replaces any earlier one."""
+    actor.require_admin()
+    name = _clean_name(name)
+    with change():
+        user = User.objects.filter(username__iexact=name, is_active=True).first()
+        if user is None:
+            raise Missing(f"There is nobody called {name}.")
+        AccessLink.objects.filter(purpose=Purpose.RESET, user=user).delete()
+        record(EventKind.PEOPLE, f"Made a password link for {user}", actor=actor)
+        return issue_link(Purpose.RESET, user=user, issued_by=actor.name)
+
+
+def join(*, token: str, name: str, password: str) -> User:
+    role = find_link(token, purpose=Purpose.JOIN).role
+    user = _new_user(name=name, role=role, password=password)
+    with change():
+        find_link(token).delete()  # Again under the lock, so that it is spent only once.
+        _admit(user)
+        record(EventKind.PEOPLE, f"{user} joined as {user.role}", actor=Actor.of(user))
+    return user
+
+
+def reset_password(*, token: str, password: str) -> User:
+    user = find_link(token, purpose=Purpose.RESET).user
+    assert user is not None
+    _set_password(user, password)
+    with change():
+        find_link(token).delete()
+        user.save(update_fields=["password"])
+        record(EventKind.PEOPLE, f"{user} chose a new password", actor=Actor.of(user))
+    return user
+
+
+def _new_user(*, name: str, role: str, password: str | None) -> User:
+    """Not yet saved: hashing a password is too slow to do under the lock."""
+    if role not in Role.values:
+        raise Invalid(f"The role must be one of: {', '.join(Role.values)}.", field="role")
+    user = User(username=_clean_name(name), role=role)
+    if password is None:
+        user.set_unusable_password()
+    else:
+        _set_password(user, password)
+    return user
+
+
+def _admit(user: User) -> None:
+    if User.objects.filter(username__iexact=user.username).exists():
+        raise Invalid(f"The name {user} is taken. Choose another.", field="name")
+    user.save()
+    if user.is_admin:
+        AccessLink.objects.filter(purpose=Purpose.JOIN, issued_by="").delete()
+
+
+def _clean_name(name: str) -> str:
+    name = User.normalize_username(name)
+    name = clean_text(name, field="name", limit=limits.USERNAME, required=True)
+    try:
+        User._meta.get_field("username").run_validators(name)
+    except ValidationError:
+        raise Invalid("A name may hold only letters, digits and @ . + - _", field="name") from None
+    return name
+
+
+def _set_password(user: User, password: str) -> None:
+    # Checked but not cleaned: spaces around a password are part of it.
+    clean_text(password, field="password", limit=limits.PASSWORD, required=True)
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages), field="password") from None
+    user.set_password(password)

@@ -1,0 +1,67 @@
+"""Our copy of the repositories that each agent can reach."""
+
+from django.utils import timezone
+
+from backlog.agents.errors import AgentError, AuthError, NotFound
+from backlog.agents.protocol import Profile
+from backlog.agents.types import RemoteSource
+from backlog.models import AgentAccount, EventKind, Repository, Source
+from backlog.names import parse_repo
+from backlog.operations.actors import Actor
+from backlog.operations.changes import change, record
+from backlog.operations.cleaning import clean_agent
+from backlog.operations.connections import asking, calling, explain
+from backlog.operations.errors import AgentRefused
+
+
+def refresh_sources(*, actor: Actor, agent: str) -> int:
+    """Replace our copy with the agent's own list, and tell how many repositories it has."""
+    actor.require_admin()
+    profile = clean_agent(agent)
+    account = AgentAccount.load(profile.name)
+    with asking(profile) as client:
+        listed = [remote for remote in client.list_sources() if parse_repo(remote.repo)]
+    with change():
+        kept = {_store(Repository.objects.ensure(r.repo), profile, r).pk for r in listed}
+        Source.objects.filter(agent=profile.name).exclude(pk__in=kept).delete()
+        account.sources_loaded_at = timezone.now()
+        account.save(update_fields=["sources_loaded_at"])
+        record(EventKind.SETTINGS, f"Loaded the repositories from {profile.label}", actor=actor)
+    return len(kept)
+
+
+def load_source(repository: Repository, profile: Profile) -> Source | None:
+    """Ask the agent about one repository. If it cannot say, give what it last told us."""
+    stored = repository.sources.filter(agent=profile.name)
+    account = AgentAccount.load(profile.name)
+    if account.backoff_until and account.backoff_until > timezone.now():
+        return stored.first()
+    try:
+        with calling(profile) as client:
+            remote = client.get_source(repository.name)
+    except NotFound as error:
+        with change():
+            stored.delete()
+        raise AgentRefused(
+            f"{repository} is not connected to {profile.label}. Connect it at "
+            f"{profile.sources_url}, then try again. {profile.likely_cause}".strip()
+        ) from error
+    except AgentError as error:
+        account.refresh_from_db()
+        if isinstance(error, AuthError) and account.rejected_at:
+            raise AgentRefused(explain(profile, error)) from error
+        return stored.first()
+    with change():
+        return _store(repository, profile, remote)
+
+
+def _store(repository: Repository, profile: Profile, remote: RemoteSource) -> Source:
+    return Source.objects.update_or_create(
+        repository=repository,
+        agent=profile.name,
+        defaults={
+            "default_branch": remote.default_branch,
+            "branches": list(remote.branches),
+            "is_private": remote.is_private,
+        },
+    )[0]
