@@ -56,6 +56,10 @@ def load_source(repository: Repository, profile: Profile) -> Source | None:
 
 
 def _store(repository: Repository, profile: Profile, remote: RemoteSource) -> Source:
+    # People type names in any case, and an agent may accept only its own spelling.
+    if remote.repo != repository.name and remote.repo.lower() == repository.name.lower():
+        repository.name = remote.repo
+        repository.save(update_fields=["name"])
     return Source.objects.update_or_create(
         repository=repository,
         agent=profile.name,

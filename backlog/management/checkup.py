@@ -1,0 +1,141 @@
+"""What `dispatcher doctor` looks at. Nothing here changes anything at an agent."""
+
+from collections.abc import Iterator
+from enum import Enum
+from http import HTTPStatus
+
+import httpx
+import redis
+from django.conf import settings
+from django.db import connection
+from django.utils.timesince import timesince
+
+from backlog.agents.errors import AgentError
+from backlog.agents.protocol import Agent, Capability, Profile
+from backlog.agents.registry import PROFILES
+from backlog.agents.types import ActivityKind, State
+from backlog.models import AgentAccount, Installation
+from backlog.operations import keys
+from backlog.operations.connections import connect, explain
+from backlog.queries.health import poller_silent_since
+
+PATIENCE_SECONDS = 3
+
+
+class Verdict(Enum):
+    OK = "ok"
+    NOTE = "note"
+    FAIL = "FAIL"
+
+
+Finding = tuple[Verdict, str]
+
+
+def examine() -> Iterator[tuple[str, Finding]]:
+    yield "Database", _database()
+    yield "Broker", _broker()
+    yield "Poller", _poller()
+    yield "Key store", (Verdict.OK, f"New keys go to {keys.store_for_new_keys().label}.")
+    for profile in PROFILES.values():
+        for finding in _agent(profile):
+            yield profile.label, finding
+
+
+def _database() -> Finding:
+    if connection.vendor != "sqlite":
+        return Verdict.OK, f"{connection.display_name} answers, and its schema is current."
+    path = connection.settings_dict["NAME"]
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA quick_check(1)")
+        (result,) = cursor.fetchone()
+    if result != "ok":
+        return Verdict.FAIL, f"{path} is damaged ({' '.join(result.split())}). Restore a backup."
+    return Verdict.OK, f"SQLite at {path} is sound, and its schema is current."
+
+
+def _broker() -> Finding:
+    if not settings.REDIS_URL:
+        return Verdict.OK, "Built into `dispatcher serve`, since REDIS_URL is not set."
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=PATIENCE_SECONDS) as broker:
+            broker.ping()
+    except redis.RedisError as error:
+        return Verdict.FAIL, f"Redis does not answer ({str(error).rstrip('.')}). Check REDIS_URL."
+    return Verdict.OK, "Redis answers."
+
+
+def _poller() -> Finding:
+    polled_at = Installation.load().polled_at
+    if polled_at and not poller_silent_since():
+        return Verdict.OK, "Running."
+    silence = f"Last ran {timesince(polled_at)} ago" if polled_at else "It has never run"
+    # Without Redis, a server polls as soon as it starts: no poll ever means no server.
+    if not ((polled_at or settings.REDIS_URL) and _server_is_up()):
+        return Verdict.NOTE, f"{silence}: the server is not running. Start `dispatcher serve`."
+    remedy = "Start the Celery worker and beat" if settings.REDIS_URL else "Restart the server"
+    return Verdict.FAIL, f"{silence}, though the server is up. {remedy}, and read the log."
+
+
+def _server_is_up() -> bool:
+    try:
+        answer = httpx.get(
+            f"{settings.PUBLIC_URL}/healthz", timeout=PATIENCE_SECONDS, trust_env=False
+        )
+    except httpx.HTTPError:
+        return False
+    return answer.status_code in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+def _agent(profile: Profile) -> Iterator[Finding]:
+    service, account = profile.service, AgentAccount.load(profile.name)
+    store = keys.location(service.name)
+    if not (store or account.enabled):
+        yield Verdict.NOTE, f"Off, with no {service.key_label}. Not checked."
+        return
+    try:
+        agent = connect(profile)
+        agent.check_connection()
+    except AgentError as error:
+        yield Verdict.FAIL, explain(profile, error)
+        return
+    yield Verdict.OK, f"Accepts the {service.key_label} from {store and store.label}."
+    if not account.enabled:
+        yield Verdict.NOTE, f"Off. Turn it on with `dispatcher agent enable {profile.name}`."
+    for reads in (_sources, _sessions):
+        try:
+            yield from reads(agent, profile)
+        except AgentError as error:
+            yield Verdict.FAIL, str(error)
+
+
+def _sources(agent: Agent, profile: Profile) -> Iterator[Finding]:
+    sources = list(agent.list_sources())
+    if not sources:
+        yield Verdict.NOTE, f"No repository is connected. Connect one at {profile.sources_url}"
+        return
+    yield Verdict.OK, f"Listed the connected repositories ({len(sources)})."
+    source = agent.get_source(sources[0].repo)
+    if source.default_branch:
+        yield Verdict.OK, f"Read {source.repo}, whose default branch is {source.default_branch}."
+    else:
+        yield Verdict.NOTE, f"Read {source.repo}. It names no default branch: items must give one."
+
+
+def _sessions(agent: Agent, profile: Profile) -> Iterator[Finding]:
+    page = agent.list_sessions()
+    for problem in page.problems:
+        yield Verdict.FAIL, problem
+    if not page.sessions:
+        yield Verdict.NOTE, "There is no session to read, so sessions and activities are unchecked."
+        return
+    yield Verdict.OK, f"Listed the latest sessions ({len(page.sessions)})."
+    session = agent.read(page.sessions[0].id)
+    yield Verdict.OK, f"Read session {session.id}."
+    unknown = {s.raw_state: s.id for s in (*page.sessions, session) if s.state is State.UNKNOWN}
+    for raw_state, session_id in unknown.items():
+        yield Verdict.FAIL, f"Session {session_id} is in a state we do not know: {raw_state!r}."
+    if profile.can(Capability.ACTIVITIES):
+        activities = agent.list_activities(session.id).activities
+        yield Verdict.OK, f"Read its first activities ({len(activities)})."
+        if odd := sum(activity.kind is ActivityKind.OTHER for activity in activities):
+            yield Verdict.NOTE, f"Activities of a kind that we do not know: {odd}."
