@@ -14,6 +14,8 @@ class Capability(StrEnum):
     REPLY = auto()
     STOP = auto()
     ARCHIVE = auto()
+    # The agent has no cancel, so stopping a session archives it.
+    STOP_ARCHIVES = auto()
     DELETE = auto()
     ACTIVITIES = auto()
     PATCH = auto()
@@ -108,6 +110,8 @@ class Profile:
     connect: Callable[[Connection], Agent]
     # Where a person gives the agent access to a repository.
     sources_url: str
+    # Requests' worth of budget that reading activities costs on top, where they are rationed.
+    activity_surcharge: int = 0
     plans: tuple[Plan, ...] = ()
     # Shown in Settings and in the dispatch dialog.
     notice: str = ""

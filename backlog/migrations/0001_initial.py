@@ -97,7 +97,7 @@ class Migration(migrations.Migration):
                 ("last_activity_at", models.DateTimeField(null=True)),
                 ("read_due_at", models.DateTimeField(db_index=True, null=True)),
                 ("seen_at", models.DateTimeField(null=True)),
-                ("activities_due", models.BooleanField(default=False)),
+                ("activities_due", models.BooleanField(db_index=True, default=False)),
                 ("activities_read_at", models.DateTimeField(null=True)),
                 ("viewed_at", models.DateTimeField(null=True)),
                 ("problem", models.TextField(blank=True)),
@@ -105,6 +105,7 @@ class Migration(migrations.Migration):
                 ("failed_reads", models.PositiveIntegerField(default=0)),
                 ("not_found_reads", models.PositiveIntegerField(default=0)),
                 ("watch_until", models.DateTimeField(db_index=True, null=True)),
+                ("stray", models.BooleanField(default=False)),
                 ("worked", models.DurationField(default=datetime.timedelta)),
                 ("working_since", models.DateTimeField(null=True)),
                 (

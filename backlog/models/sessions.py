@@ -16,6 +16,8 @@ from backlog.names import parse_pull_request
 from backlog.states import Phase
 
 QUOTA_WINDOW = timedelta(hours=24)
+# The bookkeeping of a session whose polls are getting through.
+HEALTHY = {"problem": "", "failing_since": None, "failed_reads": 0, "not_found_reads": 0}
 
 
 class Origin(models.TextChoices):
@@ -81,7 +83,7 @@ class AgentSession(models.Model):
     # The poller's bookkeeping.
     read_due_at = models.DateTimeField(null=True, db_index=True)
     seen_at = models.DateTimeField(null=True)
-    activities_due = models.BooleanField(default=False)
+    activities_due = models.BooleanField(default=False, db_index=True)
     activities_read_at = models.DateTimeField(null=True)
     viewed_at = models.DateTimeField(null=True)
     problem = models.TextField(blank=True)
@@ -89,6 +91,8 @@ class AgentSession(models.Model):
     failed_reads = models.PositiveIntegerField(default=0)
     not_found_reads = models.PositiveIntegerField(default=0)
     watch_until = models.DateTimeField(null=True, db_index=True)
+    # Given up on, yet alive at the agent and unable to reopen: a person has to decide.
+    stray = models.BooleanField(default=False)
     # Runtime is `worked` plus the time since `working_since`, which is null while a person is due.
     worked = models.DurationField(default=timedelta)
     working_since = models.DateTimeField(null=True)
@@ -112,6 +116,17 @@ class AgentSession(models.Model):
 
     def __str__(self) -> str:
         return f"{self.profile.label} session {self.pk}"
+
+    def update(self, **fields: object) -> None:
+        """Write just these fields, leaving alone whatever another worker has changed."""
+        AgentSession.objects.filter(pk=self.pk).update(**fields)
+        vars(self).update(fields)
+
+    def unmoved(self) -> SessionQuerySet:
+        """This row, provided that its phase has not changed since it was loaded."""
+        return AgentSession.objects.filter(
+            pk=self.pk, phase=self.phase, phase_since=self.phase_since
+        )
 
     @property
     def agent(self) -> str:
@@ -138,6 +153,10 @@ class AgentSession(models.Model):
     def pull_request_number(self) -> int | None:
         parsed = parse_pull_request(self.pull_request_url)
         return parsed[1] if parsed else None
+
+    @property
+    def started_at(self) -> datetime:
+        return self.attempted_at or self.created_at
 
     @property
     def quiet_since(self) -> datetime:

@@ -15,6 +15,7 @@ from backlog.agents.errors import AgentError, AuthError, Delivery, InvalidRespon
 from backlog.agents.protocol import Agent, Connection, Profile
 from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, AgentSession, EventKind
+from backlog.models.sessions import HEALTHY
 from backlog.operations import keys
 from backlog.operations.changes import change, record
 from backlog.operations.errors import AgentRefused
@@ -94,12 +95,12 @@ def report_problem(profile: Profile, problem: str) -> None:
 
 @lru_cache(maxsize=16)
 def _client(agent: str, url: str, key: str, retry: bool) -> Agent:
-    spend = partial(_spend_request, PROFILES[agent])
+    spend = partial(spend_requests, PROFILES[agent])
     return PROFILES[agent].connect(Connection(base_url=url, key=key, retry=retry, on_request=spend))
 
 
-def _spend_request(profile: Profile) -> None:
-    cost = timedelta(minutes=1) / profile.requests_per_minute
+def spend_requests(profile: Profile, count: int = 1) -> None:
+    cost = timedelta(minutes=count) / profile.requests_per_minute
     AgentAccount.objects.filter(pk=profile.name).update(
         budget_spent_until=Greatest("budget_spent_until", Value(timezone.now())) + cost
     )
@@ -138,7 +139,7 @@ def _accept_key(profile: Profile) -> None:
         if account.rejected_at:
             # The fail-soft clocks stood still while the key was rejected.
             sessions = AgentSession.objects.open().filter(account=account)
-            sessions.update(failing_since=None, failed_reads=0, problem="", read_due_at=now)
+            sessions.update(**HEALTHY)
             sessions.exclude(working_since=None).update(
                 working_since=Least(F("working_since") + (now - account.rejected_at), Value(now))
             )

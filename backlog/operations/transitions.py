@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.models import AgentAccount, AgentSession, BacklogItem, EventKind, Origin
+from backlog.models.sessions import HEALTHY
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.states import Phase, Status
@@ -66,14 +67,11 @@ def set_phase(
         "worked": session.runtime,
         "working_since": now if phase in states.WORKING else None,
         "watch_until": now + LATE_RESULT_WINDOW if keep_watching else None,
-        "problem": "",
-        "failing_since": None,
+        "stray": False,
+        **HEALTHY,
     }
     with change():
-        unmoved = AgentSession.objects.filter(
-            pk=session.pk, phase=previous, phase_since=session.phase_since
-        )
-        if not unmoved.update(**fields):
+        if not session.unmoved().update(**fields):
             return False
         vars(session).update(fields)
         text = f"{session.profile.label}: {phase.label}" + (f". {note}" if note else "")

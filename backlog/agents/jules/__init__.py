@@ -11,7 +11,9 @@ PROFILE = Profile(
     recipient="Google",
     service=SERVICE,
     capabilities=frozenset(Capability) - {Capability.DEDUPLICATES},
-    requests_per_minute=120,
+    requests_per_minute=600,
+    # Activity lists allow 120 a minute. At six units each we ask for 100.
+    activity_surcharge=5,
     connect=JulesAgent,
     sources_url=WEBSITE,
     plans=(

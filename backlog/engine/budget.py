@@ -1,0 +1,29 @@
+"""Who may still call an agent as its request budget runs low."""
+
+from datetime import timedelta
+from enum import IntEnum
+
+from django.utils import timezone
+
+from backlog.models import AgentAccount
+
+
+class Errand(IntEnum):
+    """The value is how many seconds' worth of requests may be owed before this one has to wait."""
+
+    COPY_HISTORY = 5
+    READ_ACTIVITIES = 10
+    READ_SESSION = 30
+    POLL = 60
+    SEND = 120
+
+
+def may_call(agent: str, errand: Errand) -> bool:
+    now = timezone.now()
+    return (
+        AgentAccount.objects.filter(
+            pk=agent, rejected_at=None, budget_spent_until__lte=now + timedelta(seconds=errand)
+        )
+        .exclude(backoff_until__gt=now)
+        .exists()
+    )

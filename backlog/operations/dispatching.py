@@ -1,0 +1,213 @@
+"""Handing an item to an agent. This records the session; the engine sends it."""
+
+import logging
+import time
+import uuid
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from backlog import limits, prompts
+from backlog.agents.protocol import Capability, Profile
+from backlog.models import (
+    AgentAccount,
+    AgentSession,
+    BacklogItem,
+    EventKind,
+    Repository,
+    Source,
+)
+from backlog.operations.actors import Actor
+from backlog.operations.caps import require_capacity
+from backlog.operations.changes import change, record
+from backlog.operations.cleaning import clean_agent, clean_branch, clean_text
+from backlog.operations.consent import require_consent
+from backlog.operations.errors import AgentRefused, Conflict, Invalid, Refusal
+from backlog.operations.lookups import find_item, find_session
+from backlog.operations.sources import load_source
+from backlog.operations.transitions import follow_session
+from backlog.operations.waking import wake
+from backlog.queries.offers import Offers
+from backlog.queries.usage import Usage, usage_of
+from backlog.states import Phase, Status
+
+REFUSAL_WAIT_SECONDS = 5
+
+
+class AlreadyDispatched(Conflict):
+    def __init__(self, session: AgentSession) -> None:
+        super().__init__(
+            f"Item {session.item_id} was already dispatched: session {session.pk} is "
+            f"“{session.badge}”. Follow that session, or stop it first."
+        )
+        self.session = session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """What a dispatch would send if nothing were changed."""
+
+    item: BacklogItem
+    profile: Profile
+    branch: str
+    branches: list[str]
+    prompt: str
+    has_consent: bool
+    usage: Usage
+    warnings: list[str]
+    problem: str
+
+
+def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> Draft:
+    actor.require_member()
+    item = find_item(item_id)
+    profile, repository = _destination(item, agent)
+    account = AgentAccount.load(profile.name)
+    source, problem = None, ""
+    try:
+        source = load_source(repository, profile)
+        require_capacity(account)
+    except Refusal as refusal:
+        problem = str(refusal)
+    return Draft(
+        item=item,
+        profile=profile,
+        branch=item.branch or (source.default_branch if source else ""),
+        branches=source.branches if source else [],
+        prompt=_default_prompt(item),
+        has_consent=repository.consents.filter(agent=profile.name).exists(),
+        usage=usage_of(account),
+        warnings=[_warning(session) for session in item.sessions.given_up()],
+        problem=problem,
+    )
+
+
+def dispatch_item(
+    *,
+    actor: Actor,
+    item_id: int,
+    agent: str | None = None,
+    branch: str = "",
+    prompt: str = "",
+    require_plan_approval: bool = False,
+    open_pull_request: bool = True,
+) -> AgentSession:
+    """Record a session for the item, and wait a moment in case the agent refuses it."""
+    actor.require_member()
+    item = find_item(item_id)
+    profile, repository = _destination(item, agent)
+    prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT) or _default_prompt(item)
+    branch = clean_branch(branch) or item.branch
+    if require_plan_approval and not profile.can(Capability.APPROVE_PLAN):
+        raise Invalid(
+            f"{profile.label} cannot wait for its plan to be approved. Dispatch without that.",
+            field="require_plan_approval",
+        )
+    try:
+        require_consent(repository, profile)
+        marker = uuid.uuid4()
+        session = AgentSession(
+            account_id=profile.name,
+            item=item,
+            repository=repository,
+            branch=_pushed_branch(branch, load_source(repository, profile), profile),
+            title=item.title,
+            prompt=f"{prompt}\n\n{prompts.marker_line(marker)}",
+            marker=marker,
+            require_plan_approval=require_plan_approval,
+            open_pull_request=open_pull_request,
+            sender=actor.user,
+            sent_by=actor.name,
+        )
+        _claim(session, item, actor)
+    except Refusal as refusal:
+        logging.getLogger(profile.name).info(
+            "%s dispatch rejected: item=%s %s", profile.name, item.pk, refusal
+        )
+        raise
+    return _await_answer(session) if wake("send", profile.name) else session
+
+
+def _destination(item: BacklogItem, agent: str | None) -> tuple[Profile, Repository]:
+    if item.latest_session and item.latest_session.is_open:
+        raise AlreadyDispatched(item.latest_session)
+    if item.status != Status.READY:
+        raise Conflict(
+            f"Item {item.pk} is in {item.get_status_display()}. Move it to Ready to dispatch it."
+        )
+    offers, chosen = Offers.load(), clean_agent(agent) if agent else None
+    if chosen and chosen.name not in offers.enabled:
+        raise Conflict(f"{chosen.label} is switched off. An admin can turn it on in Settings.")
+    offer = offers.for_item(item, chosen.name if chosen else None)
+    if offer is None:
+        raise Conflict("No agent is switched on. An admin can turn one on in Settings.")
+    if offer.reason or item.repository is None:
+        raise Conflict(offer.reason)
+    return offer.profile, item.repository
+
+
+def _default_prompt(item: BacklogItem) -> str:
+    return prompts.compose(
+        title=item.title, description=item.description, criteria=item.acceptance_criteria
+    )
+
+
+def _warning(session: AgentSession) -> str:
+    return (
+        f"An earlier session ({session.badge}) may still be working on this item, "
+        "so dispatching again could do the work twice."
+    )
+
+
+def _pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
+    branch = branch or (source.default_branch if source else "")
+    if not branch:
+        raise Invalid(
+            f"{profile.label} has not told us the repository's default branch. Name a branch. "
+            f"{'' if source else profile.likely_cause}".strip(),
+            field="branch",
+        )
+    if source and source.branches and branch not in {*source.branches, source.default_branch}:
+        raise Invalid(
+            f"The branch “{branch}” is not on GitHub. Push it, or choose one that is.",
+            field="branch",
+        )
+    return branch
+
+
+def _claim(session: AgentSession, seen: BacklogItem, actor: Actor) -> None:
+    """Check everything again under the lock, then take the item and a slot together."""
+    with change():
+        item = find_item(seen.pk)
+        # Even one that has ended since: this request was racing it, not retrying it.
+        if item.latest_session and item.latest_session != seen.latest_session:
+            raise AlreadyDispatched(item.latest_session)
+        profile, repository = _destination(item, session.agent)
+        if repository != session.repository:
+            raise Conflict("The item's repository has just been changed. Check it and try again.")
+        require_consent(repository, profile)
+        require_capacity(AgentAccount.load(profile.name))
+        session.phase, session.counted_at = Phase.SENDING, timezone.now()
+        session.save()
+        BacklogItem.objects.filter(pk=item.pk).update(latest_session=session, moved_by_person=False)
+        record(
+            EventKind.DISPATCHED,
+            f"Dispatched to {profile.label} on {repository}, branch {session.branch}",
+            actor=actor,
+            session=session,
+            phase=session.phase,
+        )
+        follow_session(session)
+
+
+def _await_answer(session: AgentSession) -> AgentSession:
+    unanswered = AgentSession.objects.filter(
+        pk=session.pk, phase=Phase.SENDING, note="", problem=""
+    )
+    deadline = time.monotonic() + REFUSAL_WAIT_SECONDS
+    while unanswered.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    session = find_session(session.pk)
+    if session.phase == Phase.FAILED and not session.remote_id:
+        raise AgentRefused(session.note)
+    return session

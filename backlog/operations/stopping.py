@@ -1,0 +1,65 @@
+"""Stopping always succeeds here, whatever the agent makes of it."""
+
+from django.utils import timezone
+
+from backlog.agents.errors import AgentError
+from backlog.agents.protocol import Capability
+from backlog.models import AgentSession, EventKind
+from backlog.operations.actors import Actor
+from backlog.operations.changes import change, record
+from backlog.operations.connections import calling, explain
+from backlog.operations.errors import Conflict
+from backlog.operations.lookups import find_session
+from backlog.operations.transitions import set_phase
+from backlog.states import Phase
+
+
+def stop_session(*, actor: Actor, session_id: int) -> AgentSession:
+    actor.require_member()
+    with change():
+        session = find_session(session_id)
+        if session.phase == Phase.STOPPED:
+            return session
+        if not session.is_open:
+            raise Conflict(f"This session has already ended ({session.badge}).")
+        if session.remote_id or session.attempted_at:
+            session.update(read_due_at=timezone.now())
+            set_phase(session, Phase.STOPPED, actor=actor, keep_watching=True)
+            # Said now and taken back later, so that a crash leaves the cautious version.
+            session.update(note=_may_go_on(session))
+        else:
+            session.update(counted_at=None)
+            set_phase(session, Phase.STOPPED, note="Nothing had been sent.", actor=actor)
+    if session.remote_id:
+        halt(session)
+    return session
+
+
+def halt(session: AgentSession, *, because: str = "") -> None:
+    """Tell the agent to stop a session that has ended here, and note whether it heard."""
+    profile, heard = session.profile, False
+    if profile.can(Capability.STOP):
+        try:
+            with calling(profile) as agent:
+                agent.stop(session.remote_id)
+        except AgentError as error:
+            outcome = f"{profile.label} could not be told to stop. {explain(profile, error)}"
+        else:
+            outcome, heard = f"{profile.label} was told to stop.", True
+    else:
+        outcome = f"{profile.label} cannot be stopped from here."
+    if not heard:
+        outcome = f"{outcome} {_may_go_on(session)}"
+    with change():
+        session.update(
+            note=f"{because} {outcome}".strip(),
+            archived=session.archived or (heard and profile.can(Capability.STOP_ARCHIVES)),
+        )
+        record(EventKind.SESSION, outcome, session=session)
+
+
+def _may_go_on(session: AgentSession) -> str:
+    profile = session.profile
+    if not session.remote_id:
+        return f"{profile.label} may have started the task. We will stop it if it turns up."
+    return f"The task may go on at {profile.recipient}: {session.url or profile.sources_url}"

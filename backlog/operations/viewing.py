@@ -1,0 +1,19 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from backlog.models import AgentSession
+
+# How long after a look a session still counts as being watched.
+ATTENTION_SPAN = timedelta(seconds=15)
+
+
+def note_viewing(*, session_id: int) -> None:
+    """Ask the poller to keep this session's activities fresh for a little while."""
+    now = timezone.now()
+    unwatched = AgentSession.objects.filter(pk=session_id).exclude(
+        viewed_at__gt=now - ATTENTION_SPAN / 2
+    )
+    # Reading first spares SQLite a write lock on most of a page's polls.
+    if unwatched.exists():
+        unwatched.update(viewed_at=now)

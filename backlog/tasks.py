@@ -1,0 +1,35 @@
+"""Celery's door. A message names an agent at most: what there is to do is in the database."""
+
+from celery import shared_task
+
+from backlog.engine import heartbeat, polling, reading, sending
+from backlog.models import AgentAccount
+from backlog.operations.waking import wake
+
+
+@shared_task(name="backlog.tick")
+def tick() -> None:
+    heartbeat.beat()
+    for account in AgentAccount.objects.all():
+        agent = account.agent
+        if sending.unsent(agent).exists():
+            wake("send", agent)
+        if polling.is_due(account) or reading.due(agent).exists():
+            wake("poll", agent)
+
+
+@shared_task(name="backlog.send")
+def send(agent: str) -> None:
+    sending.send_all(agent)
+
+
+@shared_task(name="backlog.poll")
+def poll(agent: str) -> None:
+    polling.poll(agent)
+    for _ in reading.due(agent).values("pk")[: reading.READERS]:
+        wake("read", agent)
+
+
+@shared_task(name="backlog.read")
+def read(agent: str) -> None:
+    reading.read_all(agent)

@@ -1,0 +1,105 @@
+import pytest
+from django.utils import timezone
+
+from backlog import tasks
+from backlog.agents.registry import PROFILES
+from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository, Role, User
+from backlog.operations.actors import Actor
+from backlog.operations.dispatching import dispatch_item
+from backlog.simulator.jules import JulesSimulator
+from backlog.states import Status
+
+REPO = "acme/shop"
+PASSWORD = "correct horse battery"
+
+
+def make_user(name, role):
+    user = User(username=name, role=role)
+    user.set_password(PASSWORD)
+    user.save()
+    return user
+
+
+@pytest.fixture
+def admin(db):
+    return Actor.of(make_user("admin", Role.ADMIN))
+
+
+@pytest.fixture
+def member(db):
+    return Actor.of(make_user("member", Role.MEMBER))
+
+
+@pytest.fixture
+def viewer(db):
+    return Actor.of(make_user("viewer", Role.VIEWER))
+
+
+@pytest.fixture
+def jules_server(settings):
+    """A simulated Jules that the product points at, though it has no key for it yet."""
+    with JulesSimulator(key="test-key") as simulator:
+        simulator.add_source(REPO, default_branch="trunk", branches=["trunk", "dev"])
+        settings.API_URLS = {**settings.API_URLS, "jules": simulator.url}
+        yield simulator
+
+
+@pytest.fixture
+def jules(db, settings, jules_server):
+    """The same, with Jules switched on and its key in the environment."""
+    settings.API_KEYS = {**settings.API_KEYS, "jules": jules_server.key}
+    AgentAccount.objects.update_or_create(agent="jules", defaults={"enabled": True})
+    return jules_server
+
+
+@pytest.fixture
+def consent(db):
+    """Consent for REPO to go to every agent."""
+    repository = Repository.objects.ensure(REPO)
+    for agent in PROFILES:
+        EgressConsent.objects.create(repository=repository, agent=agent, granted_by="admin")
+
+
+@pytest.fixture
+def make_item(db):
+    def make(title="Fix the cart total", *, repo=REPO, status=Status.READY, **fields):
+        repository = Repository.objects.ensure(repo) if repo else None
+        return BacklogItem.objects.create(
+            title=title, repository=repository, status=status, **fields
+        )
+
+    return make
+
+
+@pytest.fixture
+def item(make_item):
+    return make_item()
+
+
+@pytest.fixture
+def clock(time_machine):
+    """`clock(SECONDS)` moves time on, for the product and the simulators alike."""
+    time_machine.move_to(timezone.now())
+    return time_machine.shift
+
+
+@pytest.fixture
+def tick(db, clock, settings):
+    """Let one poll interval pass and run the poller, with all the work that it hands out."""
+
+    def run(times=1):
+        for _ in range(times):
+            clock(settings.POLL_SECONDS)
+            tasks.tick()
+
+    return run
+
+
+@pytest.fixture
+def dispatch(member, jules, consent):
+    """Dispatch an item as a member, and give the session."""
+
+    def send(item, **options):
+        return dispatch_item(actor=member, item_id=item.pk, **options)
+
+    return send
