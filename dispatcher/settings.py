@@ -73,6 +73,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "backlog.web.errors.RefusalMiddleware",
 ]
 
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
@@ -123,6 +124,7 @@ DATABASES = {"default": database}
 
 AUTH_USER_MODEL = "backlog.User"
 LOGIN_URL = "login"
+CSRF_FAILURE_VIEW = "backlog.web.errors.csrf_failure"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "login"
 AUTH_PASSWORD_VALIDATORS = [

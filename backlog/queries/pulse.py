@@ -1,0 +1,38 @@
+"""What an open page needs in order to stay current."""
+
+from functools import cached_property
+
+from django.db.models import Max, Q
+
+from backlog import states
+from backlog.models import AgentSession, Event, EventKind, Installation
+from backlog.queries.health import poller_silent_since
+
+# A tab that was hidden for hours should not read out all that it missed.
+MOST_ANNOUNCEMENTS = 20
+
+
+class Pulse:
+    """Read this before a page's own data, so that a change in between is not missed."""
+
+    def __init__(self) -> None:
+        installation = Installation.load()
+        self.silent_since = poller_silent_since(installation)
+        # A poller that has died raises no revision, yet pages must learn of it.
+        self.revision = f"{installation.revision}{'-silent' if self.silent_since else ''}"
+
+    @cached_property
+    def last_event(self) -> int:
+        return Event.objects.aggregate(last=Max("id"))["last"] or 0
+
+    @cached_property
+    def needing_a_person(self) -> int:
+        stuck = Q(phase__in=states.WAITS_ON_PERSON) | Q(account__rejected_at__isnull=False)
+        return AgentSession.objects.open().filter(stuck, archived=False).count()
+
+    def phase_changes(self, *, after: int) -> list[Event]:
+        events = Event.objects.filter(
+            kind=EventKind.PHASE, item__isnull=False, id__gt=after, id__lte=self.last_event
+        )
+        newest = events.select_related("item").only("text", "phase", "item__title").reverse()
+        return list(newest[:MOST_ANNOUNCEMENTS])[::-1]

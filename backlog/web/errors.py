@@ -1,0 +1,37 @@
+"""Errors as people see them: a toast after an htmx request, and a page otherwise."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.deprecation import MiddlewareMixin
+
+from backlog.operations.errors import Forbidden, Invalid, Missing, Refusal
+from backlog.web.helpers import is_htmx
+
+STATUSES: dict[type[Refusal], int] = {Invalid: 400, Forbidden: 403, Missing: 404}
+HEADINGS = {403: "Not allowed", 404: "Not found"}
+
+
+class RefusalMiddleware(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, Refusal):
+            return None
+        return explain(request, str(exception), status=STATUSES.get(type(exception), 409))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return explain(request, "There is nothing at this address. Check the link.", status=404)
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    explanation = (
+        "This form has expired, or came from another address than DISPATCHER_URL. "
+        "Copy what you typed, reload the page and try again."
+    )
+    return explain(request, explanation, status=403)
+
+
+def explain(request: HttpRequest, explanation: str, *, status: int) -> HttpResponse:
+    if is_htmx(request):
+        return HttpResponse(explanation, status=status, content_type="text/plain; charset=utf-8")
+    context = {"heading": HEADINGS.get(status, "That did not work"), "explanation": explanation}
+    return render(request, "errors/page.html", context, status=status)

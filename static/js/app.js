@@ -1,0 +1,5 @@
+import "./keys.js";
+import "./live.js";
+import "./modal.js";
+import "./requests.js";
+import "./times.js";

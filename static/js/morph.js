@@ -1,0 +1,50 @@
+// Changes a region to match fresh markup while keeping its nodes, and with them focus, scroll,
+// selection, typed text and open disclosures. Nodes are matched by id, else by position.
+import { bookmark } from "./focus.js";
+
+export function morph(region, fresh) {
+  const focused = region.contains(document.activeElement) && document.activeElement;
+  const refocus = focused && bookmark(focused);
+  const byId = new Map([...region.querySelectorAll("[id]")].map((node) => [node.id, node]));
+  update(region, fresh, byId);
+  if (focused && document.activeElement !== focused) refocus();
+}
+
+function update(node, fresh, byId) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.data !== fresh.data) node.data = fresh.data;
+  } else if (!node.isEqualNode(fresh)) {
+    updateAttributes(node, fresh);
+    updateChildren(node, fresh, byId);
+  }
+}
+
+function updateAttributes(node, fresh) {
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+}
+
+function updateChildren(parent, fresh, byId) {
+  const unnamed = [...parent.childNodes].filter((node) => !node.id);
+  const pairs = [...fresh.childNodes].map((child) => {
+    const old = child.id ? byId.get(child.id) : take(unnamed, child);
+    return [old?.nodeName === child.nodeName ? old : child.cloneNode(), child];
+  });
+
+  const kept = new Set(pairs.map(([node]) => node));
+  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  pairs.forEach(([node, child], index) => {
+    const occupant = parent.childNodes[index] ?? null;
+    if (occupant !== node) parent.insertBefore(node, occupant);
+    update(node, child, byId);
+  });
+}
+
+function take(nodes, like) {
+  const index = nodes.findIndex((node) => node.nodeName === like.nodeName);
+  return index < 0 ? null : nodes.splice(index, 1)[0];
+}

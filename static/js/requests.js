@@ -1,0 +1,31 @@
+// What happens after any htmx request: `done()` on the server, a refusal, or no answer.
+import { isSignIn, refresh } from "./live.js";
+import { toast } from "./messages.js";
+import { closeModal } from "./modal.js";
+
+document.addEventListener("done", ({ detail }) => {
+  closeModal();
+  if (detail.message) toast(detail.message);
+  refresh();
+});
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (isSignIn(event.detail.xhr.responseURL)) {
+    event.preventDefault();
+    location.reload();
+  }
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful && detail.elt.matches("form[data-reset]")) detail.elt.reset();
+});
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  toast(explained ? xhr.responseText : `The server answered ${xhr.status}. Try again.`, "error");
+  refresh();
+});
+
+document.addEventListener("htmx:sendError", () => {
+  toast("Cannot reach the server. Check your connection and try again.", "error");
+});

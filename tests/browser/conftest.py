@@ -1,0 +1,80 @@
+"""A real Chromium against the real pages. `page` is signed in as the admin."""
+
+import os
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from django.test import Client
+from playwright.sync_api import expect, sync_playwright
+
+from tests import requirements
+
+WCAG_22_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+PATIENCE_MS = 15_000
+
+# Playwright's event loop runs in the test's thread, which Django takes for async code.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    path = requirements.chromium()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_page(browser, live_server, settings):
+    """`open_page(ACTOR)` gives a tab signed in as them; `open_page()` one that is signed out."""
+    contexts, errors = [], []
+
+    def open_(actor=None, **options):
+        options.setdefault("viewport", {"width": 1600, "height": 900})
+        context = browser.new_context(base_url=live_server.url, **options)
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("weberror", lambda error: errors.append(error.error))
+        contexts.append(context)
+        if actor:
+            client, name = Client(), settings.SESSION_COOKIE_NAME
+            client.force_login(actor.user)
+            cookie = {"name": name, "value": client.cookies[name].value, "url": live_server.url}
+            context.add_cookies([cookie])
+        return context.new_page()
+
+    yield open_
+    for context in contexts:
+        context.close()
+    assert not errors
+
+
+@pytest.fixture
+def page(open_page, admin):
+    return open_page(admin)
+
+
+@pytest.fixture
+def poll():
+    """`poll(PAGE)` makes the tab poll now, as coming back to it does, and awaits the answer."""
+
+    def poll_(page):
+        with page.expect_response("**/live/?*") as answer:
+            page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        return answer.value
+
+    return poll_
+
+
+@pytest.fixture
+def axe():
+    """`axe(PAGE)` fails on any WCAG 2.2 AA violation, in light or in dark."""
+
+    def check(page):
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+            results = Axe().run(page, options={"runOnly": WCAG_22_AA, "resultTypes": ["violations"]})
+            assert not results.violations_count, f"In {scheme}:\n{results.generate_report()}"
+
+    return check
