@@ -1,9 +1,12 @@
 import signal
+import sqlite3
 import stat
 import sys
 import time
+from contextlib import closing
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
 from tests import requirements
@@ -16,13 +19,16 @@ def serve_with(deployment, patch):
     return deployment.start([sys.executable, "-c", script, "serve", "--port", "0"], kind=Server)
 
 
-def wait_until_healthy(server):
-    wait_until(lambda: server.get("/healthz").status_code == 200, lambda: server.output)
+def has_polled(database):
+    query = "SELECT 1 FROM backlog_installation WHERE polled_at IS NOT NULL"
+    return bool(database.execute(query).fetchall())
 
 
 def test_a_first_start_is_healthy_and_private_and_stops_on_ctrl_c(deployment):
     server = deployment.serve(DISPATCHER_POLL_SECONDS="3600")  # So only the first tick can count.
-    wait_until_healthy(server)
+    with closing(sqlite3.connect(deployment.data_dir / "dispatcher.sqlite3")) as database:
+        wait_until(lambda: has_polled(database), lambda: server.output)
+    assert server.get("/healthz").status_code == 200
 
     link_path = server.link.removeprefix(server.url)
     assert server.get(link_path, follow_redirects=True).status_code == 200
@@ -54,15 +60,12 @@ def test_commands_beside_a_server_link_to_its_address(deployment):
     assert server.stop(signal.SIGTERM) == 0
 
 
-@pytest.mark.parametrize(
-    ("part", "target"), [("worker", "worker.WorkController"), ("scheduler", "beat.Service")]
-)
-def test_a_dead_part_ends_the_process(deployment, part, target):
-    patch = f"import celery.beat, celery.worker; celery.{target}.start = lambda self: 1 / 0"
+def test_a_dead_worker_ends_the_process(deployment):
+    patch = "import celery.worker; celery.worker.WorkController.start = lambda self: 1 / 0"
     server = serve_with(deployment, patch)
 
     assert server.wait() == 1
-    assert f"The {part} stopped unexpectedly" in server.output
+    assert "The worker stopped unexpectedly" in server.output
 
 
 def test_stopping_lets_a_short_task_finish_but_not_a_stuck_one(deployment):
@@ -100,10 +103,10 @@ def test_the_demo_ignores_the_real_board_and_leaves_nothing(deployment, tmp_path
         HTTP_PROXY=f"http://{nowhere}",
         DISPATCHER_URL=f"http://{nowhere}",
     )
-    wait_until_healthy(server)
 
     assert "simulated" in server.output
     assert server.get(server.link.removeprefix(server.url), follow_redirects=True).url.path == "/"
+    assert server.get("/healthz").status_code == 200
     assert list(scratch.iterdir())
 
     assert server.stop() == 0
@@ -115,10 +118,11 @@ def test_with_redis_a_separate_worker_and_beat_do_the_polling(deployment):
     deployment.env["REDIS_URL"] = requirements.redis()
     deployment.env["DATABASE_URL"] = deployment.enter_context(postgresql_database())
     server = deployment.serve()
-    assert server.get("/healthz").status_code == 503
+    with psycopg.connect(deployment.env["DATABASE_URL"], autocommit=True) as database:
+        assert not has_polled(database)
+        worker = deployment.celery("worker")
+        deployment.celery("beat")
+        wait_until(lambda: has_polled(database), lambda: worker.output)
 
-    worker = deployment.celery("worker")
-    deployment.celery("beat")
-
-    wait_until_healthy(server)
+    assert server.get("/healthz").status_code == 200
     assert worker.stop() == 0
