@@ -58,3 +58,7 @@ class AccessLink(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_purpose_display()} link"
+
+    @property
+    def creates_first_admin(self) -> bool:
+        return self.purpose == self.Purpose.JOIN and not self.issued_by

@@ -1,9 +1,11 @@
 """An agent's switch, caps and key."""
 
+from contextlib import suppress
+
 from backlog import limits
 from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Profile
-from backlog.models import AgentAccount, EventKind, KeyStore
+from backlog.models import AgentAccount, EventKind, KeyStore, Origin
 from backlog.operations import keys
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
@@ -11,6 +13,7 @@ from backlog.operations.cleaning import clean_agent, clean_text
 from backlog.operations.connections import explain, report_problem, verify_key
 from backlog.operations.errors import AgentRefused, Conflict, Invalid
 from backlog.operations.sources import refresh_sources
+from backlog.operations.stopping import stop_session
 
 
 class KeyUnproven(AgentRefused):
@@ -29,6 +32,15 @@ def set_enabled(*, actor: Actor, agent: str, enabled: bool) -> AgentAccount:
             text = f"Turned {profile.label} {'on' if enabled else 'off'}"
             record(EventKind.SETTINGS, text, actor=actor)
     return account
+
+
+def stop_open_sessions(*, actor: Actor, agent: str) -> None:
+    """Stop those that were dispatched from this board."""
+    actor.require_admin()
+    account = AgentAccount.load(clean_agent(agent).name)
+    for session in account.sessions.open().filter(origin=Origin.HERE):
+        with suppress(Conflict):  # It has ended in the meantime.
+            stop_session(actor=actor, session_id=session.pk)
 
 
 def set_caps(

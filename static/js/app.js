@@ -1,3 +1,4 @@
+import "./dispatch.js";
 import "./keys.js";
 import "./live.js";
 import "./modal.js";

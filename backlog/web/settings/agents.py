@@ -1,0 +1,107 @@
+"""An agent's section. All that differs between agents comes from its Profile."""
+
+from django import forms
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST, require_safe
+
+from backlog import limits
+from backlog.agents.registry import PROFILES
+from backlog.models import AgentAccount, Origin
+from backlog.operations import accounts, keys
+from backlog.operations.consent import revoke_consent
+from backlog.operations.errors import Invalid
+from backlog.operations.sources import refresh_sources
+from backlog.queries.reach import reach_of
+from backlog.queries.usage import usage_of
+from backlog.web.helpers import actor_of, done
+from backlog.web.settings.sections import render_section
+
+
+class CapsForm(forms.Form):
+    concurrent = forms.IntegerField(label="Sessions at once", min_value=1, max_value=limits.CAP)
+    daily = forms.IntegerField(label="Dispatches in 24 hours", min_value=1, max_value=limits.CAP)
+
+
+@require_safe
+def section(request: HttpRequest, agent: str) -> HttpResponse:
+    if agent not in PROFILES:
+        raise Http404
+    account = AgentAccount.load(agent)
+    profile = account.profile
+    context = {
+        "account": account,
+        "profile": profile,
+        "service": profile.service,
+        "key_store": keys.location(profile.service.name),
+        "store_for_new_keys": keys.store_for_new_keys,
+        "caps": CapsForm(
+            initial={"concurrent": account.max_concurrent, "daily": account.max_daily}
+        ),
+        "usage": usage_of(account),
+        "open_sessions": account.sessions.open().filter(origin=Origin.HERE).count(),
+        "repositories": reach_of(agent),
+    }
+    return render_section(request, "settings/agent.html", context, section=profile.label)
+
+
+@require_POST
+def switch(request: HttpRequest, agent: str) -> HttpResponse:
+    enabled = request.POST.get("enabled") == "on"
+    account = accounts.set_enabled(actor=actor_of(request), agent=agent, enabled=enabled)
+    return _done(request, agent, f"{account} is {'on' if enabled else 'off'}.")
+
+
+@require_POST
+def stop_sessions(request: HttpRequest, agent: str) -> HttpResponse:
+    accounts.stop_open_sessions(actor=actor_of(request), agent=agent)
+    return _done(request, agent, "The sessions are stopped, and their items are back in Ready.")
+
+
+@require_POST
+@sensitive_post_parameters("key")
+def save_key(request: HttpRequest, agent: str) -> HttpResponse:
+    count = accounts.save_key(actor=actor_of(request), agent=agent, key=request.POST.get("key", ""))
+    return _done(request, agent, f"The key is saved and works. {_found(count)}")
+
+
+@require_POST
+def remove_key(request: HttpRequest, agent: str) -> HttpResponse:
+    accounts.remove_key(actor=actor_of(request), agent=agent)
+    return _done(request, agent, "The key is removed.")
+
+
+@require_POST
+def check(request: HttpRequest, agent: str) -> HttpResponse:
+    accounts.check_connection(actor=actor_of(request), agent=agent)
+    return _done(request, agent, "The connection works.")
+
+
+@require_POST
+def save_caps(request: HttpRequest, agent: str) -> HttpResponse:
+    form = CapsForm(request.POST)
+    if not form.is_valid():
+        raise Invalid(f"Each cap must be a whole number from 1 to {limits.CAP:,}.")
+    accounts.set_caps(actor=actor_of(request), agent=agent, **form.cleaned_data)
+    return _done(request, agent, "The caps are saved.")
+
+
+@require_POST
+def refresh(request: HttpRequest, agent: str) -> HttpResponse:
+    return _done(request, agent, _found(refresh_sources(actor=actor_of(request), agent=agent)))
+
+
+@require_POST
+def revoke(request: HttpRequest, agent: str) -> HttpResponse:
+    revoke_consent(actor=actor_of(request), repo=request.POST.get("repo", ""), agent=agent)
+    return _done(request, agent, "Consent is revoked. Sessions that have started go on.")
+
+
+def _found(count: int) -> str:
+    return f"Found {count} {pluralize(count, 'repository,repositories')}."
+
+
+def _done(request: HttpRequest, agent: str, message: str) -> HttpResponse:
+    return done(request, message, to=reverse("agent-settings", args=[agent]))

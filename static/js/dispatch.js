@@ -1,0 +1,15 @@
+// Dispatch stays disabled until consent is ticked. The server enforces the same.
+function gate() {
+  const consent = document.querySelector(".dispatch [name=consent]");
+  if (consent) consent.form.querySelector("[type=submit]").disabled = !consent.checked;
+}
+
+document.addEventListener("change", gate);
+document.addEventListener("htmx:afterSwap", gate);
+window.addEventListener("pageshow", gate);
+gate();
+
+// Following a link in a refusal must not cost what has been typed.
+document.addEventListener("click", ({ target }) => {
+  target.closest(".dispatch [data-error] a")?.setAttribute("target", "_blank");
+});
