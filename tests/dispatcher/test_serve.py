@@ -7,7 +7,6 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 import psycopg
-import pytest
 
 from tests import requirements
 from tests.processes import Server, free_port, postgresql_database, wait_until
