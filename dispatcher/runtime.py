@@ -45,7 +45,7 @@ class Runtime:
         worker = WorkController(
             app=app, without_gossip=True, without_heartbeat=True, without_mingle=True
         )
-        scheduler = beat.Service(app, max_interval=1)
+        scheduler = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
         worker_thread = self._start("worker", worker.start)
         self._start("scheduler", scheduler.start)
         try:

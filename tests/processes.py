@@ -60,7 +60,7 @@ class Process:
         self.log = log
         with log.open("w") as file:
             self.popen = subprocess.Popen(
-                command, env=env, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+                command, env=env, cwd=log.parent, stdin=subprocess.DEVNULL, stdout=file, stderr=file
             )
 
     @property
@@ -127,7 +127,7 @@ class Deployment(ExitStack):
         result = subprocess.run(
             [*DISPATCHER, *arguments],
             env=self.env | env,
-            cwd=ROOT,
+            cwd=self.folder,
             input=stdin,
             capture_output=True,
             text=True,

@@ -46,6 +46,7 @@ def test_a_first_start_is_healthy_and_private_and_stops_on_ctrl_c(deployment):
     logged = server.output
     assert server.stop(signal.SIGINT) == 0
     assert server.output == logged
+    assert {path.name for path in deployment.folder.iterdir()} == {"data", server.log.name}
 
 
 def test_commands_beside_a_server_link_to_its_address(deployment):
