@@ -36,15 +36,15 @@ class DispatchForm(forms.Form):
     )
     prompt = forms.CharField(
         help_text="We add one last line, a reference that keeps the task from starting twice.",
-        widget=forms.Textarea({"data-testid": "jules-dispatch-prompt", "rows": 8}),
+        widget=forms.Textarea({"data-testid": "jules-dispatch-prompt", "rows": 7}),
     )
     require_plan_approval = forms.BooleanField(label="Ask me to approve the plan", required=False)
     open_pull_request = forms.BooleanField(
         label="Open a pull request", required=False, initial=True
     )
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, auto_id="dispatch-%s", **kwargs)
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(auto_id="dispatch-%s", **kwargs)
 
 
 def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
@@ -56,7 +56,7 @@ def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
 
     actor.require_member()
     item, profile = find_item(item_id), clean_agent(request.POST.get("agent", ""))
-    form = DispatchForm(request.POST)
+    form = DispatchForm(data=request.POST)
     if form.is_valid():
         with refusals_on(form):
             # What the dialog named, which is all that the person can have agreed to.
