@@ -67,6 +67,11 @@ def test_a_refusal_gives_the_cause_and_keeps_the_input(client, url, jules, conse
     assert 'value="dev"' in page
 
 
+def test_a_problem_that_is_known_beforehand_is_shown_on_opening(client, url, jules):
+    jules.sources.clear()
+    assert "not connected" in client.get(url).text
+
+
 def test_a_viewer_can_neither_open_nor_send_it(client, url, viewer):
     client.force_login(viewer.user)
     assert client.get(url).status_code == 403
