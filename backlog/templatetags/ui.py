@@ -41,24 +41,25 @@ def markdown(text: str) -> SafeString:
 @register.filter
 def ago(moment: datetime) -> SafeString:
     """Such as "8 min ago". static/js/times.js keeps it current."""
-    minutes = _minutes_since(moment)
+    minutes = minutes_since(moment)
     return _time(moment, "ago", f"{span(minutes)} ago" if minutes else "just now")
 
 
 @register.filter
 def elapsed(moment: datetime) -> SafeString:
     """Such as "8 min"."""
-    return _time(moment, "span", span(_minutes_since(moment)))
+    return _time(moment, "span", span(minutes_since(moment)))
+
+
+@register.filter
+def minutes_since(moment: datetime) -> int:
+    return max(0, int((timezone.now() - moment).total_seconds() // 60))
 
 
 def span(minutes: int) -> str:
     if minutes < 60:
         return f"{minutes} min"
     return f"{minutes // 60} h" if minutes < 24 * 60 else f"{minutes // (24 * 60)} d"
-
-
-def _minutes_since(moment: datetime) -> int:
-    return max(0, int((timezone.now() - moment).total_seconds() // 60))
 
 
 def _time(moment: datetime, style: str, text: str) -> SafeString:

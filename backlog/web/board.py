@@ -1,6 +1,88 @@
+from collections.abc import Sequence
+
+from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from backlog.queries.board import PAGE, Filters, columns, filter_choices, page_below
+from backlog.queries.pulse import Pulse
+from backlog.states import COLUMNS, Status
+from backlog.web.helpers import valid
+
+# The most cards of one column that a live update redraws.
+MOST_SHOWN = 2_000
+FILTER_WORDING = {
+    "repo": ("Filter by repository", "All repositories"),
+    "label": ("Filter by label", "All labels"),
+    "assignee": ("Filter by assignee", "Anyone"),
+}
 
 
+class FilterForm(forms.Form):
+    q = forms.CharField(required=False, max_length=300)
+    repo = forms.CharField(required=False, max_length=300)
+    label = forms.CharField(required=False, max_length=300)
+    assignee = forms.CharField(required=False, max_length=300)
+
+
+class PlaceForm(forms.Form):
+    status = forms.TypedChoiceField(choices=Status.choices, coerce=Status)
+    position = forms.FloatField()
+    item_id = forms.IntegerField()
+
+
+@require_safe
 def board(request: HttpRequest) -> HttpResponse:
-    return render(request, "base.html")
+    return _render_columns(request, "board/board.html", COLUMNS)
+
+
+@require_safe
+def archive(request: HttpRequest) -> HttpResponse:
+    return _render_columns(request, "board/archive.html", [Status.ARCHIVED])
+
+
+@require_safe
+def more(request: HttpRequest) -> HttpResponse:
+    page = page_below(filters=_filters(request), **valid(PlaceForm(request.GET)))
+    return render(request, "board/cards.html", {"page": page, "continued": True})
+
+
+def _render_columns(
+    request: HttpRequest, template: str, statuses: Sequence[Status]
+) -> HttpResponse:
+    pulse, filters = Pulse(), _filters(request)
+    shown = columns(sizes=_sizes(request, statuses), filters=filters)
+    context = {
+        "pulse": pulse,
+        "filters": filters,
+        "columns": shown,
+        "total": sum(column.total for column in shown),
+        "selects": _selects(filters),
+        "statuses": COLUMNS,
+    }
+    return render(request, template, context)
+
+
+def _filters(request: HttpRequest) -> Filters:
+    return Filters(**valid(FilterForm(request.GET)))
+
+
+def _sizes(request: HttpRequest, statuses: Sequence[Status]) -> dict[Status, int]:
+    """A live update says how many cards it has of each column, as in `?ready=60`."""
+    form = forms.Form(request.GET)
+    form.fields = {status: forms.IntegerField(required=False) for status in statuses}
+    asked = valid(form)
+    return {status: min(max(asked[status] or 0, PAGE), MOST_SHOWN) for status in statuses}
+
+
+def _selects(filters: Filters) -> list[dict[str, object]]:
+    selects: list[dict[str, object]] = []
+    for name, choices in filter_choices().items():
+        (label, blank), chosen = FILTER_WORDING[name], getattr(filters, name)
+        if chosen and chosen not in choices:
+            choices.append(chosen)
+        selects.append(
+            {"name": name, "label": label, "blank": blank, "chosen": chosen, "choices": choices}
+        )
+    return selects

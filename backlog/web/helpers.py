@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.contrib import messages
 from django.forms import BaseForm
@@ -50,3 +51,10 @@ def leave(request: HttpRequest, message: str = "", *, to: str) -> HttpResponse:
     """Go to another page, and show the message there."""
     messages.success(request, message)
     return HttpResponseClientRedirect(to) if is_htmx(request) else HttpResponseRedirect(to)
+
+
+def valid(form: BaseForm) -> dict[str, Any]:
+    """The values of a form that the person never sees, such as a query string."""
+    for field, errors in form.errors.items():
+        raise Invalid(f"{field}: {errors[0]}")
+    return form.cleaned_data

@@ -10,10 +10,10 @@ from django.views.decorators.http import require_GET
 from backlog.operations.viewing import note_viewing
 from backlog.queries.pulse import Pulse
 from backlog.states import Phase
+from backlog.web.helpers import valid
 
 
 class PollForm(forms.Form):
-    revision = forms.CharField(required=False)
     event = forms.IntegerField(required=False)
     viewing = forms.IntegerField(required=False)
 
@@ -31,15 +31,13 @@ def live(request: HttpRequest) -> HttpResponse:
 
     if not request.user.is_authenticated:
         return HttpResponse(status=401)
-    form = PollForm(request.GET)
-    if not form.is_valid():
-        return JsonResponse(form.errors, status=400)
-    if session_id := form.cleaned_data["viewing"]:
+    asked = valid(PollForm(request.GET))
+    if session_id := asked["viewing"]:
         note_viewing(session_id=session_id)
     if unchanged:
         return HttpResponse(status=204)
 
-    seen = form.cleaned_data["event"]
+    seen = asked["event"]
     changes = [] if seen is None else pulse.phase_changes(after=seen)
     return JsonResponse(
         {

@@ -1,9 +1,20 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from backlog.web import access, board, consent, dispatch, health, live
+from backlog.web import access, board, consent, dispatch, health, items, live, sessions
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", board.board, name="board"),
+    path("archive/", board.archive, name="archive"),
+    path("more/", board.more, name="board-more"),
+    path("items/new/", items.create, name="item-create"),
+    path("items/<int:item_id>/", items.show, name="item"),
+    path("items/<int:item_id>/edit/", items.edit, name="item-edit"),
+    path("items/<int:item_id>/move/", items.move, name="item-move"),
+    path("items/<int:item_id>/restore/", items.restore, name="item-restore"),
+    path("items/<int:item_id>/send-back/", items.send_back, name="item-send-back"),
+    path("items/<int:item_id>/notes/", items.add_note, name="item-note"),
+    path("sessions/<int:session_id>/stop/", sessions.stop, name="session-stop"),
+    path("sessions/<int:session_id>/patch.diff", sessions.patch, name="session-patch"),
     path("live/", live.live, name="live"),
     path("", include(access)),
     path("healthz", health.healthz),

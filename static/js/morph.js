@@ -37,11 +37,14 @@ function updateChildren(parent, fresh, byId) {
 
   const kept = new Set(pairs.map(([node]) => node));
   for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
-  pairs.forEach(([node, child], index) => {
-    const occupant = parent.childNodes[index] ?? null;
-    if (occupant !== node) parent.insertBefore(node, occupant);
-    update(node, child, byId);
-  });
+  let next = parent.firstChild;
+  for (const [node] of pairs) {
+    // Text is what gets moved when either would do: moving an element disturbs scroll and focus.
+    const inPlace = node === next || (next instanceof Text && node === next.nextElementSibling);
+    if (inPlace) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+  for (const [node, child] of pairs) update(node, child, byId);
 }
 
 function take(nodes, like) {

@@ -1,0 +1,130 @@
+"""The board's columns, in a number of queries that does not grow with the number of items."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from backlog.models import BacklogItem, Label, Repository, User
+from backlog.names import parse_repo
+from backlog.queries.offers import Offer, Offers
+from backlog.states import Status
+
+PAGE = 20
+# A search with no more matches than this is run once, rather than once for each column.
+FEW_MATCHES = 500
+
+_SESSION_FIELDS = (
+    *("phase", "phase_since", "note", "problem", "failing_since", "seen_at", "last_activity_at"),
+    *("remote_state", "remote_state_unknown", "pull_request_url"),
+    *("account__rejected_at", "account__problem"),
+)
+_CARD_FIELDS = (
+    *("title", "status", "position", "priority", "moved_at"),
+    *("repository__name", "assignee__username"),
+    *(f"latest_session__{name}" for name in _SESSION_FIELDS),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    q: str = ""
+    repo: str = ""
+    label: str = ""
+    assignee: str = ""
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+class Card(NamedTuple):
+    item: BacklogItem
+    offer: Offer | None
+
+
+@dataclass(frozen=True)
+class Page:
+    status: Status
+    cards: list[Card]
+    has_more: bool
+
+    @property
+    def last(self) -> BacklogItem:
+        return self.cards[-1].item
+
+
+class Column(NamedTuple):
+    page: Page
+    total: int
+
+
+def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
+    """The first so many cards of each column named in `sizes`."""
+    items, offers = matching(filters), Offers.load()
+    if filters.q:
+        found = list(items.values_list("pk", flat=True)[: FEW_MATCHES + 1])
+        if len(found) <= FEW_MATCHES:
+            items = BacklogItem.objects.filter(pk__in=found)
+    totals = dict(items.values_list("status").annotate(Count("*")))
+    cards = _as_cards(items)
+    return [
+        Column(_page(cards, status, size, offers), totals.get(status, 0))
+        for status, size in sizes.items()
+    ]
+
+
+def page_below(*, status: Status, position: float, item_id: int, filters: Filters) -> Page:
+    cards = _as_cards(matching(filters).filter(below(position, item_id)))
+    return _page(cards, status, PAGE, Offers.load())
+
+
+def below(position: float, item_id: int) -> Q:
+    """What comes after a place in a column, written so that the index can seek to it."""
+    return Q(position__gte=position) & (Q(position__gt=position) | Q(pk__gt=item_id))
+
+
+def matching(filters: Filters) -> QuerySet[BacklogItem]:
+    items = BacklogItem.objects.all()
+    if filters.repo:
+        named = Repository.objects.named(parse_repo(filters.repo) or filters.repo)
+        items = items.filter(repository__in=named)
+    if filters.label:
+        items = items.filter(labels__name=filters.label)
+    if filters.assignee:
+        items = items.filter(assignee__username=filters.assignee)
+    return items.filter(*map(_mentioning, filters.q.split()))
+
+
+def filter_choices() -> dict[str, list[str]]:
+    """The repositories and labels that are in use, and everyone."""
+    in_repository = BacklogItem.objects.filter(repository=OuterRef("pk"))
+    labelled = BacklogItem.labels.through.objects.filter(label=OuterRef("pk"))
+    return {
+        "repo": [*Repository.objects.filter(Exists(in_repository)).values_list("name", flat=True)],
+        "label": [*Label.objects.filter(Exists(labelled)).values_list("name", flat=True)],
+        "assignee": [*User.objects.values_list("username", flat=True)],
+    }
+
+
+def _mentioning(word: str) -> Q:
+    if word.isascii():
+        text = Q(title__icontains=word) | Q(description__icontains=word)
+    else:
+        # SQLite's LIKE ignores case in ASCII only.
+        text = Q(title__iregex=re.escape(word)) | Q(description__iregex=re.escape(word))
+    if number := re.fullmatch(r"(#?)([0-9]{1,18})", word):
+        return Q(pk=number[2]) if number[1] else Q(pk=number[2]) | text
+    return text
+
+
+def _as_cards(items: QuerySet[BacklogItem]) -> QuerySet[BacklogItem]:
+    related = items.select_related("repository", "assignee", "latest_session__account")
+    return related.only(*_CARD_FIELDS).order_by("position", "id")
+
+
+def _page(cards: QuerySet[BacklogItem], status: Status, size: int, offers: Offers) -> Page:
+    items = list(cards.filter(status=status)[: size + 1])
+    shown = [Card(item, offers.for_item(item)) for item in items[:size]]
+    return Page(status, shown, has_more=len(items) > size)

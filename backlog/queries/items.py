@@ -1,0 +1,52 @@
+"""One item, with all that happened to it."""
+
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef
+
+from backlog.models import AgentSession, BacklogItem, Event, Patch, Repository, User
+
+
+class Timeline(NamedTuple):
+    events: list[Event]
+    # How many earlier events were left out.
+    earlier: int
+
+
+def plain_fields(item: BacklogItem) -> dict[str, Any]:
+    """The editable fields, in the form that `update_item` takes them."""
+    return {
+        "title": item.title,
+        "description": item.description,
+        "acceptance_criteria": item.acceptance_criteria,
+        "repo": item.repository.name if item.repository else "",
+        "branch": item.branch,
+        "priority": item.priority,
+        "labels": [label.name for label in item.labels.all()],
+        "assignee": item.assignee.username if item.assignee else "",
+    }
+
+
+def sessions_of(item: BacklogItem) -> list[AgentSession]:
+    """Newest first, each with `has_patch`."""
+    sessions = item.sessions.select_related("account", "repository").order_by("-id")
+    return list(sessions.annotate(has_patch=Exists(Patch.objects.filter(session=OuterRef("pk")))))
+
+
+def timeline(item: BacklogItem, *, most: int | None = None) -> Timeline:
+    """The latest events, oldest first."""
+    events = list(item.events.reverse()[:most])[::-1]
+    return Timeline(events, item.events.count() - most if len(events) == most else 0)
+
+
+def patch_text(session: AgentSession) -> str | None:
+    return Patch.objects.filter(session=session).values_list("diff", flat=True).first()
+
+
+def connected_repositories() -> list[str]:
+    connected = Repository.objects.filter(sources__isnull=False).distinct()
+    return list(connected.values_list("name", flat=True))
+
+
+def assignable_people() -> list[str]:
+    return list(User.objects.filter(is_active=True).values_list("username", flat=True))

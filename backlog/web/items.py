@@ -1,0 +1,101 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST, require_safe
+
+from backlog.agents.registry import PROFILES
+from backlog.operations import items
+from backlog.operations.errors import Conflict
+from backlog.operations.lookups import find_item
+from backlog.queries.items import connected_repositories, sessions_of, timeline
+from backlog.queries.offers import Offers
+from backlog.queries.pulse import Pulse
+from backlog.states import COLUMNS, Status
+from backlog.web.helpers import actor_of, done, refusals_on, valid
+from backlog.web.item_forms import EditItemForm, ItemForm, MoveForm, NewItemForm, SendBackForm
+
+RECENT_EVENTS = 100
+
+
+@require_safe
+def show(request: HttpRequest, item_id: int) -> HttpResponse:
+    pulse, item = Pulse(), find_item(item_id)
+    sessions = sessions_of(item)
+    context = {
+        "pulse": pulse,
+        "item": item,
+        "offer": Offers.load().for_item(item),
+        "earlier_sessions": [each for each in sessions if each.pk != item.latest_session_id],
+        "session": next((each for each in sessions if each.pk == item.latest_session_id), None),
+        "timeline": timeline(item, most=None if "everything" in request.GET else RECENT_EVENTS),
+        "statuses": COLUMNS,
+    }
+    return render(request, "items/item.html", context)
+
+
+def create(request: HttpRequest) -> HttpResponse:
+    actor = actor_of(request)
+    actor.require_member()
+    form = NewItemForm(request.POST or None, initial=request.GET.dict())
+    if form.is_valid():
+        with refusals_on(form):
+            item = items.create_item(actor=actor, **form.cleaned_data)
+            return done(request, f"Created #{item.pk}.", to=item.get_absolute_url())
+    return _render_form(request, form)
+
+
+def edit(request: HttpRequest, item_id: int) -> HttpResponse:
+    actor, item = actor_of(request), find_item(item_id)
+    actor.require_member()
+    form = EditItemForm(request.POST) if request.POST else EditItemForm.of(item)
+    if form.is_valid():
+        fields = {name: value for name, value in form.cleaned_data.items() if name != "opened"}
+        with refusals_on(form):
+            try:
+                items.update_item(actor=actor, item_id=item_id, **fields)
+            except Conflict as conflict:
+                rebased, clashes = form.rebased_on(find_item(item_id))
+                rebased.add_error(None, str(conflict))
+                return _render_form(request, rebased, item=item, clashes=clashes)
+            return done(request, "Saved.", to=item.get_absolute_url())
+    return _render_form(request, form, item=item)
+
+
+@require_POST
+def move(request: HttpRequest, item_id: int) -> HttpResponse:
+    place = valid(MoveForm(request.POST))
+    item = items.move_item(actor=actor_of(request), item_id=item_id, **place)
+    if item.status == Status.ARCHIVED:
+        message = f"Archived #{item.pk}."
+    else:
+        message = f"Moved #{item.pk} to {Status(item.status).label}."
+    return done(request, message, to=item.get_absolute_url())
+
+
+@require_POST
+def restore(request: HttpRequest, item_id: int) -> HttpResponse:
+    item = items.restore_item(actor=actor_of(request), item_id=item_id)
+    message = f"Restored #{item.pk} to {Status(item.status).label}."
+    return done(request, message, to=item.get_absolute_url())
+
+
+def send_back(request: HttpRequest, item_id: int) -> HttpResponse:
+    actor, item = actor_of(request), find_item(item_id)
+    actor.require_member()
+    form = SendBackForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with refusals_on(form):
+            items.send_back(actor=actor, item_id=item_id, **form.cleaned_data)
+            return done(request, f"Sent #{item.pk} back to Ready.", to=item.get_absolute_url())
+    return render(request, "items/send_back.html", {"item": item, "form": form})
+
+
+@require_POST
+def add_note(request: HttpRequest, item_id: int) -> HttpResponse:
+    text = request.POST.get("text", "")
+    item = items.add_note(actor=actor_of(request), item_id=item_id, text=text)
+    return done(request, "Note added.", to=item.get_absolute_url())
+
+
+def _render_form(request: HttpRequest, form: ItemForm, **context: object) -> HttpResponse:
+    suggestions = {"repositories": connected_repositories(), "profiles": PROFILES.values()}
+    return render(request, "items/form.html", {"form": form, **suggestions, **context})
