@@ -67,7 +67,7 @@ def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
         found = list(items.values_list("pk", flat=True)[: FEW_MATCHES + 1])
         if len(found) <= FEW_MATCHES:
             items = BacklogItem.objects.filter(pk__in=found)
-    totals = dict(items.values_list("status").annotate(Count("*")))
+    totals = dict(items.values_list("status").annotate(total=Count("*")))
     cards = _as_cards(items)
     return [
         Column(_page(cards, status, size, offers), totals.get(status, 0))
