@@ -60,7 +60,9 @@ def _clean_priority(value: int | str) -> Priority:
     raise Invalid(f"There is no such priority. Choose from: {choices}.", field="priority")
 
 
-def _clean_list(values: Sequence[str], *, field: str, each: str, limit: int, most: int) -> list[str]:
+def _clean_list(
+    values: Sequence[str], *, field: str, each: str, limit: int, most: int
+) -> list[str]:
     values = [value for value in values if value.strip()]
     if len(values) > most:
         name = field.replace("_", " ")

@@ -58,7 +58,7 @@ def minutes_since(moment: datetime) -> int:
 
 def span(minutes: int) -> str:
     if minutes < 60:
-        return f"{minutes} min"
+        return f"{minutes or '<1'} min"
     return f"{minutes // 60} h" if minutes < 24 * 60 else f"{minutes // (24 * 60)} d"
 
 

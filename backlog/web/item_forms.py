@@ -33,9 +33,7 @@ class ItemForm(forms.Form):
     )
     priority = forms.ChoiceField(choices=Priority.choices, initial=Priority.NONE, required=False)
     assignee = forms.CharField(required=False, widget=forms.Select)
-    labels = forms.CharField(
-        required=False, widget=forms.TextInput({"placeholder": "bug, docs"})
-    )
+    labels = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "bug, docs"}))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -2,7 +2,7 @@
 const TICK_MS = 20000;
 
 function span(minutes) {
-  if (minutes < 60) return `${minutes} min`;
+  if (minutes < 60) return `${minutes || "<1"} min`;
   return minutes < 24 * 60 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / 1440)} d`;
 }
 

@@ -74,7 +74,9 @@ def axe():
     def check(page):
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            results = Axe().run(page, options={"runOnly": WCAG_22_AA, "resultTypes": ["violations"]})
+            results = Axe().run(
+                page, options={"runOnly": WCAG_22_AA, "resultTypes": ["violations"]}
+            )
             assert not results.violations_count, f"In {scheme}:\n{results.generate_report()}"
 
     return check

@@ -1,0 +1,51 @@
+import pytest
+
+from backlog.operations.items import create_item
+from backlog.queries import board
+from backlog.queries.board import PAGE, Filters, columns, page_below
+from backlog.states import Status
+
+
+def ready(**filters):
+    return columns(sizes={Status.READY: PAGE}, filters=Filters(**filters))[0]
+
+
+def titles(page):
+    return [card.item.title for card in page.cards]
+
+
+@pytest.mark.parametrize("few", [0, board.FEW_MATCHES])
+def test_search_and_filters_narrow_the_cards_and_the_count(member, monkeypatch, few):
+    monkeypatch.setattr(board, "FEW_MATCHES", few)
+    cart = create_item(
+        actor=member, title="Cart", description="100% Überfällig", repo="acme/shop", labels=["bug"]
+    )
+    create_item(actor=member, title="Docs", repo="acme/docs", assignee="member")
+    for filters, expected in [
+        ({"q": "cART 100"}, ["Cart"]),
+        ({"q": "%"}, ["Cart"]),
+        ({"q": "überfällig"}, ["Cart"]),
+        ({"q": f"#{cart.pk}"}, ["Cart"]),
+        ({"q": "9" * 30}, []),
+        ({"repo": "ACME/docs"}, ["Docs"]),
+        ({"label": "bug"}, ["Cart"]),
+        ({"assignee": "member"}, ["Docs"]),
+        ({"label": "bug", "q": "docs"}, []),
+    ]:
+        page, total = ready(**filters)
+        assert (titles(page), total) == (expected, len(expected)), filters
+
+
+def test_pages_cover_a_column_once_even_when_positions_tie(make_item):
+    expected = [make_item(str(n), position=n // 7).title for n in range(2 * PAGE + 1)]
+    page, total = ready()
+    seen = titles(page)
+    while page.has_more:
+        page = page_below(
+            status=Status.READY,
+            position=page.last.position,
+            item_id=page.last.pk,
+            filters=Filters(),
+        )
+        seen += titles(page)
+    assert (seen, total) == (expected, len(expected))
