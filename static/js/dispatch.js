@@ -1,6 +1,6 @@
 // Dispatch stays disabled until consent is ticked. The server enforces the same.
 function gate() {
-  const consent = document.querySelector(".dispatch [name=consent]");
+  const consent = document.querySelector(".dispatch-form [name=consent]");
   if (consent) consent.form.querySelector("[type=submit]").disabled = !consent.checked;
 }
 
@@ -11,5 +11,5 @@ gate();
 
 // Following a link in a refusal must not cost what has been typed.
 document.addEventListener("click", ({ target }) => {
-  target.closest(".dispatch [data-error] a")?.setAttribute("target", "_blank");
+  target.closest(".dispatch-form [data-error] a")?.setAttribute("target", "_blank");
 });
