@@ -628,6 +628,18 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["status", "position", "id"], name="board_order"),
         ),
         migrations.AddIndex(
+            model_name="backlogitem",
+            index=models.Index(
+                fields=["repository", "status", "position", "id"], name="board_by_repo"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="backlogitem",
+            index=models.Index(
+                fields=["assignee", "status", "position", "id"], name="board_by_assignee"
+            ),
+        ),
+        migrations.AddIndex(
             model_name="agentsession",
             index=models.Index(fields=["phase", "account"], name="sessions_by_phase"),
         ),

@@ -44,7 +44,11 @@ class BacklogItem(models.Model):
     moved_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["status", "position", "id"], name="board_order")]
+        indexes = [
+            models.Index(fields=["status", "position", "id"], name="board_order"),
+            models.Index(fields=["repository", "status", "position", "id"], name="board_by_repo"),
+            models.Index(fields=["assignee", "status", "position", "id"], name="board_by_assignee"),
+        ]
 
     def __str__(self) -> str:
         return f"#{self.pk} {self.title}"

@@ -16,6 +16,7 @@ PAGE = 20
 # A search with no more matches than this is run once, rather than once for each column.
 FEW_MATCHES = 500
 
+_ORDER = ("position", "id")
 _SESSION_FIELDS = (
     *("phase", "phase_since", "note", "problem", "failing_since", "seen_at", "last_activity_at"),
     *("remote_state", "remote_state_unknown", "pull_request_url"),
@@ -62,22 +63,17 @@ class Column(NamedTuple):
 
 def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
     """The first so many cards of each column named in `sizes`."""
-    items, offers = matching(filters), Offers.load()
+    items = matching(filters)
     if filters.q:
         found = list(items.values_list("pk", flat=True)[: FEW_MATCHES + 1])
         if len(found) <= FEW_MATCHES:
             items = BacklogItem.objects.filter(pk__in=found)
     totals = dict(items.values_list("status").annotate(total=Count("*")))
-    cards = _as_cards(items)
-    return [
-        Column(_page(cards, status, size, offers), totals.get(status, 0))
-        for status, size in sizes.items()
-    ]
+    return [Column(page, totals.get(page.status, 0)) for page in _pages(items, sizes)]
 
 
 def page_below(*, status: Status, position: float, item_id: int, filters: Filters) -> Page:
-    cards = _as_cards(matching(filters).filter(below(position, item_id)))
-    return _page(cards, status, PAGE, Offers.load())
+    return _pages(matching(filters).filter(below(position, item_id)), {status: PAGE})[0]
 
 
 def below(position: float, item_id: int) -> Q:
@@ -89,7 +85,7 @@ def matching(filters: Filters) -> QuerySet[BacklogItem]:
     items = BacklogItem.objects.all()
     if filters.repo:
         named = Repository.objects.named(parse_repo(filters.repo) or filters.repo)
-        items = items.filter(repository__in=named)
+        items = items.filter(repository=named.values("pk")[:1])
     if filters.label:
         items = items.filter(labels__name=filters.label)
     if filters.assignee:
@@ -119,12 +115,20 @@ def _mentioning(word: str) -> Q:
     return text
 
 
-def _as_cards(items: QuerySet[BacklogItem]) -> QuerySet[BacklogItem]:
-    related = items.select_related("repository", "assignee", "latest_session__account")
-    return related.only(*_CARD_FIELDS).order_by("position", "id")
-
-
-def _page(cards: QuerySet[BacklogItem], status: Status, size: int, offers: Offers) -> Page:
-    items = list(cards.filter(status=status)[: size + 1])
-    shown = [Card(item, offers.for_item(item)) for item in items[:size]]
-    return Page(status, shown, has_more=len(items) > size)
+def _pages(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[Page]:
+    """One query, which takes the head of each column from the index and loads only those rows."""
+    ordered = items.order_by(*_ORDER).values("pk")
+    # SQLite allows no LIMIT directly in a UNION, and an OR would make PostgreSQL read every row.
+    first, *rest = (
+        BacklogItem.objects.filter(pk__in=ordered.filter(status=status)[: size + 1]).values("pk")
+        for status, size in sizes.items()
+    )
+    rows = BacklogItem.objects.filter(pk__in=first.union(*rest, all=True)).order_by(*_ORDER)
+    rows = rows.select_related("repository", "assignee", "latest_session__account")
+    offers = Offers.load()
+    cards = [Card(item, offers.for_item(item)) for item in rows.only(*_CARD_FIELDS)]
+    pages = []
+    for status, size in sizes.items():
+        column = [card for card in cards if card.item.status == status]
+        pages.append(Page(status, column[:size], has_more=len(column) > size))
+    return pages

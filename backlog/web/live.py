@@ -1,7 +1,6 @@
 """The one poll that each visible tab makes. static/js/live.js is its other half."""
 
 from django import forms
-from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
@@ -21,23 +20,17 @@ class PollForm(forms.Form):
 @require_GET
 @login_not_required
 def live(request: HttpRequest) -> HttpResponse:
-    """Say 204, in two queries, when nothing has changed. Only for more is the person loaded."""
-    if SESSION_KEY not in request.session:
-        return HttpResponse(status=401)
-    pulse = Pulse()
-    unchanged = request.GET.get("revision") == pulse.revision
-    if unchanged and not request.GET.get("viewing"):
-        return HttpResponse(status=204)
-
+    """Say 204 when nothing has changed, having read three rows by their keys."""
     if not request.user.is_authenticated:
+        # Not a redirect, which would have every poll fetch the sign-in page.
         return HttpResponse(status=401)
-    asked = valid(PollForm(request.GET))
-    if session_id := asked["viewing"]:
-        note_viewing(session_id=session_id)
-    if unchanged:
+    if request.GET.get("viewing"):
+        note_viewing(session_id=valid(PollForm(request.GET))["viewing"])
+    pulse = Pulse()
+    if request.GET.get("revision") == pulse.revision:
         return HttpResponse(status=204)
 
-    seen = asked["event"]
+    seen = valid(PollForm(request.GET))["event"]
     changes = [] if seen is None else pulse.phase_changes(after=seen)
     return JsonResponse(
         {

@@ -140,11 +140,11 @@ def test_demo_pages_say_so(client, settings):
     assert "Agents are simulated" in client.get("/").text
 
 
-def test_a_poll_costs_two_queries_until_something_changes(client, item, django_assert_num_queries):
+def test_a_poll_costs_three_queries_until_a_change(client, item, django_assert_num_queries):
     session = give_session(item)
     first = client.get("/live/").json()
     seen = {"revision": first["revision"], "event": first["event"]}
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):
         assert client.get("/live/", seen).status_code == 204
     set_phase(session, Phase.FAILED, note="No disk.")
     assert client.get("/live/", seen).json()["announcements"] == [
