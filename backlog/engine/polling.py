@@ -26,7 +26,7 @@ ACTIVITY_TURN = timedelta(seconds=10)
 
 
 def at_agent(agent: str) -> SessionQuerySet:
-    return AgentSession.objects.filter(account=agent, phase__in=states.AT_AGENT)
+    return AgentSession.objects.open().filter(account=agent, phase__in=states.AT_AGENT)
 
 
 def is_due(account: AgentAccount) -> bool:

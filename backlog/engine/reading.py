@@ -41,7 +41,8 @@ def read_all(agent: str) -> None:
     for reader in range(READERS):
         with lease(f"read:{agent}:{reader}") as ours:
             if ours:
-                return _drain(agent)
+                _drain(agent)
+                return
 
 
 def _drain(agent: str) -> None:

@@ -53,6 +53,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("history", models.BooleanField(default=False)),
                 ("branch", models.TextField(blank=True)),
                 ("title", models.TextField(blank=True)),
                 ("prompt", models.TextField(blank=True)),
@@ -85,11 +86,36 @@ class Migration(migrations.Migration):
                 ),
                 ("phase_since", models.DateTimeField(default=django.utils.timezone.now)),
                 ("note", models.TextField(blank=True)),
+                ("dismissed", models.BooleanField(default=False)),
+                ("steered_at", models.DateTimeField(null=True)),
+                (
+                    "steered_from",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("sending", "Sending"),
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("needs_approval", "Plan approval needed"),
+                            ("needs_reply", "Reply needed"),
+                            ("paused", "Paused"),
+                            ("needs_review", "Needs Review"),
+                            ("done", "Done"),
+                            ("merged", "Merged"),
+                            ("closed", "PR closed"),
+                            ("failed", "Failed"),
+                            ("stopped", "Stopped"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
                 ("remote_id", models.CharField(blank=True, max_length=200)),
                 ("remote_state", models.TextField(blank=True)),
                 ("remote_state_unknown", models.BooleanField(default=False)),
                 ("url", models.TextField(blank=True)),
                 ("archived", models.BooleanField(default=False)),
+                ("deleted", models.BooleanField(default=False)),
                 ("pull_request_url", models.TextField(blank=True)),
                 ("pull_request_title", models.TextField(blank=True)),
                 ("pull_request_description", models.TextField(blank=True)),
@@ -647,6 +673,7 @@ class Migration(migrations.Migration):
             model_name="agentsession",
             constraint=models.UniqueConstraint(
                 condition=models.Q(
+                    ("history", False),
                     (
                         "phase__in",
                         [
@@ -658,7 +685,7 @@ class Migration(migrations.Migration):
                             "needs_reply",
                             "paused",
                         ],
-                    )
+                    ),
                 ),
                 fields=("item",),
                 name="one_open_session_per_item",

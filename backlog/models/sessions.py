@@ -27,10 +27,10 @@ class Origin(models.TextChoices):
 
 class SessionQuerySet(models.QuerySet["AgentSession"]):
     def open(self) -> "SessionQuerySet":
-        return self.filter(phase__in=states.OPEN)
+        return self.filter(phase__in=states.OPEN, history=False)
 
     def holding_a_slot(self) -> "SessionQuerySet":
-        return self.filter(phase__in=states.HOLDS_SLOT, archived=False)
+        return self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
 
     def using_quota(self) -> "SessionQuerySet":
         return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW)
@@ -47,6 +47,8 @@ class AgentSession(models.Model):
     item = models.ForeignKey(BacklogItem, models.PROTECT, null=True, related_name="sessions")
     origin = models.CharField(max_length=16, choices=Origin, default=Origin.HERE)
     created_at = models.DateTimeField(default=timezone.now)
+    # Only a record, whatever its phase: never sent, polled, counted or announced.
+    history = models.BooleanField(default=False)
 
     # What was sent, exactly, and by whom.
     repository = models.ForeignKey(Repository, models.PROTECT, null=True, related_name="sessions")
@@ -67,6 +69,11 @@ class AgentSession(models.Model):
     phase_since = models.DateTimeField(default=timezone.now)
     # Why it is in this phase, when that needs saying.
     note = models.TextField(blank=True)
+    # A person has taken it out of the inbox, until its phase next changes.
+    dismissed = models.BooleanField(default=False)
+    # Set from a message or approval until the agent reacts, since its state lags behind.
+    steered_at = models.DateTimeField(null=True)
+    steered_from = models.CharField(max_length=16, choices=Phase, blank=True)
 
     # What the agent told us.
     remote_id = models.CharField(max_length=200, blank=True)
@@ -74,6 +81,7 @@ class AgentSession(models.Model):
     remote_state_unknown = models.BooleanField(default=False)
     url = models.TextField(blank=True)
     archived = models.BooleanField(default=False)
+    deleted = models.BooleanField(default=False)
     pull_request_url = models.TextField(blank=True)
     pull_request_title = models.TextField(blank=True)
     pull_request_description = models.TextField(blank=True)
@@ -104,7 +112,7 @@ class AgentSession(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["item"],
-                condition=Q(phase__in=[phase.value for phase in states.OPEN]),
+                condition=Q(phase__in=[phase.value for phase in states.OPEN], history=False),
                 name="one_open_session_per_item",
             ),
             models.UniqueConstraint(
@@ -138,7 +146,7 @@ class AgentSession(models.Model):
 
     @property
     def is_open(self) -> bool:
-        return self.phase in states.OPEN
+        return self.phase in states.OPEN and not self.history
 
     @property
     def needs_reconnect(self) -> bool:

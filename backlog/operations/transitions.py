@@ -68,6 +68,8 @@ def set_phase(
         "working_since": now if phase in states.WORKING else None,
         "watch_until": now + LATE_RESULT_WINDOW if keep_watching else None,
         "stray": False,
+        "dismissed": False,
+        "steered_at": None,
         **HEALTHY,
     }
     with change():
