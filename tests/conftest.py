@@ -103,3 +103,14 @@ def dispatch(member, jules, consent):
         return dispatch_item(actor=member, item_id=item.pk, **options)
 
     return send
+
+
+@pytest.fixture
+def session(dispatch, item):
+    return dispatch(item)
+
+
+@pytest.fixture
+def remote(jules, session):
+    """The simulator's side of `session`."""
+    return jules.sessions[-1]

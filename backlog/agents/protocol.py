@@ -11,7 +11,10 @@ from backlog.agents.types import ActivityPage, RemoteSession, RemoteSource, Sess
 
 class Capability(StrEnum):
     APPROVE_PLAN = auto()
+    # A message can reach a session that is still open.
     REPLY = auto()
+    # A message can set a finished session working again.
+    FOLLOW_UP = auto()
     STOP = auto()
     ARCHIVE = auto()
     # The agent has no cancel, so stopping a session archives it.

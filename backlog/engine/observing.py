@@ -8,7 +8,7 @@ from django.conf import settings
 
 from backlog import states
 from backlog.agents.types import RemoteSession, State
-from backlog.engine import failures
+from backlog.engine import failures, resuming
 from backlog.engine.verdicts import ENDINGS, Verdict, judge
 from backlog.models import AgentSession, BacklogItem, EventKind, Origin
 from backlog.names import parse_pull_request, web_link
@@ -34,8 +34,11 @@ def news_in(session: AgentSession, remote: RemoteSession) -> dict[str, Any]:
 
 
 def observe(session: AgentSession, remote: RemoteSession) -> None:
+    if resuming.is_lagging(session, remote):
+        resuming.give_up_if_overdue(session, remote)
+        return
     news = news_in(session, remote)
-    if not news and session.is_open and remote.state not in ENDINGS:
+    if not news and not session.steered_at and session.is_open and remote.state not in ENDINGS:
         verdict = judge(session, remote)
         if verdict is None or verdict.phase == session.phase:
             return
@@ -43,7 +46,7 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
         # Someone acted while we were asking, so this answer may already be out of date.
         if not session.unmoved().exists():
             return
-        session.update(**news)
+        session.update(**news, steered_at=None)
         _remark_on(session, news)
         verdict = judge(session, remote)
         if verdict and session.is_open:

@@ -78,8 +78,7 @@ def _visit(session: AgentSession) -> None:
 def _read(session: AgentSession) -> None:
     with calling(session.profile) as agent:
         remote = agent.read(session.remote_id)
-    changed = bool(news_in(session, remote))
-    if changed:
+    if session.steered_at or news_in(session, remote):
         _catch_up(session, remote)
     failures.clear(session)
     session.update(read_due_at=None, seen_at=timezone.now())

@@ -464,6 +464,8 @@ class Migration(migrations.Migration):
                             ("moved", "Moved"),
                             ("note", "Note"),
                             ("dispatched", "Dispatched"),
+                            ("approved", "Approved"),
+                            ("message", "Message"),
                             ("phase", "Phase"),
                             ("session", "Session"),
                             ("consent", "Consent"),

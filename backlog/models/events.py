@@ -12,6 +12,9 @@ class EventKind(models.TextChoices):
     MOVED = "moved"
     NOTE = "note"
     DISPATCHED = "dispatched"
+    APPROVED = "approved"
+    # The text is a message to the agent, exactly as it was sent.
+    MESSAGE = "message"
     # The session entered `phase`.
     PHASE = "phase"
     # Anything else worth knowing about a session.

@@ -149,6 +149,14 @@ class AgentSession(models.Model):
         return self.phase in states.OPEN and not self.history
 
     @property
+    def waits_on_person(self) -> bool:
+        return self.is_open and self.phase in states.WAITS_ON_PERSON
+
+    @property
+    def exists_at_agent(self) -> bool:
+        return bool(self.remote_id) and not self.deleted
+
+    @property
     def needs_reconnect(self) -> bool:
         return self.is_open and self.account.rejected_at is not None
 

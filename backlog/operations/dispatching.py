@@ -52,6 +52,8 @@ class Draft:
     branch: str
     branches: list[str]
     prompt: str
+    # Why the last attempt fell short, for a retry to pass on.
+    feedback: str
     has_consent: bool
     usage: Usage
     warnings: list[str]
@@ -75,6 +77,7 @@ def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> D
         branch=item.branch or (source.default_branch if source else ""),
         branches=source.branches if source else [],
         prompt=_default_prompt(item),
+        feedback=_feedback(item),
         has_consent=repository.consents.filter(agent=profile.name).exists(),
         usage=usage_of(account),
         warnings=[_warning(session) for session in item.sessions.given_up()],
@@ -150,6 +153,15 @@ def _default_prompt(item: BacklogItem) -> str:
     return prompts.compose(
         title=item.title, description=item.description, criteria=item.acceptance_criteria
     )
+
+
+def _feedback(item: BacklogItem) -> str:
+    last = item.sessions.exclude(remote_id="").order_by("created_at").last()
+    if last is None:
+        return ""
+    reasons = [last.note] if last.phase in (Phase.FAILED, Phase.CLOSED) else []
+    notes = item.events.filter(kind=EventKind.NOTE, created_at__gte=last.phase_since)
+    return "\n\n".join([*reasons, *notes.values_list("text", flat=True)])
 
 
 def _warning(session: AgentSession) -> str:

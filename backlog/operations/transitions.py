@@ -52,10 +52,12 @@ def set_phase(
     note: str = "",
     actor: Actor | None = None,
     keep_watching: bool = False,
+    again: bool = False,
 ) -> bool:
     """Move the session, and its item with it, unless it has moved since it was loaded.
 
-    `keep_watching` marks an ending that is ours alone: the agent may still deliver.
+    `keep_watching` marks an ending that is ours alone: the agent may still deliver. `again`
+    marks a return to a phase that has already been counted and announced.
     """
     previous, now = Phase(session.phase), timezone.now()
     if previous == phase:
@@ -79,7 +81,8 @@ def set_phase(
         text = f"{session.profile.label}: {phase.label}" + (f". {note}" if note else "")
         record(EventKind.PHASE, text, actor=actor, session=session, phase=phase)
         follow_session(session)
-        _count_ending(session, previous)
+        if not again:
+            _count_ending(session, previous)
     logging.getLogger(session.agent).info(
         "%s session state changed: session=%s item=%s %s -> %s",
         *(session.agent, session.pk, session.item_id, previous, phase),
