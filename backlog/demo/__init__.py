@@ -1,0 +1,36 @@
+"""`dispatcher serve --demo`: a sample board, and simulated agents to dispatch to."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from django.conf import settings
+
+from backlog.agents.registry import PROFILES
+from backlog.demo.board import seed
+from backlog.demo.jules import JulesStandIn
+from backlog.demo.stand_in import StandIn
+from backlog.operations import people
+
+STAND_INS: dict[str, Callable[[], StandIn]] = {"jules": JulesStandIn}
+A_YEAR = 365 * 24 * 60 * 60
+
+
+@contextmanager
+def running() -> Iterator[str]:
+    """Start the simulators, fill an empty board, and give the link that signs a visitor in."""
+    # These limits would end the samples that show Sending and Running.
+    settings.UNCONFIRMED_SECONDS = settings.MAX_RUNTIME_SECONDS = A_YEAR
+    stand_ins = {agent: make() for agent, make in STAND_INS.items()}
+    with ExitStack() as stack:
+        for agent, stand_in in stand_ins.items():
+            stack.enter_context(stand_in.simulator)
+            service = PROFILES[agent].service.name
+            settings.API_URLS = {**settings.API_URLS, service: stand_in.simulator.url}
+            settings.API_KEYS = {**settings.API_KEYS, service: stand_in.simulator.key}
+        logging.disable(logging.INFO)  # The samples' past would bury the link.
+        try:
+            visitor = seed(stand_ins)
+        finally:
+            logging.disable(logging.NOTSET)
+        yield people.sign_in_link(visitor)

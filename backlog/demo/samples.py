@@ -1,0 +1,56 @@
+"""The shape of samples.toml."""
+
+import tomllib
+from datetime import timedelta
+from importlib.resources import files
+
+from pydantic import BaseModel
+
+from backlog.states import Phase, Status
+
+
+class Sample(BaseModel, extra="forbid", frozen=True):
+    pass
+
+
+class SampleRepository(Sample):
+    name: str
+    # The first is the default.
+    branches: list[str]
+    consent: bool = True
+
+
+class SampleSession(Sample):
+    agent: str = "jules"
+    phase: Phase
+    # How long ago it reached that phase.
+    age: timedelta
+    # Why, where the reason is ours and not the agent's.
+    note: str = ""
+    plan: list[str] = ["Read the code and run its tests", "Make the change", "Add tests"]
+    # The agent's question, or its reason for failing.
+    says: str = ""
+
+
+class SampleItem(Sample):
+    title: str
+    repo: str = ""
+    status: Status = Status.READY
+    description: str = ""
+    criteria: list[str] = []
+    labels: list[str] = []
+    priority: str = "none"
+    assignee: str = ""
+    age: timedelta
+    note: str = ""
+    session: SampleSession | None = None
+
+
+class Samples(Sample):
+    repositories: list[SampleRepository]
+    items: list[SampleItem]
+
+
+def load() -> Samples:
+    text = files("backlog.demo").joinpath("samples.toml").read_text(encoding="utf-8")
+    return Samples.model_validate(tomllib.loads(text))

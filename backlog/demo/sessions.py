@@ -1,0 +1,99 @@
+"""Giving a sample item a session: the engine reads it from the simulator, then it is backdated."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from django.utils import timezone
+
+from backlog import prompts
+from backlog.demo.samples import SampleSession
+from backlog.demo.stand_in import StandIn
+from backlog.engine.activities import fetch_activities
+from backlog.engine.observing import observe
+from backlog.engine.sending import adopt
+from backlog.models import Activity, AgentSession, BacklogItem, Event, EventKind, Source
+from backlog.operations.actors import Actor
+from backlog.operations.changes import record
+from backlog.operations.connections import calling
+from backlog.operations.transitions import follow_session, set_phase
+from backlog.states import Phase
+
+NOT_AT_AGENT = (Phase.WAITING, Phase.SENDING)
+RUN_LENGTH = timedelta(minutes=14)
+
+Row = TypeVar("Row", Event, Activity)
+
+
+def replay(item: BacklogItem, sample: SampleSession, stand_in: StandIn, sender: Actor) -> None:
+    reached_at = timezone.now() - sample.age
+    at_agent = sample.phase not in NOT_AT_AGENT
+    session = _dispatch(item, sample, sender, at=reached_at - RUN_LENGTH * at_agent)
+    if at_agent:
+        _follow(session, stand_in.act_out(session, sample))
+    # Some endings are not the agent's doing: a person stops it, or settles its pull request.
+    stopper = sender if sample.phase == Phase.STOPPED else None
+    set_phase(session, sample.phase, note=sample.note, actor=stopper)
+    _backdate(session, reached_at)
+
+
+def _dispatch(
+    item: BacklogItem, sample: SampleSession, sender: Actor, *, at: datetime
+) -> AgentSession:
+    """Record a dispatch without sending it: the stand-in makes the agent's side."""
+    waiting = sample.phase == Phase.WAITING
+    sent_at = None if waiting else at
+    session = AgentSession(
+        account_id=sample.agent,
+        item=item,
+        repository=item.repository,
+        branch=Source.objects.get(repository=item.repository, agent=sample.agent).default_branch,
+        title=item.title,
+        require_plan_approval=sample.phase == Phase.NEEDS_APPROVAL,
+        open_pull_request=sample.phase != Phase.DONE,
+        sender=sender.user,
+        sent_by=sender.name,
+        phase=Phase.WAITING if waiting else Phase.SENDING,
+        note=sample.note,
+        created_at=at,
+        attempted_at=sent_at,
+        counted_at=sent_at,
+    )
+    prompt = prompts.compose(
+        title=item.title, description=item.description, criteria=item.acceptance_criteria
+    )
+    session.prompt = f"{prompt}\n\n{prompts.marker_line(session.marker)}"
+    session.save()
+    BacklogItem.objects.filter(pk=item.pk).update(latest_session=session)
+    text = f"Dispatched to {session.profile.label} on {item.repository}, branch {session.branch}"
+    record(EventKind.DISPATCHED, text, actor=sender, session=session, phase=session.phase)
+    follow_session(session)
+    return session
+
+
+def _follow(session: AgentSession, remote_id: str) -> None:
+    with calling(session.profile) as agent:
+        remote = agent.read(remote_id)
+    adopt(session.pk, remote)
+    session.refresh_from_db()
+    fetch_activities(session)
+    if not remote.archived:
+        observe(session, remote)
+    session.update(read_due_at=None, archived=remote.archived)
+
+
+def _backdate(session: AgentSession, reached_at: datetime) -> None:
+    events, activities = list(session.events.all()), list(session.activities.all())
+    Event.objects.bulk_update(_spread(events, session.created_at, reached_at), ["created_at"])
+    Activity.objects.bulk_update(
+        _spread(activities, session.created_at, reached_at), ["created_at"]
+    )
+    session.update(phase_since=reached_at, last_activity_at=reached_at if activities else None)
+    BacklogItem.objects.filter(latest_session=session).update(moved_at=reached_at)
+
+
+def _spread(rows: Sequence[Row], first: datetime, last: datetime) -> Sequence[Row]:
+    step = (last - first) / max(len(rows) - 1, 1)
+    for before_last, row in enumerate(reversed(rows)):
+        row.created_at = last - step * before_last
+    return rows
