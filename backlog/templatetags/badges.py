@@ -19,19 +19,47 @@ STYLES: dict[str, str] = {
     Phase.MERGED: "tone-info",
     Phase.FAILED: "badge-loud tone-error",
 }
+RECONNECT_LOOK = ("key", "badge-loud tone-warning")
+
+MEANINGS = {
+    Phase.WAITING: "In line here. Nothing has been sent.",
+    Phase.SENDING: "On its way, or sent and not yet confirmed.",
+    Phase.QUEUED: "Accepted by the agent, which has not started.",
+    Phase.RUNNING: "The agent is planning or working.",
+    Phase.NEEDS_APPROVAL: "The agent waits for you to approve its plan.",
+    Phase.NEEDS_REPLY: "The agent has asked a question.",
+    Phase.PAUSED: "Paused at the agent. It still holds a slot.",
+    Phase.NEEDS_REVIEW: "Finished, with a pull request.",
+    Phase.DONE: "Finished, without a pull request.",
+    Phase.MERGED: "Its pull request was merged.",
+    Phase.CLOSED: "Its pull request was closed unmerged.",
+    Phase.FAILED: "The item is back in Ready, with the reason.",
+    Phase.STOPPED: "A person stopped it. The item is back in Ready.",
+}
 
 
 @register.simple_tag
 def badge(session: AgentSession, *, latest: bool = True) -> SafeString:
     """The badge of an item's latest session is its status, and only that one has the test id."""
-    if session.needs_reconnect:
-        symbol, style = "key", "badge-loud tone-warning"
-    else:
-        symbol, style = f"phase-{session.phase}", STYLES.get(session.phase, "")
+    symbol, style = RECONNECT_LOOK if session.needs_reconnect else _look(session.phase)
     test_id = mark_safe(' data-testid="jules-status-badge"' if latest else "")
     return format_html(
         '<span class="badge {}"{}>{}{}</span>', style, test_id, icon(symbol), session.badge
     )
+
+
+@register.simple_tag
+def badge_legend() -> list[tuple[str, str, str, str]]:
+    """Every badge's icon, style, label and meaning."""
+    rejected = "The agent rejects our key. An admin can replace it in Settings."
+    return [
+        *((*_look(phase), phase.label, MEANINGS[phase]) for phase in Phase),
+        (*RECONNECT_LOOK, states.RECONNECT_REQUIRED, rejected),
+    ]
+
+
+def _look(phase: str) -> tuple[str, str]:
+    return f"phase-{phase}", STYLES.get(phase, "")
 
 
 @register.simple_tag

@@ -1,6 +1,8 @@
 from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import TemplateView
 
 from backlog.web import access, board, consent, dispatch, health, items, live, sessions
+from backlog.web import inbox
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", board.board, name="board"),
@@ -13,8 +15,9 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("items/<int:item_id>/restore/", items.restore, name="item-restore"),
     path("items/<int:item_id>/send-back/", items.send_back, name="item-send-back"),
     path("items/<int:item_id>/notes/", items.add_note, name="item-note"),
-    path("sessions/<int:session_id>/stop/", sessions.stop, name="session-stop"),
-    path("sessions/<int:session_id>/patch.diff", sessions.patch, name="session-patch"),
+    path("sessions/<int:session_id>/", include("backlog.web.session_urls")),
+    path("inbox/", inbox.inbox, name="inbox"),
+    path("legend/", TemplateView.as_view(template_name="parts/legend.html"), name="legend"),
     path("live/", live.live, name="live"),
     path("", include(access)),
     path("healthz", health.healthz),
