@@ -9,7 +9,7 @@ from backlog.demo import samples
 from backlog.demo.samples import SampleItem, SampleRepository
 from backlog.demo.sessions import replay
 from backlog.demo.stand_in import StandIn
-from backlog.models import AgentAccount, BacklogItem, Role, User
+from backlog.models import AgentAccount, BacklogItem, EgressConsent, Role, User
 from backlog.operations import accounts, consent, items, people, sources
 from backlog.operations.actors import Actor
 
@@ -28,11 +28,13 @@ def seed(stand_ins: Mapping[str, StandIn]) -> User:
     board = samples.load()
     for agent, stand_in in stand_ins.items():
         _set_up(agent, stand_in, board.repositories, admin)
+    EgressConsent.objects.update(granted_at=timezone.now() - max(i.age for i in board.items))
     # Each new item goes to the top of its column.
     for sample in reversed(board.items):
         item = _add_item(sample, author=member, commenter=admin)
         if sample.session:
             replay(item, sample.session, stand_ins[sample.session.agent], member)
+    # A visitor's first requests should not wait for the budget that seeding spent.
     AgentAccount.objects.update(budget_spent_until=timezone.now())
     return visitor
 
