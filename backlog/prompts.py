@@ -22,3 +22,8 @@ def marker_line(marker: UUID | str) -> str:
 def marker_in(prompt: str) -> UUID | None:
     match = _MARKER.search(prompt)
     return UUID(match[1]) if match else None
+
+
+def feedback_section(feedback: str) -> str:
+    """What a retry adds to its prompt."""
+    return f"An earlier attempt fell short. Take this into account:\n\n{feedback}"

@@ -33,10 +33,10 @@ def sessions_of(item: BacklogItem) -> list[AgentSession]:
     return list(sessions.annotate(has_patch=Exists(Patch.objects.filter(session=OuterRef("pk")))))
 
 
-def timeline(item: BacklogItem, *, most: int | None = None) -> Timeline:
+def timeline(subject: BacklogItem | AgentSession, *, most: int | None = None) -> Timeline:
     """The latest events, oldest first."""
-    events = list(item.events.reverse()[:most])[::-1]
-    return Timeline(events, item.events.count() - most if len(events) == most else 0)
+    events = list(subject.events.reverse()[:most])[::-1]
+    return Timeline(events, subject.events.count() - most if len(events) == most else 0)
 
 
 def patch_text(session: AgentSession) -> str | None:

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from django.db.models import Max, Q
+from django.db.models import Max
 
-from backlog import states
-from backlog.models import AgentSession, Event, EventKind, Installation
+from backlog.models import Event, EventKind, Installation
 from backlog.queries.health import poller_silent_since
+from backlog.queries.inbox import inbox_count
 
 # A tab that was hidden for hours should not read out all that it missed.
 MOST_ANNOUNCEMENTS = 20
@@ -27,8 +27,7 @@ class Pulse:
 
     @cached_property
     def needing_a_person(self) -> int:
-        stuck = Q(phase__in=states.WAITS_ON_PERSON) | Q(account__rejected_at__isnull=False)
-        return AgentSession.objects.open().filter(stuck, archived=False).count()
+        return inbox_count()
 
     def phase_changes(self, *, after: int) -> list[Event]:
         events = Event.objects.filter(

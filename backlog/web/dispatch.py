@@ -7,6 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from backlog import prompts
 from backlog.agents.protocol import Capability, Profile
 from backlog.models import AgentAccount, BacklogItem, Source
 from backlog.operations.actors import Actor
@@ -51,7 +52,10 @@ def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
     actor = actor_of(request)
     if request.method != "POST":
         draft = draft_dispatch(actor=actor, item_id=item_id, agent=request.GET.get("agent"))
-        form = DispatchForm(initial={"branch": draft.branch, "prompt": draft.prompt})
+        prompt = draft.prompt
+        if draft.feedback and "retry" in request.GET:
+            prompt = f"{prompt.rstrip()}\n\n{prompts.feedback_section(draft.feedback)}"
+        form = DispatchForm(initial={"branch": draft.branch, "prompt": prompt})
         return _dialog(request, form, draft.item, draft.profile, draft=draft)
 
     actor.require_member()
@@ -107,4 +111,9 @@ def _dialog(
         "can_approve_plan": profile.can(Capability.APPROVE_PLAN),
         "usage": usage_of(AgentAccount.load(profile.name)),
     }
+    if draft and draft.feedback:
+        context |= {
+            "feedback": draft.feedback,
+            "addition": "" if "retry" in request.GET else prompts.feedback_section(draft.feedback),
+        }
     return render(request, "dispatch/dialog.html", context)

@@ -12,8 +12,7 @@ from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
 from backlog.web.helpers import actor_of, done, refusals_on, valid
 from backlog.web.item_forms import EditItemForm, ItemForm, MoveForm, NewItemForm, SendBackForm
-
-RECENT_EVENTS = 100
+from backlog.web.session_view import RECENT_EVENTS, session_context
 
 
 @require_safe
@@ -25,10 +24,11 @@ def show(request: HttpRequest, item_id: int) -> HttpResponse:
         "item": item,
         "offer": Offers.load().for_item(item),
         "earlier_sessions": [each for each in sessions if each.pk != item.latest_session_id],
-        "session": next((each for each in sessions if each.pk == item.latest_session_id), None),
         "timeline": timeline(item, most=None if "everything" in request.GET else RECENT_EVENTS),
         "statuses": COLUMNS,
     }
+    if latest := next((each for each in sessions if each.pk == item.latest_session_id), None):
+        context |= session_context(request, latest)
     return render(request, "items/item.html", context)
 
 

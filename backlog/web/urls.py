@@ -1,8 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import TemplateView
 
-from backlog.web import access, board, consent, dispatch, health, items, live, sessions
-from backlog.web import inbox
+from backlog.web import access, board, consent, dispatch, health, inbox, items, live
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", board.board, name="board"),

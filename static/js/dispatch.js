@@ -13,3 +13,14 @@ gate();
 document.addEventListener("click", ({ target }) => {
   target.closest(".dispatch-form [data-error] a")?.setAttribute("target", "_blank");
 });
+
+// Why the last attempt fell short, added to the prompt with one click.
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-adds-to-prompt]");
+  if (!button) return;
+  const { prompt } = button.form.elements;
+  prompt.value = `${prompt.value.trimEnd()}\n\n${button.dataset.addsToPrompt}`;
+  prompt.focus();
+  prompt.scrollTop = prompt.scrollHeight;
+  button.closest(".notice").remove();
+});

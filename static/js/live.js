@@ -6,6 +6,8 @@ import { morph } from "./morph.js";
 
 const POLL_MS = 4000;
 const TIMEOUT_MS = 15000;
+// Time alone can put a quiet session in the inbox, and that raises no revision.
+const RECOUNT_MS = 5 * 60 * 1000;
 const pulse = document.getElementById("pulse");
 let stale = false;
 let latestRefresh = 0;
@@ -29,6 +31,8 @@ export async function refresh() {
       }
       const fresh = pages.get(url).getElementById(region.id);
       if (fresh) morph(region, fresh);
+      const count = pages.get(url).getElementById("inbox-count");
+      if (count) showCount(Number(count.textContent));
       htmx.process(region);
       region.dispatchEvent(new Event("live:refreshed", { bubbles: true }));
     }
@@ -73,8 +77,13 @@ function apply({ revision, event, banners, needing_a_person: count, announcement
   Object.assign(pulse.dataset, { revision, event });
   const fresh = parse(`<div id="banners">${banners}</div>`).getElementById("banners");
   morph(document.getElementById("banners"), fresh);
-  document.title = (count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  showCount(count);
   for (const { text, urgent } of announcements) announce(text, urgent ? "assertive" : "polite");
+}
+
+function showCount(count) {
+  document.getElementById("inbox-count").textContent = count || "";
+  document.title = (count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\) /, "");
 }
 
 let timer;
@@ -92,5 +101,6 @@ async function keepPolling() {
 
 if (pulse) {
   timer = setTimeout(keepPolling, POLL_MS);
+  setInterval(() => (pulse.dataset.revision = ""), RECOUNT_MS);
   document.addEventListener("visibilitychange", keepPolling);
 }

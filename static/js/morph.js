@@ -1,5 +1,6 @@
 // Changes a region to match fresh markup while keeping its nodes, and with them focus, scroll,
 // selection, typed text and open disclosures. Nodes are matched by id, else by position.
+// What was loaded into a `data-keep` element stays, and so does a `data-draft` one with unsent text.
 import { bookmark } from "./focus.js";
 
 export function morph(region, fresh) {
@@ -13,7 +14,7 @@ export function morph(region, fresh) {
 function update(node, fresh, byId) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.data !== fresh.data) node.data = fresh.data;
-  } else if (!node.isEqualNode(fresh)) {
+  } else if (!isFilled(node) && !node.isEqualNode(fresh)) {
     updateAttributes(node, fresh);
     updateChildren(node, fresh, byId);
   }
@@ -36,9 +37,10 @@ function updateChildren(parent, fresh, byId) {
   });
 
   const kept = new Set(pairs.map(([node]) => node));
-  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  for (const node of [...parent.childNodes]) if (!kept.has(node) && !holdsDraft(node)) node.remove();
   let next = parent.firstChild;
   for (const [node] of pairs) {
+    while (next && !kept.has(next)) next = next.nextSibling;
     // Text is what gets moved when either would do: moving an element disturbs scroll and focus.
     const inPlace = node === next || (next instanceof Text && node === next.nextElementSibling);
     if (inPlace) next = node.nextSibling;
@@ -46,6 +48,9 @@ function updateChildren(parent, fresh, byId) {
   }
   for (const [node, child] of pairs) update(node, child, byId);
 }
+
+const isFilled = (node) => node.hasAttribute("data-keep") && node.hasChildNodes();
+const holdsDraft = (node) => node.matches?.("[data-draft]") && node.querySelector("textarea")?.value;
 
 function take(nodes, like) {
   const index = nodes.findIndex((node) => node.nodeName === like.nodeName);

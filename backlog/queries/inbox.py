@@ -1,0 +1,138 @@
+"""All that needs a person, longest wait first.
+
+A kind of entry is a query in `_waits`, a loader in `_LOADERS` if it is about something new,
+and a template, templates/inbox/kinds/KIND.html.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Cast, Coalesce, Greatest
+from django.utils import timezone
+
+from backlog import states
+from backlog.agents.types import ActivityKind
+from backlog.models import Activity, AgentAccount, AgentSession, Origin, Patch
+from backlog.queries.actions import Actions, actions_for
+from backlog.states import Phase, Status
+
+PAGE = 25
+LONG_QUIET = timedelta(minutes=30)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutSession:
+    session: AgentSession
+    actions: Actions
+    # The plan or the question that it waits on.
+    request: Activity | None
+
+    @property
+    def can_dismiss(self) -> bool:
+        return not (self.session.origin == Origin.HERE and self.session.waits_on_person)
+
+
+class Entry(NamedTuple):
+    kind: str
+    # Names the subject, whichever kind of entry it has at the moment.
+    id: str
+    since: datetime
+    about: AboutSession | AgentAccount
+
+    @property
+    def template(self) -> str:
+        return f"inbox/kinds/{self.kind}.html"
+
+
+def inbox_count() -> int:
+    return _everything().count()
+
+
+def inbox_entries(*, offset: int = 0) -> list[Entry]:
+    rows = list(_everything().order_by("since", "key")[offset : offset + PAGE])
+    found = {
+        subject: load([key for _, about, key, _ in rows if about == subject])
+        for subject, load in _LOADERS.items()
+    }
+    return [
+        Entry(kind, f"{subject}-{key}", since, found[subject][key])
+        for kind, subject, key, since in rows
+    ]
+
+
+def _everything() -> QuerySet[Any]:
+    """One query, in which each kind can use its own index."""
+    first, *rest = (
+        rows.annotate(
+            entry=Value(kind),
+            subject=Value(rows.model._meta.model_name),
+            key=Cast("pk", CharField()),
+        ).values_list("entry", "subject", "key", "since")
+        for kind, rows in _waits().items()
+    )
+    return first.union(*rest, all=True)
+
+
+def _waits() -> dict[str, QuerySet[Any]]:
+    """The rows of each kind, with `since`. No row may belong to two kinds."""
+    visible = AgentSession.objects.filter(history=False, dismissed=False, archived=False)
+    sessions = visible.annotate(since=F("phase_since"))
+    last_heard = Greatest("phase_since", Coalesce("last_activity_at", "phase_since"))
+    working = visible.filter(phase__in=states.WORKING).annotate(since=last_heard)
+    loose = Q(item=None, deleted=False)
+    has_result = Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
+    in_use = Q(enabled=True) | Q(Exists(AgentSession.objects.open().filter(account=OuterRef("pk"))))
+    rejected = AgentAccount.objects.filter(in_use, rejected_at__isnull=False)
+    return {
+        "plan": sessions.filter(phase=Phase.NEEDS_APPROVAL),
+        "question": sessions.filter(phase=Phase.NEEDS_REPLY),
+        "paused": sessions.filter(phase=Phase.PAUSED),
+        "quiet": working.filter(since__lte=timezone.now() - LONG_QUIET),
+        "failure": sessions.filter(_item_in(Status.READY) | loose, phase=Phase.FAILED, stray=False),
+        "stray": sessions.filter(phase__in=(Phase.FAILED, Phase.STOPPED), stray=True),
+        "review": sessions.filter(
+            _item_in(Status.REVIEW) | (loose & has_result), phase__in=states.COMPLETED
+        ),
+        "key": rejected.annotate(since=F("rejected_at")),
+    }
+
+
+def _item_in(status: Status) -> Q:
+    return Q(item__status=status, item__latest_session=F("pk"))
+
+
+def _has_patch() -> Exists:
+    return Exists(Patch.objects.filter(session=OuterRef("pk")))
+
+
+def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
+    sessions = (
+        AgentSession.objects.filter(pk__in=keys)
+        .select_related("account", "repository", "item")
+        .annotate(has_patch=_has_patch())
+    )
+    requests = Activity.objects.filter(
+        Q(pk__in=_latest(sessions.filter(phase=Phase.NEEDS_APPROVAL), ActivityKind.PLAN))
+        | Q(pk__in=_latest(sessions.filter(phase=Phase.NEEDS_REPLY), ActivityKind.AGENT_MESSAGE))
+    )
+    asked = {activity.session_id: activity for activity in requests}
+    return {
+        str(each.pk): AboutSession(
+            session=each, actions=actions_for(each), request=asked.get(each.pk)
+        )
+        for each in sessions
+    }
+
+
+def _latest(sessions: QuerySet[Any], kind: ActivityKind) -> QuerySet[Any]:
+    newest = Activity.objects.filter(session=OuterRef("pk"), kind=kind).reverse().values("pk")[:1]
+    return sessions.annotate(newest=Subquery(newest)).values("newest")
+
+
+_LOADERS: dict[str, Callable[[list[str]], dict[str, Any]]] = {
+    "agentsession": _load_sessions,
+    "agentaccount": lambda keys: AgentAccount.objects.in_bulk(keys),
+}

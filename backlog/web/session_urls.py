@@ -1,0 +1,22 @@
+"""Everything under /sessions/ID/."""
+
+from django.urls import path
+
+from backlog.web import session_view as view
+from backlog.web import steering
+
+urlpatterns = [
+    path("", view.show, name="session"),
+    path("activities/<int:activity_id>/earlier/", view.earlier, name="session-earlier"),
+    path("activities/<int:activity_id>.txt", view.activity_text, name="session-activity"),
+    path("screenshots/<int:screenshot_id>/", view.screenshot, name="session-screenshot"),
+    path("files/<slug:version>/", view.file_diff, name="session-file"),
+    path("patch.diff", view.patch, name="session-patch"),
+    path("approve/", steering.approve, name="session-approve"),
+    path("message/", steering.message, name="session-message"),
+    path("stop/", steering.stop, name="session-stop"),
+    path("archive/", steering.archive, name="session-archive"),
+    path("unarchive/", steering.unarchive, name="session-unarchive"),
+    path("delete/", steering.delete, name="session-delete"),
+    path("dismiss/", steering.dismiss, name="session-dismiss"),
+]

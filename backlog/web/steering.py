@@ -1,0 +1,89 @@
+"""What a person does to a session, from its page or from the inbox."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from backlog.models import AgentSession
+from backlog.operations import shelving
+from backlog.operations.lookups import find_session
+from backlog.operations.steering import approve_plan, send_message
+from backlog.operations.stopping import stop_session
+from backlog.web.helpers import actor_of, done, is_htmx, refusals_on
+
+
+class MessageForm(forms.Form):
+    message = forms.CharField(widget=forms.Textarea({"rows": 6, "autofocus": True}))
+
+
+@require_POST
+def approve(request: HttpRequest, session_id: int) -> HttpResponse:
+    session = approve_plan(actor=actor_of(request), session_id=session_id)
+    return done(request, "Plan approved.", to=_page_of(session))
+
+
+@require_POST
+def message(request: HttpRequest, session_id: int) -> HttpResponse:
+    def send() -> HttpResponse:
+        text = request.POST.get("message", "")
+        session = send_message(actor=actor_of(request), session_id=session_id, message=text)
+        return done(request, f"Sent to {session.profile.label}.", to=_page_of(session))
+
+    if is_htmx(request):  # A refusal becomes a toast, and the text stays where it was typed.
+        return send()
+    form = MessageForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form):
+            return send()
+    return _dialog(request, "sessions/message.html", find_session(session_id), form=form)
+
+
+def stop(request: HttpRequest, session_id: int) -> HttpResponse:
+    actor, session = actor_of(request), find_session(session_id)
+    actor.require_member()
+    if request.method == "POST":
+        stop_session(actor=actor, session_id=session_id)
+        return done(request, to=_page_of(session))
+    return _dialog(request, "sessions/stop.html", session)
+
+
+@require_POST
+def archive(request: HttpRequest, session_id: int) -> HttpResponse:
+    session = shelving.archive_session(actor=actor_of(request), session_id=session_id)
+    return done(request, f"Archived at {session.profile.label}.", to=_page_of(session))
+
+
+@require_POST
+def unarchive(request: HttpRequest, session_id: int) -> HttpResponse:
+    session = shelving.unarchive_session(actor=actor_of(request), session_id=session_id)
+    return done(request, f"Unarchived at {session.profile.label}.", to=_page_of(session))
+
+
+def delete(request: HttpRequest, session_id: int) -> HttpResponse:
+    actor, session = actor_of(request), find_session(session_id)
+    actor.require_admin()
+    if request.method == "POST":
+        confirm = "confirm" in request.POST
+        shelving.delete_session(actor=actor, session_id=session_id, confirm=confirm)
+        return done(request, f"Deleted at {session.profile.label}.", to=_page_of(session))
+    return _dialog(request, "sessions/delete.html", session)
+
+
+@require_POST
+def dismiss(request: HttpRequest, session_id: int) -> HttpResponse:
+    shelving.dismiss_session(actor=actor_of(request), session_id=session_id)
+    return done(request, "Dismissed.", to=reverse("inbox"))
+
+
+def _page_of(session: AgentSession) -> str:
+    if session.item and session.item.latest_session_id == session.pk:
+        return session.item.get_absolute_url()
+    return reverse("session", args=[session.pk])
+
+
+def _dialog(
+    request: HttpRequest, template: str, session: AgentSession, **context: object
+) -> HttpResponse:
+    return render(request, template, {"session": session, "back": _page_of(session), **context})
