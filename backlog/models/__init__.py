@@ -3,9 +3,11 @@ from backlog.models.activities import Activity, Patch, Screenshot
 from backlog.models.events import Event, EventKind
 from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
+from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.sessions import AgentSession, Origin
+from backlog.models.tokens import Token
 
 __all__ = [
     "AccessLink",
@@ -13,6 +15,7 @@ __all__ = [
     "AgentAccount",
     "AgentSession",
     "BacklogItem",
+    "Channel",
     "EgressConsent",
     "Event",
     "EventKind",
@@ -20,6 +23,7 @@ __all__ = [
     "KeyStore",
     "Label",
     "Lease",
+    "Notice",
     "Origin",
     "Patch",
     "Repository",
@@ -27,5 +31,7 @@ __all__ = [
     "Screenshot",
     "Secret",
     "Source",
+    "Token",
+    "Topic",
     "User",
 ]

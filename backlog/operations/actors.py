@@ -12,6 +12,8 @@ class Actor:
     name: str
     role: Role
     user: User | None = None
+    # Set for the holder of a read-only token, whose role is then viewer.
+    read_only: bool = False
 
     @classmethod
     def of(cls, user: User) -> "Actor":
@@ -22,10 +24,16 @@ class Actor:
         """Whoever can run commands on the server can read its database, so they are an admin."""
         return cls(name=f"{getpass.getuser()} (command line)", role=Role.ADMIN)
 
+    def require_writing(self) -> None:
+        if self.read_only:
+            raise Forbidden("This token is read-only. Its owner can make one that may write.")
+
     def require_member(self) -> None:
+        self.require_writing()
         if self.role == Role.VIEWER:
             raise Forbidden("Viewers can only read. Ask an admin to make you a member.")
 
     def require_admin(self) -> None:
+        self.require_writing()
         if self.role != Role.ADMIN:
             raise Forbidden("Only an admin can do that.")

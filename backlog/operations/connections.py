@@ -19,6 +19,7 @@ from backlog.models.sessions import HEALTHY
 from backlog.operations import keys
 from backlog.operations.changes import change, record
 from backlog.operations.errors import AgentRefused
+from backlog.operations.notices import announce_key_rejected
 
 DEFAULT_BACKOFF = timedelta(seconds=15)
 LONGEST_BACKOFF = timedelta(hours=1)
@@ -129,6 +130,7 @@ def _reject_key(profile: Profile, problem: str) -> None:
         if not account.update(rejected_at=now, problem=problem, problem_at=now):
             return
         record(EventKind.KEY, f"{profile.label} rejected the {profile.service.key_label}")
+        announce_key_rejected(profile)
     logging.getLogger(profile.name).warning("%s key rejected: %s", profile.name, problem)
 
 

@@ -1,0 +1,51 @@
+from django.db import models
+from django.utils import timezone
+
+# The target of the notices that go to the webhook. Any other target is a channel's id.
+WEBHOOK = "webhook"
+
+
+class Topic(models.TextChoices):
+    NEEDS_YOU = "needs_you", "Needs you"
+    READY = "ready", "Ready for review"
+    FAILED = "failed", "Failed"
+    KEY_REJECTED = "key_rejected", "Key rejected"
+
+
+class Channel(models.Model):
+    """Somewhere that people hear from us. Its Apprise URL is in the key store."""
+
+    name = models.CharField(max_length=60)
+    service = models.CharField(max_length=100)
+    topics = models.JSONField(default=list)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def target(self) -> str:
+        return str(self.pk)
+
+    @property
+    def key_name(self) -> str:
+        return f"channel-{self.pk}"
+
+
+class Notice(models.Model):
+    """One message for one target: a row of the outbox, and then the record of how it went."""
+
+    target = models.CharField(max_length=20, db_index=True)
+    payload = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    # Null once it has been delivered or given up on.
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    attempts = models.PositiveIntegerField(default=0)
+    attempted_at = models.DateTimeField(null=True)
+    # Why the last attempt failed.
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Notice {self.pk} for {self.target}"
