@@ -76,9 +76,10 @@ def _lines(file: FileDiff) -> Iterator[Line]:
 
 def _lexer_for(path: str) -> Lexer:
     try:
-        return get_lexer_for_filename(path, stripnl=False)
+        lexer: Lexer = get_lexer_for_filename(path, stripnl=False)
     except ClassNotFound:
-        return TextLexer(stripnl=False)
+        lexer = TextLexer(stripnl=False)
+    return lexer
 
 
 def _colour(lines: list[Line], lexer: Lexer) -> list[Line]:

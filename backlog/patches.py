@@ -4,7 +4,8 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from unidiff import PatchSet, UnidiffParseError
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
 
 # The name of the one file that a diff becomes when it cannot be parsed.
 WHOLE_PATCH = "changes.diff"

@@ -17,3 +17,6 @@ def note_viewing(*, session_id: int) -> None:
     # Reading first spares SQLite a write lock on most of a page's polls.
     if unwatched.exists():
         unwatched.update(viewed_at=now)
+        # The poller keeps only open sessions fresh, so a finished one's first read is asked for.
+        unread = AgentSession.objects.filter(pk=session_id, activities_read_at=None, deleted=False)
+        unread.exclude(remote_id="").update(activities_due=True)

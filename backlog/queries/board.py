@@ -19,7 +19,7 @@ FEW_MATCHES = 500
 _ORDER = ("position", "id")
 _SESSION_FIELDS = (
     *("phase", "phase_since", "note", "problem", "failing_since", "seen_at", "last_activity_at"),
-    *("remote_state", "remote_state_unknown", "pull_request_url"),
+    *("remote_state", "remote_state_unknown", "pull_request_url", "history"),
     *("account__rejected_at", "account__problem"),
 )
 _CARD_FIELDS = (

@@ -73,7 +73,8 @@ def _everything() -> QuerySet[Any]:
         ).values_list("entry", "subject", "key", "since")
         for kind, rows in _waits().items()
     )
-    return first.union(*rest, all=True)
+    everything: QuerySet[Any] = first.union(*rest, all=True)
+    return everything
 
 
 def _waits() -> dict[str, QuerySet[Any]]:
@@ -127,7 +128,7 @@ def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
     }
 
 
-def _latest(sessions: QuerySet[Any], kind: ActivityKind) -> QuerySet[Any]:
+def _latest(sessions: QuerySet[AgentSession], kind: ActivityKind) -> QuerySet[Any, Any]:
     newest = Activity.objects.filter(session=OuterRef("pk"), kind=kind).reverse().values("pk")[:1]
     return sessions.annotate(newest=Subquery(newest)).values("newest")
 

@@ -88,7 +88,7 @@ def test_changes_are_announced_once_and_only_failure_assertively(page, member, i
     expect(page.get_by_text("Unrelated")).to_be_visible()
     expect(assertive).to_have_text([f"{item}. Jules: Failed. No disk."])
     expect(polite).to_have_count(1)
-    expect(page).to_have_title(re.compile("^Board"))
+    expect(page).to_have_title(re.compile(r"^\(1\) Board"))
 
 
 def test_a_lost_server_is_shown_and_an_expired_sign_in_leads_to_the_form(page, poll):

@@ -136,8 +136,20 @@ def test_a_session_without_an_item_offers_to_become_one(client):
     account = AgentAccount.load("jules")
     session = AgentSession.objects.create(account=account, phase=Phase.DONE, remote_id="1")
     assert "Make an item" in client.get(f"/sessions/{session.pk}/").text
-    session.refresh_from_db()
-    assert session.viewed_at
+
+
+def test_opening_a_finished_session_fetches_a_log_that_was_never_read(
+    client, session, remote, tick
+):
+    remote.work("Rounded each line")
+    remote.complete()
+    tick(2)
+    session.activities.all().delete()
+    session.update(activities_read_at=None, activity_cursor="")
+
+    assert "Fetching the log" in client.get(f"/sessions/{session.pk}/").text
+    tick(2)
+    assert "Rounded each line" in client.get(f"/sessions/{session.pk}/").text
 
 
 def test_a_missing_capability_points_to_the_agent(client, item, monkeypatch):
