@@ -1,8 +1,8 @@
-"""Celery's door. A message names an agent at most: what there is to do is in the database."""
+"""Celery's door. A message names an agent or a target: what there is to do is in the database."""
 
 from celery import shared_task
 
-from backlog.engine import heartbeat, polling, reading, sending
+from backlog.engine import heartbeat, notifying, polling, reading, sending
 from backlog.models import AgentAccount
 from backlog.operations.waking import wake
 
@@ -16,6 +16,13 @@ def tick() -> None:
             wake("send", agent)
         if polling.is_due(account) or reading.due(agent).exists():
             wake("poll", agent)
+    for target in notifying.due_targets():
+        wake("notify", target)
+
+
+@shared_task(name="backlog.notify")
+def notify(target: str) -> None:
+    notifying.deliver_all(target)
 
 
 @shared_task(name="backlog.send")

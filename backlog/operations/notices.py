@@ -69,14 +69,14 @@ def _tell_channels(topics: Collection[str], heading: str, *, lines: list[str], p
     body = "\n".join([*(inert(line) for line in lines if line), settings.PUBLIC_URL + page])
     for channel in Channel.objects.all():
         if any(topic in topics for topic in channel.topics):
-            _enqueue(channel.target, {"title": heading, "body": body})
+            enqueue(channel.target, {"title": heading, "body": body})
 
 
 def _tell_webhook(remote_id: str, title: str, state: str, url: str) -> None:
     if settings.WEBHOOK_URL:
-        _enqueue(WEBHOOK, {"id": remote_id, "title": title, "state": state, "url": url})
+        enqueue(WEBHOOK, {"id": remote_id, "title": title, "state": state, "url": url})
 
 
-def _enqueue(target: str, payload: dict[str, str]) -> None:
+def enqueue(target: str, payload: dict[str, str]) -> None:
     Notice.objects.create(target=target, payload=payload)
     transaction.on_commit(partial(wake, "notify", target))

@@ -11,3 +11,13 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
   if (elt.id === "agent-key" && xhr.status) elt.reset();
 });
+
+// A page on plain HTTP has no clipboard, so the text is selected too.
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("button[data-copy-text]");
+  if (!button) return;
+  const text = button.previousElementSibling;
+  getSelection().selectAllChildren(text);
+  await navigator.clipboard?.writeText(text.textContent);
+  button.textContent = navigator.clipboard ? "Copied" : "Selected";
+});

@@ -9,7 +9,11 @@ from backlog.agents.registry import PROFILES
 
 def sections() -> dict[str, str]:
     """Each section's label and URL, in order."""
-    return {p.label: reverse("agent-settings", args=[p.name]) for p in PROFILES.values()}
+    return {
+        **{p.label: reverse("agent-settings", args=[p.name]) for p in PROFILES.values()},
+        "Notifications": reverse("notification-settings"),
+        "Connect an assistant": reverse("assistant-settings"),
+    }
 
 
 def render_section(

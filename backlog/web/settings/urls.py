@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from backlog.agents.registry import PROFILES
-from backlog.web.settings import agents
+from backlog.web.settings import agents, assistants, notifications
 
 agent_patterns = [
     path("", agents.section, name="agent-settings"),
@@ -18,4 +18,12 @@ agent_patterns = [
 urlpatterns = [
     path("", agents.section, {"agent": next(iter(PROFILES))}, name="settings"),
     path("agents/<slug:agent>/", include(agent_patterns)),
+    path("assistants/", assistants.section, name="assistant-settings"),
+    path("assistants/new/", assistants.create, name="token-new"),
+    path("assistants/<int:token_id>/revoke/", assistants.revoke, name="token-revoke"),
+    path("notifications/", notifications.section, name="notification-settings"),
+    path("notifications/new/", notifications.add, name="channel-new"),
+    path("notifications/<int:channel_id>/events/", notifications.choose, name="channel-topics"),
+    path("notifications/<int:channel_id>/test/", notifications.send_test, name="channel-test"),
+    path("notifications/<int:channel_id>/remove/", notifications.remove, name="channel-remove"),
 ]

@@ -1,0 +1,71 @@
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from backlog.models import Channel, Topic
+from backlog.models.notices import WEBHOOK
+from backlog.operations import channels
+from backlog.queries.deliveries import deliveries_to
+from backlog.web.helpers import actor_of, done, refusals_on
+from backlog.web.settings.sections import render_section
+
+
+class ChannelForm(forms.Form):
+    url = forms.CharField(
+        label="Apprise URL",
+        widget=forms.PasswordInput({"autocomplete": "off", "autofocus": True}),
+        help_text="For example slack://A/B/C, discord://ID/TOKEN, ntfys://TOPIC or "
+        "mailtos://USER:PASSWORD@HOST. It is kept like a key, and never shown again.",
+    )
+    name = forms.CharField(label="Name (optional)", required=False, max_length=channels.NAME_LIMIT)
+    topics = forms.MultipleChoiceField(choices=Topic.choices, initial=Topic.values, required=False)
+
+
+@require_safe
+def section(request: HttpRequest) -> HttpResponse:
+    context = {
+        "channels": [(channel, deliveries_to(channel.target)) for channel in Channel.objects.all()],
+        "topics": Topic.choices,
+        "webhook": deliveries_to(WEBHOOK) if settings.WEBHOOK_URL else None,
+    }
+    return render_section(request, "settings/notifications.html", context, section="Notifications")
+
+
+@require_http_methods(["GET", "POST"])
+@sensitive_post_parameters("url")
+def add(request: HttpRequest) -> HttpResponse:
+    actor = actor_of(request)
+    actor.require_admin()
+    form = ChannelForm(request.POST or None)
+    if form.is_valid():
+        with refusals_on(form):
+            channel = channels.add_channel(actor=actor, **form.cleaned_data)
+            return _done(request, f"{channel} is added. Send it a test.")
+    return render(request, "settings/channel_new.html", {"form": form, "topics": Topic.choices})
+
+
+@require_POST
+def choose(request: HttpRequest, channel_id: int) -> HttpResponse:
+    topics = request.POST.getlist("topics")
+    channels.choose_topics(actor=actor_of(request), channel_id=channel_id, topics=topics)
+    return _done(request, "The events are saved.")
+
+
+@require_POST
+def send_test(request: HttpRequest, channel_id: int) -> HttpResponse:
+    channels.send_test(actor=actor_of(request), channel_id=channel_id)
+    return _done(request, "The test is on its way. Its result appears under the channel's name.")
+
+
+@require_POST
+def remove(request: HttpRequest, channel_id: int) -> HttpResponse:
+    channels.remove_channel(actor=actor_of(request), channel_id=channel_id)
+    return _done(request, "The channel is removed.")
+
+
+def _done(request: HttpRequest, message: str) -> HttpResponse:
+    return done(request, message, to=reverse("notification-settings"))

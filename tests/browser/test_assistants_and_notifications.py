@@ -1,0 +1,41 @@
+from playwright.sync_api import expect
+
+from backlog.operations.tokens import authenticate
+
+
+def test_a_token_is_shown_once_and_revoked(page, live_server, axe):
+    page.goto(f"{live_server.url}/settings/assistants/")
+    page.get_by_role("link", name="New token").click()
+    page.get_by_label("Label").fill("laptop")
+    page.get_by_role("button", name="Create token").click()
+    dialog = page.get_by_role("dialog", name="Your new token")
+    secret = dialog.locator("pre").first.inner_text()
+    dialog.get_by_text("Claude Desktop", exact=True).click()
+    expect(dialog.locator("details[open] pre")).to_contain_text(secret)
+    assert authenticate(secret).name == "admin via laptop"
+    axe(page)
+    dialog.get_by_role("link", name="Done").click()
+    expect(page.locator("#tokens")).to_contain_text("Last used")
+    assert secret not in page.content()
+    page.on("dialog", lambda question: question.accept())
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.locator("#tokens")).to_contain_text("No tokens yet")
+    assert authenticate(secret) is None
+
+
+def test_a_channel_is_added_and_its_url_never_comes_back(page, live_server, axe):
+    page.goto(f"{live_server.url}/settings/notifications/")
+    page.get_by_role("link", name="Add a channel").click()
+    page.get_by_label("Apprise URL").fill("s3cret")
+    page.get_by_role("button", name="Add channel").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Apprise cannot use that URL")
+    page.get_by_label("Apprise URL").fill("json://127.0.0.1/s3cret")
+    page.get_by_role("button", name="Add channel").click()
+    channel = page.get_by_role("region", name="JSON")
+    channel.get_by_label("Failed").uncheck()
+    expect(page.get_by_text("The events are saved.").first).to_be_visible()
+    page.reload()
+    expect(channel.get_by_label("Failed")).not_to_be_checked()
+    expect(channel.get_by_label("Needs you")).to_be_checked()
+    assert "s3cret" not in page.content()
+    axe(page)
