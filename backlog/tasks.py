@@ -2,7 +2,7 @@
 
 from celery import shared_task
 
-from backlog.engine import heartbeat, notifying, polling, reading, sending
+from backlog.engine import discovery, heartbeat, history, notifying, polling, reading, sending
 from backlog.models import AgentAccount
 from backlog.operations.waking import wake
 
@@ -16,6 +16,8 @@ def tick() -> None:
             wake("send", agent)
         if polling.is_due(account) or reading.due(agent).exists():
             wake("poll", agent)
+        if history.is_running(agent):
+            wake("sync", agent)
     for target in notifying.due_targets():
         wake("notify", target)
 
@@ -40,3 +42,13 @@ def poll(agent: str) -> None:
 @shared_task(name="backlog.read")
 def read(agent: str) -> None:
     reading.read_all(agent)
+
+
+@shared_task(name="backlog.discover")
+def discover(agent: str) -> None:
+    discovery.scan(agent)
+
+
+@shared_task(name="backlog.sync")
+def sync(agent: str) -> None:
+    history.run_slice(agent)

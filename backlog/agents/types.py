@@ -67,6 +67,7 @@ class RemoteSession:
     repo: str = ""
     branch: str = ""
     created_at: datetime | None = None
+    updated_at: datetime | None = None
     archived: bool = False
     pull_request: RemotePullRequest | None = None
     patch: RemotePatch | None = None

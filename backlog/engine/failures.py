@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 
 from backlog.agents.errors import AgentError, NotFound
-from backlog.models import AgentAccount, AgentSession
+from backlog.models import AgentAccount, AgentSession, Origin
 from backlog.models.sessions import HEALTHY
 from backlog.operations.changes import change
 from backlog.operations.connections import explain
@@ -51,6 +51,11 @@ def note(session: AgentSession, error: AgentError) -> None:
         )
         if session.not_found_reads >= VANISHED_AFTER_READS:
             ending = f"The session has vanished from {profile.label}. {problem}"
+            if session.origin == Origin.ELSEWHERE and not session.item_id:
+                # Its owner has most likely deleted it, which is nobody's failure.
+                session.update(history=True, deleted=True, read_due_at=None, activities_due=False)
+                set_phase(session, Phase.STOPPED, note=f"It is no longer at {profile.label}.")
+                return
         elif (now - since).total_seconds() >= settings.UNREACHABLE_SECONDS:
             ending = f"{profile.label} was unreachable for {duration(now - since)}. {problem}"
         else:

@@ -20,6 +20,7 @@ from backlog.models.sessions import HEALTHY, SessionQuerySet
 from backlog.operations.changes import change
 from backlog.operations.connections import calling, verify_key
 from backlog.operations.viewing import ATTENTION_SPAN
+from backlog.operations.waking import wake
 
 # Sessions that nobody is looking at share six activity reads a minute.
 ACTIVITY_TURN = timedelta(seconds=10)
@@ -44,7 +45,7 @@ def poll(agent: str) -> None:
             return
         account = AgentAccount.load(agent)
         sessions = at_agent(agent).filter(origin=Origin.HERE)
-        if _is_sweep_due(account):
+        if sweeping := _is_sweep_due(account):
             AgentAccount.objects.filter(pk=agent).update(swept_at=timezone.now())
             sessions = at_agent(agent) | account.sessions.given_up().exclude(remote_id="")
         if account.rejected_at:
@@ -52,6 +53,9 @@ def poll(agent: str) -> None:
         if may_call(agent, Errand.POLL):
             _glance(account, list(sessions.defer("prompt")))
             _share_out_activity_reads(agent)
+    if sweeping and account.enabled and account.discovers:
+        # A task of its own, so that a long scan never holds up the next poll.
+        wake("discover", agent)
 
 
 def _try_key_again(account: AgentAccount) -> None:
@@ -90,7 +94,11 @@ def _glance(account: AgentAccount, sessions: list[AgentSession]) -> None:
 
 def _settle(session: AgentSession, remote: RemoteSession | None) -> bool:
     """Say whether the list alone was enough to bring the session up to date."""
-    if remote is None or (session.phase in states.WORKING and is_overdue(session)):
+    if (
+        remote is None
+        or session.steered_at
+        or (session.phase in states.WORKING and is_overdue(session))
+    ):
         return False
     changed = bool(news_in(session, remote))
     if remote.state in ENDINGS:

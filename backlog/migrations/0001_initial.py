@@ -28,6 +28,8 @@ class Migration(migrations.Migration):
                 ("problem_at", models.DateTimeField(null=True)),
                 ("sources_loaded_at", models.DateTimeField(null=True)),
                 ("swept_at", models.DateTimeField(null=True)),
+                ("discovers", models.BooleanField(default=True)),
+                ("scanned_at", models.DateTimeField(null=True)),
                 ("budget_spent_until", models.DateTimeField(default=django.utils.timezone.now)),
                 ("backoff_until", models.DateTimeField(null=True)),
                 ("dispatched_count", models.PositiveIntegerField(default=0)),
@@ -325,6 +327,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="HistorySync",
+            fields=[
+                (
+                    "account",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="backlog.agentaccount",
+                    ),
+                ),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("listed", models.BooleanField(default=False)),
+                ("tokens", models.JSONField(default=list)),
+                ("left_out", models.JSONField(default=list)),
+                ("problem", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Patch",
             fields=[
                 (
@@ -340,6 +363,35 @@ class Migration(migrations.Migration):
                 ("digest", models.CharField(max_length=64)),
                 ("base_commit", models.TextField(blank=True)),
                 ("commit_message", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SessionCopy",
+            fields=[
+                (
+                    "session",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="backlog.agentsession",
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("remaining", "Remaining"),
+                            ("copied", "Copied"),
+                            ("failed", "Failed"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("listed_at", models.DateTimeField()),
+                ("stamp", models.TextField(blank=True)),
+                ("problem", models.TextField(blank=True)),
             ],
         ),
         migrations.AddField(
@@ -568,6 +620,36 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Receipt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("operation", models.CharField(max_length=32)),
+                ("request_id", models.CharField(max_length=200)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="backlog.backlogitem",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Repository",
             fields=[
                 (
@@ -714,6 +796,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="event",
             index=models.Index(fields=["kind", "id"], name="events_by_kind"),
+        ),
+        migrations.AddConstraint(
+            model_name="receipt",
+            constraint=models.UniqueConstraint(
+                fields=("user", "operation", "request_id"), name="one_receipt_per_request"
+            ),
         ),
         migrations.AddConstraint(
             model_name="egressconsent",

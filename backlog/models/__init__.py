@@ -1,10 +1,12 @@
 from backlog.models.accounts import AgentAccount, KeyStore, Secret
 from backlog.models.activities import Activity, Patch, Screenshot
 from backlog.models.events import Event, EventKind
+from backlog.models.history import CopyState, HistorySync, SessionCopy
 from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
+from backlog.models.receipts import Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
@@ -16,9 +18,11 @@ __all__ = [
     "AgentSession",
     "BacklogItem",
     "Channel",
+    "CopyState",
     "EgressConsent",
     "Event",
     "EventKind",
+    "HistorySync",
     "Installation",
     "KeyStore",
     "Label",
@@ -26,10 +30,12 @@ __all__ = [
     "Notice",
     "Origin",
     "Patch",
+    "Receipt",
     "Repository",
     "Role",
     "Screenshot",
     "Secret",
+    "SessionCopy",
     "Source",
     "Token",
     "Topic",

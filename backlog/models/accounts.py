@@ -20,6 +20,9 @@ class AgentAccount(models.Model):
     sources_loaded_at = models.DateTimeField(null=True)
     # When the slower round, for all that is not an open session of ours, last ran.
     swept_at = models.DateTimeField(null=True)
+    # Whether to look for sessions started elsewhere, and when the last whole look began.
+    discovers = models.BooleanField(default=True)
+    scanned_at = models.DateTimeField(null=True)
 
     # Each request pushes this forward by its share of a minute; time passing pays it off.
     budget_spent_until = models.DateTimeField(default=timezone.now)

@@ -30,7 +30,8 @@ class SessionQuerySet(models.QuerySet["AgentSession"]):
         return self.filter(phase__in=states.OPEN, history=False)
 
     def holding_a_slot(self) -> "SessionQuerySet":
-        return self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
+        holding = self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
+        return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True)
 
     def using_quota(self) -> "SessionQuerySet":
         return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW)

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import TemplateView
 
-from backlog.web import access, board, consent, dispatch, health, inbox, items, live
+from backlog.web import access, board, consent, dispatch, health, inbox, items, live, session_list
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", board.board, name="board"),
@@ -14,6 +14,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("items/<int:item_id>/restore/", items.restore, name="item-restore"),
     path("items/<int:item_id>/send-back/", items.send_back, name="item-send-back"),
     path("items/<int:item_id>/notes/", items.add_note, name="item-note"),
+    path("sessions/", session_list.sessions, name="sessions"),
+    path("sessions/<int:session_id>/adopt/", session_list.adopt, name="session-adopt"),
     path("sessions/<int:session_id>/", include("backlog.web.session_urls")),
     path("inbox/", inbox.inbox, name="inbox"),
     path("legend/", TemplateView.as_view(template_name="parts/legend.html"), name="legend"),

@@ -13,7 +13,7 @@ from backlog.agents.protocol import Connection
 from backlog.agents.types import ActivityPage, RemoteSession, RemoteSource, SessionPage, Task
 
 GLANCE_FIELDS = "id,state,createTime,archived,outputs.pullRequest.url"
-BRIEF_FIELDS = f"{GLANCE_FIELDS},title,url,sourceContext"
+BRIEF_FIELDS = f"{GLANCE_FIELDS},updateTime,title,url,sourceContext"
 SEARCH_FIELDS = f"{BRIEF_FIELDS},prompt"
 UNMASKED_PAGE_SIZE = 20
 CLOCK_SKEW = timedelta(minutes=10)

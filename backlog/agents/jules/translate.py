@@ -57,6 +57,7 @@ def session(sent: wire.Session) -> RemoteSession:
         repo=_repo(sent.source_context.source),
         branch=sent.source_context.github_repo_context.starting_branch,
         created_at=sent.create_time,
+        updated_at=sent.update_time,
         archived=sent.archived,
         pull_request=_last_pull_request(sent.outputs),
         patch=_last_patch(sent.outputs),

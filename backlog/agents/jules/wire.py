@@ -93,6 +93,7 @@ class Session(Resource):
     prompt: str = ""
     source_context: SourceContext = SourceContext()
     create_time: Timestamp | None = None
+    update_time: Timestamp | None = None
     archived: bool = False
     outputs: tuple[Output, ...] = ()
 

@@ -17,6 +17,7 @@ from backlog.operations.sources import refresh_sources
 from backlog.queries.reach import reach_of
 from backlog.queries.usage import usage_of
 from backlog.web.helpers import actor_of, done
+from backlog.web.settings import history
 from backlog.web.settings.sections import render_section
 
 
@@ -43,6 +44,7 @@ def section(request: HttpRequest, agent: str) -> HttpResponse:
         "usage": usage_of(account),
         "open_sessions": account.sessions.open().filter(origin=Origin.HERE).count(),
         "repositories": reach_of(agent),
+        "history": history.panel(agent),
     }
     return render_section(request, "settings/agent.html", context, section=profile.label)
 

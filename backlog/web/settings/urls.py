@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from backlog.agents.registry import PROFILES
-from backlog.web.settings import agents, assistants, notifications
+from backlog.web.settings import agents, assistants, history, notifications
 
 agent_patterns = [
     path("", agents.section, name="agent-settings"),
@@ -13,6 +13,8 @@ agent_patterns = [
     path("caps/", agents.save_caps, name="agent-caps"),
     path("refresh/", agents.refresh, name="agent-refresh"),
     path("revoke/", agents.revoke, name="agent-revoke"),
+    path("sync/", history.sync, name="agent-sync"),
+    path("discovery/", history.switch_discovery, name="agent-discovery"),
 ]
 
 urlpatterns = [

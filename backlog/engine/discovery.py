@@ -1,0 +1,145 @@
+"""Finding the sessions that were started, or set going again, outside this board."""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.utils import timezone
+
+from backlog import states
+from backlog.agents.errors import AgentError, RateLimited
+from backlog.agents.types import RemoteSession
+from backlog.engine import records
+from backlog.engine.budget import Errand, may_call
+from backlog.engine.leases import lease
+from backlog.engine.observing import news_in
+from backlog.engine.verdicts import judge
+from backlog.models import AgentAccount, AgentSession, EventKind, Origin
+from backlog.models.sessions import QUOTA_WINDOW
+from backlog.operations import notices
+from backlog.operations.changes import change, record
+from backlog.operations.connections import calling, report_problem
+from backlog.operations.transitions import set_phase
+from backlog.states import Phase
+
+# A session that a person stopped, or whose work is merged, never reopens by itself.
+REOPENS_FROM = (*states.COMPLETED, Phase.FAILED, Phase.CLOSED)
+
+
+class Postponed(Exception):
+    """The budget has run out. The next sweep covers the same ground."""
+
+
+def scan(agent: str) -> None:
+    with lease(f"discover:{agent}") as ours:
+        account, began = AgentAccount.load(agent), timezone.now()
+        if not (ours and account.enabled and account.discovers):
+            return
+        since = account.scanned_at - records.CLOCK_SKEW if account.scanned_at else None
+        recent = min(began - QUOTA_WINDOW, since or began)
+        try:
+            dealt_with = [
+                _consider(account, remote, recent=recent)
+                for remote in _listed(account, since=since or recent)
+            ]
+        except (AgentError, Postponed) as error:
+            logging.getLogger(agent).debug("%s discovery stopped early: %s", agent, error)
+            return
+        # What was passed over is looked for again, though it never holds up the first summary.
+        if all(dealt_with) or not account.scanned_at:
+            _finish(account, began)
+
+
+def _listed(account: AgentAccount, *, since: datetime) -> Iterator[RemoteSession]:
+    """Whole pages, down to the one that reaches back before `since`."""
+    token, used = "", set()
+    while token not in used:
+        used.add(token)
+        _require_budget(account)
+        with calling(account.profile) as agent:
+            page = agent.list_sessions(token=token)
+        if page.problems:
+            report_problem(account.profile, page.problems[0])
+        yield from page.sessions
+        token = page.next_token
+        if not token or any(s.created_at and s.created_at < since for s in page.sessions):
+            return
+
+
+def _require_budget(account: AgentAccount) -> None:
+    if not may_call(account.agent, Errand.READ_SESSION):
+        raise Postponed
+
+
+def _finish(account: AgentAccount, began: datetime) -> None:
+    unchanged = AgentAccount.objects.filter(
+        pk=account.pk, discovers=True, scanned_at=account.scanned_at
+    )
+    if account.scanned_at:
+        unchanged.update(scanned_at=began)
+        return
+    with change():
+        found = account.sessions.filter(origin=Origin.ELSEWHERE, history=False, archived=False)
+        if unchanged.update(scanned_at=began) and found:
+            notices.announce_first_scan(account.profile, found)
+
+
+def _consider(account: AgentAccount, listed: RemoteSession, *, recent: datetime) -> bool:
+    """Say whether the session has been dealt with."""
+    try:
+        session = records.row_for(account.profile, listed)
+        if session is None or not _needs_a_look(session, listed, recent=recent):
+            return session is not None
+        _require_budget(account)
+        with lease(f"session:{session.pk}") as ours:
+            if ours:
+                _look_at(session, listed, quietly=not account.scanned_at)
+            return ours
+    except RateLimited:
+        raise
+    except AgentError as error:
+        logging.getLogger(account.agent).debug("Session %s was not read: %s", listed.id, error)
+        return False
+
+
+def _needs_a_look(session: AgentSession, listed: RemoteSession, *, recent: datetime) -> bool:
+    if session.origin == Origin.HERE or session.is_open:
+        return False
+    news, alive = news_in(session, listed), records.is_alive(listed)
+    if session.history:
+        return session.created_at >= recent or (alive and "remote_state" in news)
+    return session.phase in REOPENS_FROM and (alive or "pull_request_url" in news)
+
+
+def _look_at(session: AgentSession, listed: RemoteSession, *, quietly: bool) -> None:
+    try:
+        remote = records.copy(session)
+    except AgentError as error:
+        if isinstance(error, RateLimited) or not (session.history and records.is_alive(listed)):
+            raise
+        # It holds a slot whether or not its log can be read yet.
+        remote = listed
+        session.update(activities_due=True)
+    with change():
+        if not AgentAccount.objects.filter(pk=session.agent, discovers=True).exists():
+            return
+        records.settle(session, remote)
+        if session.history:
+            _follow(session, remote, quietly=quietly)
+        elif session.phase in REOPENS_FROM:
+            _reopen(session, remote)
+
+
+def _follow(session: AgentSession, remote: RemoteSession, *, quietly: bool) -> None:
+    session.update(history=False, counted_at=session.created_at, remote_state=remote.raw_state)
+    record(EventKind.SESSION, f"Found at {session.profile.label}", session=session)
+    if session.waits_on_person and not (quietly or session.archived):
+        notices.announce(session)
+
+
+def _reopen(session: AgentSession, remote: RemoteSession) -> None:
+    if session.item and session.item.latest_session_id != session.pk:
+        return
+    session.update(**news_in(session, remote))
+    if verdict := judge(session, remote):
+        set_phase(session, verdict.phase, note=verdict.note)
