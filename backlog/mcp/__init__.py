@@ -1,0 +1,1 @@
+"""The door for assistants. Only `door` is light: the other modules import the MCP SDK."""

@@ -7,7 +7,6 @@ import pytest
 from backlog.models import Channel, Event, Notice, Secret, Topic
 from backlog.operations import channels, notices
 from backlog.operations.errors import Forbidden, Invalid
-from backlog.operations.transitions import set_phase
 from backlog.queries.deliveries import deliveries_to
 from backlog.states import Phase
 from backlog.tasks import tick as run_tick
@@ -49,9 +48,8 @@ def waiting(session):
     return session
 
 
-def test_a_wait_reaches_the_webhook_once(server, session, clock):
-    session.update(remote_state="AWAITING_USER_FEEDBACK")
-    set_phase(session, Phase.NEEDS_REPLY)
+def test_a_wait_reaches_the_webhook_once(server, session, waiting):
+    notices.announce(waiting)
     run_tick()
     run_tick()
     expected = {"id": session.remote_id, "title": session.title, "url": session.url}

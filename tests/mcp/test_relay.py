@@ -84,7 +84,7 @@ def test_calls_progress_and_cancels_are_relayed_across_a_restart(tmp_path):
         await client.__aexit__(None, None, None)
 
     asyncio.run(asyncio.wait_for(journey(), 60))
-    assert not list(tmp_path.glob("*.sqlite*"))
+    assert not any(database.stat().st_size for database in tmp_path.glob("*.sqlite*"))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class TokenForm(forms.Form):
 @require_safe
 def section(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
-    visible = Token.objects.all() if user.is_admin else user.tokens.all()
+    visible = Token.objects.all() if user.is_admin else Token.objects.filter(user=user)
     context: dict[str, object] = {
         "tokens": visible.select_related("user"),
         "setups": setups(url=settings.PUBLIC_URL, token="YOUR_TOKEN"),
