@@ -17,7 +17,16 @@ from backlog.operations.errors import AgentRefused
 def refresh_sources(*, actor: Actor, agent: str) -> int:
     """Replace our copy with the agent's own list, and tell how many repositories it has."""
     actor.require_admin()
-    profile = clean_agent(agent)
+    return _replace_sources(actor, clean_agent(agent))
+
+
+def ensure_sources(*, actor: Actor, profile: Profile) -> None:
+    """Load the agent's list if nobody has yet."""
+    if AgentAccount.load(profile.name).sources_loaded_at is None:
+        _replace_sources(actor, profile)
+
+
+def _replace_sources(actor: Actor, profile: Profile) -> int:
     account = AgentAccount.load(profile.name)
     with asking(profile) as client:
         listed = [remote for remote in client.list_sources() if parse_repo(remote.repo)]

@@ -11,6 +11,7 @@ from backlog.models import AgentAccount, AgentSession, BacklogItem, EventKind, O
 from backlog.models.sessions import HEALTHY
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
+from backlog.operations.notices import announce
 from backlog.states import Phase, Status
 
 LATE_RESULT_WINDOW = timedelta(days=1)
@@ -83,6 +84,7 @@ def set_phase(
         follow_session(session)
         if not again:
             _count_ending(session, previous)
+            announce(session)
     logging.getLogger(session.agent).info(
         "%s session state changed: session=%s item=%s %s -> %s",
         *(session.agent, session.pk, session.item_id, previous, phase),

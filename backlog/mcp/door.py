@@ -1,0 +1,59 @@
+"""The ASGI application at /mcp: check the Host, Origin and token, then hand over to the SDK."""
+
+from functools import cache
+
+from anyio import to_thread
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from backlog.mcp.calls import caller, in_thread
+from backlog.operations.tokens import authenticate
+
+NO_TOKEN = (
+    "The token is missing, wrong or revoked. Send “Authorization: Bearer TOKEN”, with a token "
+    "from Settings or from `dispatcher token create NAME`."
+)
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    answer = await _admit(scope["method"], Headers(scope=scope))
+    await answer(scope, receive, send)
+
+
+async def _admit(method: str, headers: Headers) -> ASGIApp:
+    domain, _ = split_domain_port(headers.get("host", ""))
+    if not domain or not validate_host(domain, settings.ALLOWED_HOSTS):
+        return _refuse(421, "This board does not answer to that host name. See DISPATCHER_URL.")
+    if "origin" in headers and headers["origin"].lower() not in _own_origins(headers["host"]):
+        return _refuse(403, "Pages from another origin may not call this board.")
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    actor = await in_thread(lambda: authenticate(secret.strip()))
+    if scheme.lower() != "bearer" or actor is None:
+        return _refuse(401, NO_TOKEN, {"WWW-Authenticate": "Bearer"})
+    if method != "POST":
+        return _refuse(405, "This server is stateless: use POST.", {"Allow": "POST"})
+    caller.set(actor)
+    return await to_thread.run_sync(_sdk)
+
+
+def _own_origins(host: str) -> set[str]:
+    origins = {settings.PUBLIC_URL.lower()}
+    # Where any Host is let in, an Origin that matches it proves nothing.
+    if validate_host(split_domain_port(host)[0], set(settings.ALLOWED_HOSTS) - {"*"}):
+        origins.add(f"http://{host.lower()}")
+    return origins
+
+
+def _refuse(status: int, reason: str, headers: dict[str, str] | None = None) -> ASGIApp:
+    return JSONResponse({"error": reason}, status, headers)
+
+
+@cache
+def _sdk() -> ASGIApp:
+    """Imported at the first call, so a board with no assistant starts sooner and stays smaller."""
+    from backlog.mcp.server import answer
+
+    return answer

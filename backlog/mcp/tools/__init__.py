@@ -1,0 +1,1 @@
+"""The tools, by subject. A docstring here is the description that a model reads."""

@@ -1,0 +1,137 @@
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field
+
+from backlog.agents.protocol import Profile
+from backlog.agents.registry import PROFILES
+from backlog.mcp import arguments as a
+from backlog.mcp.calls import caller
+from backlog.models import AgentAccount, Repository, Source
+from backlog.operations.cleaning import clean_agent, clean_repo
+from backlog.operations.errors import Conflict, Missing
+from backlog.operations.sources import ensure_sources, load_source
+from backlog.queries import listings
+from backlog.queries.offers import Offers
+from backlog.queries.usage import usage_of
+
+
+class Reachable(BaseModel):
+    repo: str
+    agent: str
+    default_branch: str | None
+    consent: bool = Field(description="Whether a person has allowed it to go to this agent.")
+
+    @classmethod
+    def of(cls, source: Source, **more: Any) -> Self:
+        return cls(
+            repo=source.repository.name,
+            agent=source.agent,
+            default_branch=source.default_branch or None,
+            consent=listings.has_consent(source),
+            **more,
+        )
+
+
+class ReachableDetail(Reachable):
+    branches: list[str]
+    visibility: str = Field(description="private, public or unknown.")
+
+
+class Sources(BaseModel):
+    sources: list[Reachable]
+    next_page_token: str | None
+
+
+class AgentUsage(BaseModel):
+    agent: str
+    enabled: bool
+    connection: str = Field(description="off, no_key, reconnect_required, failing or connected.")
+    problem: str
+    slots: int
+    slots_used: int
+    daily: int = Field(description="The cap for any 24 hours.")
+    daily_used: int
+    daily_frees_at: datetime | None
+    counters: dict[str, int]
+
+
+class Usages(BaseModel):
+    agents: list[AgentUsage]
+
+
+def list_sources(
+    agent: a.Agent = None,
+    query: Annotated[str | None, Field(description="Part of a repository's name.")] = None,
+    page_size: a.PageSize = 30,
+    page_token: a.PageToken = None,
+) -> Sources:
+    """List the repositories that agents can reach, each with its default branch and whether a
+    person has consented to its going to that agent."""
+    profiles = _chosen(agent)
+    for profile in profiles:
+        ensure_sources(actor=caller.get(), profile=profile)
+    found = listings.sources(
+        agents=[profile.name for profile in profiles], query=a.clean_reference(query, "query")
+    )
+    rows, token = a.newest_first(found, page_size, page_token)
+    return Sources(sources=[Reachable.of(row) for row in rows], next_page_token=token)
+
+
+def get_source(repo: a.Repo, agent: a.Agent = None) -> ReachableDetail:
+    """Read one repository as an agent sees it: its branches, default branch, visibility and
+    consent."""
+    name, profile = clean_repo(repo), _chosen(agent)[0]
+    ensure_sources(actor=caller.get(), profile=profile)
+    repository = Repository.objects.named(name).first()
+    source = repository and (
+        repository.sources.filter(agent=profile.name).first() or load_source(repository, profile)
+    )
+    if not source:
+        raise Missing(
+            f"{name} is not among {profile.label}'s repositories. Connect it at "
+            f"{profile.sources_url}, then have an admin reload them in Settings."
+        )
+    visibility = {True: "private", False: "public", None: "unknown"}[source.is_private]
+    return ReachableDetail.of(source, branches=source.branches, visibility=visibility)
+
+
+def get_usage() -> Usages:
+    """For each agent: whether it is connected, how many slots and how much of the daily quota are
+    used, and how many sessions have ever been dispatched, completed and failed."""
+    offers = Offers.load()
+    return Usages(agents=[_usage(AgentAccount.load(name), offers) for name in PROFILES])
+
+
+def _chosen(agent: str | None) -> list[Profile]:
+    enabled = Offers.load().enabled
+    names = [clean_agent(agent).name] if agent else list(enabled)
+    if not names or names[0] not in enabled:
+        raise Conflict("No such agent is switched on. An admin can turn one on in Settings.")
+    return [PROFILES[name] for name in names]
+
+
+def _usage(account: AgentAccount, offers: Offers) -> AgentUsage:
+    obstacle = offers.enabled.get(account.agent, "")
+    return AgentUsage(
+        agent=account.agent,
+        enabled=account.enabled,
+        connection=_connection(account, obstacle),
+        problem=obstacle or account.problem,
+        counters={
+            "session.dispatched": account.dispatched_count,
+            "session.completed": account.completed_count,
+            "session.failed": account.failed_count,
+        },
+        **vars(usage_of(account)),
+    )
+
+
+def _connection(account: AgentAccount, obstacle: str) -> str:
+    if not account.enabled:
+        return "off"
+    if account.rejected_at:
+        return "reconnect_required"
+    if obstacle:
+        return "no_key"
+    return "failing" if account.problem else "connected"

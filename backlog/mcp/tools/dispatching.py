@@ -1,0 +1,74 @@
+from typing import Annotated
+
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from backlog.mcp import arguments as a
+from backlog.mcp.calls import caller, in_thread
+from backlog.mcp.shapes import SessionDetail
+from backlog.mcp.waiting import wait
+from backlog.operations import dispatching, once
+from backlog.operations.lookups import find_session
+
+PlanApproval = Annotated[bool, Field(description="Make the agent wait for approve_plan.")]
+PullRequest = Annotated[bool, Field(description="Have the agent open a pull request at the end.")]
+
+
+async def dispatch_item(
+    context: Context,
+    item_id: a.ItemId,
+    agent: a.Agent = None,
+    branch: a.Branch = None,
+    prompt: Annotated[
+        str | None, Field(description="Replaces the prompt that is made from the item's text.")
+    ] = None,
+    require_plan_approval: PlanApproval = False,
+    open_pull_request: PullRequest = True,
+    wait_seconds: a.WaitSeconds = 0,
+) -> SessionDetail:
+    """Hand a ready item to a cloud coding agent. This sends the repository's contents to that
+    agent, and uses a slot and some of the daily quota. Without a person's consent it fails with a
+    URL to give your user. Follow the session with wait_for_session."""
+    session = await in_thread(
+        lambda: dispatching.dispatch_item(
+            actor=caller.get(),
+            item_id=item_id,
+            agent=agent,
+            branch=branch or "",
+            prompt=prompt or "",
+            require_plan_approval=require_plan_approval,
+            open_pull_request=open_pull_request,
+        )
+    )
+    return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)
+
+
+async def create_session(
+    context: Context,
+    prompt: Annotated[str, Field(description="The whole task. The agent sees nothing else.")],
+    repo: a.Repo,
+    title: Annotated[str | None, Field(description="Else the prompt's first line.")] = None,
+    request_id: a.RequestId = None,
+    agent: a.Agent = None,
+    branch: a.Branch = None,
+    require_plan_approval: PlanApproval = False,
+    open_pull_request: PullRequest = True,
+    wait_seconds: a.WaitSeconds = 0,
+) -> SessionDetail:
+    """Make an item from a prompt and dispatch it, under the same rules as dispatch_item. If the
+    dispatch is refused, the item stays and the error names it: repeat the call with the same
+    request_id, or use dispatch_item."""
+    session = await in_thread(
+        lambda: once.create_session(
+            actor=caller.get(),
+            request_id=request_id or "",
+            prompt=prompt,
+            repo=repo,
+            title=title or "",
+            agent=agent,
+            branch=branch or "",
+            require_plan_approval=require_plan_approval,
+            open_pull_request=open_pull_request,
+        )
+    )
+    return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)

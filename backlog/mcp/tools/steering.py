@@ -1,0 +1,55 @@
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field
+
+from backlog.mcp import arguments as a
+from backlog.mcp.calls import caller
+from backlog.mcp.shapes import Session
+from backlog.models import AgentSession
+from backlog.operations import shelving, steering, stopping
+
+
+def send_message(
+    session_id: a.SessionId, message: Annotated[str, Field(description="What to tell the agent.")]
+) -> Session:
+    """Answer the agent's question, ask for changes to its plan, or steer it as it works. A message
+    to a finished session reopens it and takes a slot. Then call wait_for_session."""
+    return _steer(steering.send_message, session_id, message=message)
+
+
+def approve_plan(session_id: a.SessionId) -> Session:
+    """Approve the plan of a session in needs_approval, so that the agent starts work. It is logged
+    in your user's name, so show them the plan from get_session first."""
+    return _steer(steering.approve_plan, session_id)
+
+
+def stop_session(session_id: a.SessionId) -> Session:
+    """Stop an open session, free its slot and return its item to ready. If the agent could not be
+    told, the note says so."""
+    return _steer(stopping.stop_session, session_id)
+
+
+def archive_session(session_id: a.SessionId) -> Session:
+    """Archive a session at the agent. An item's open session is stopped first."""
+    return _steer(shelving.archive_session, session_id)
+
+
+def unarchive_session(session_id: a.SessionId) -> Session:
+    """Bring an archived session back at the agent. The repository needs consent."""
+    return _steer(shelving.unarchive_session, session_id)
+
+
+def delete_session(
+    session_id: a.SessionId,
+    confirm: Annotated[bool, Field(description="True once your user has agreed to the deletion.")],
+) -> Session:
+    """Delete a session at the agent, for good. Admins only. The board keeps its own history."""
+    return _steer(shelving.delete_session, session_id, confirm=confirm)
+
+
+def _steer(
+    operation: Callable[..., AgentSession], session_id: int | str, **details: object
+) -> Session:
+    session = a.session_for(session_id)
+    return Session.of(operation(actor=caller.get(), session_id=session.pk, **details))

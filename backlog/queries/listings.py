@@ -1,0 +1,73 @@
+"""Plain lists of sessions, activities and sources, for a reader to page through."""
+
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from backlog import states
+from backlog.agents.types import ActivityKind
+from backlog.models import Activity, AgentSession, EgressConsent, Repository, Source
+from backlog.states import Phase
+
+_AWAITED: dict[str, ActivityKind] = {
+    Phase.NEEDS_APPROVAL: ActivityKind.PLAN,
+    Phase.NEEDS_REPLY: ActivityKind.AGENT_MESSAGE,
+}
+
+
+def sessions(
+    *, active_only: bool = False, repo: str = "", agent: str = ""
+) -> QuerySet[AgentSession]:
+    found = AgentSession.objects.open() if active_only else AgentSession.objects.all()
+    if repo:
+        found = found.filter(repository__in=Repository.objects.named(repo))
+    if agent:
+        found = found.filter(account=agent)
+    return found.select_related("account", "repository")
+
+
+def stuck_sessions() -> QuerySet[AgentSession]:
+    return sessions(active_only=True).filter(phase__in=states.WAITS_ON_PERSON, archived=False)
+
+
+def session_known_as(reference: str) -> AgentSession | None:
+    """By our id or page, or by the agent's id, name or URL. A bare number is ours first."""
+    ours = reference.removeprefix(f"{settings.PUBLIC_URL}/sessions/").rstrip("/")
+    if ours.isdecimal() and (session := sessions().filter(pk=int(ours)).first()):
+        return session
+    try:
+        remote_id = urlsplit(reference).path.rstrip("/").rpartition("/")[2]
+    except ValueError:
+        return None
+    known = Q(remote_id__in=[reference, remote_id]) | Q(url=reference)
+    return sessions().exclude(remote_id="").filter(known).first()
+
+
+def awaited_activity(session: AgentSession) -> Activity | None:
+    """The plan or question that the session wants an answer to."""
+    kind = _AWAITED.get(session.phase)
+    return session.activities.filter(kind=kind).last() if kind else None
+
+
+def activities_from(first: Activity) -> QuerySet[Activity]:
+    moment = first.created_at
+    return first.session.activities.filter(
+        Q(created_at__gt=moment) | Q(created_at=moment, pk__gte=first.pk)
+    )
+
+
+def sources(*, agents: list[str], query: str = "") -> QuerySet[Source]:
+    found = Source.objects.filter(agent__in=agents, repository__name__icontains=query)
+    return found.select_related("repository")
+
+
+def has_consent(source: Source) -> bool:
+    return EgressConsent.objects.filter(repository=source.repository, agent=source.agent).exists()
+
+
+def standings(session_ids: list[int]) -> dict[int, AgentSession]:
+    """Just enough of each session for its badge, and to tell whether it is still moving."""
+    found = AgentSession.objects.select_related("account")
+    fields = ("phase", "history", "activities_due", "account__rejected_at")
+    return found.only(*fields).in_bulk(session_ids)
