@@ -37,7 +37,7 @@ def record(
         kind=kind,
         text=text,
         actor=actor.name if actor else "",
-        item_id=item.pk if item else session and session.item_id,
+        item_id=item.pk if item else session.item_id if session else None,
         session=session,
         phase=phase,
     )
