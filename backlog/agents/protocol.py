@@ -15,6 +15,8 @@ class Capability(StrEnum):
     REPLY = auto()
     # A message can set a finished session working again.
     FOLLOW_UP = auto()
+    # A follow-up is a new Task with `head_branch`, which takes over the open pull request.
+    FOLLOW_UP_TASK = auto()
     STOP = auto()
     ARCHIVE = auto()
     # The agent has no cancel, so stopping a session archives it.

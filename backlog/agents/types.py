@@ -38,6 +38,8 @@ class Task:
     prompt: str
     require_plan_approval: bool = False
     open_pull_request: bool = True
+    # The branch of an open pull request to carry on with, rather than starting a new one.
+    head_branch: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,8 @@ class RemoteSession:
     prompt: str = ""
     repo: str = ""
     branch: str = ""
+    # Where the agent pushes its work, by which its pull request can be looked up.
+    head_branch: str = ""
     created_at: datetime | None = None
     updated_at: datetime | None = None
     archived: bool = False

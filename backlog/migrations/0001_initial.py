@@ -118,6 +118,7 @@ class Migration(migrations.Migration):
                 ("url", models.TextField(blank=True)),
                 ("archived", models.BooleanField(default=False)),
                 ("deleted", models.BooleanField(default=False)),
+                ("head_branch", models.TextField(blank=True)),
                 ("pull_request_url", models.TextField(blank=True)),
                 ("pull_request_title", models.TextField(blank=True)),
                 ("pull_request_description", models.TextField(blank=True)),

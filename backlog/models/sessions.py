@@ -83,6 +83,8 @@ class AgentSession(models.Model):
     url = models.TextField(blank=True)
     archived = models.BooleanField(default=False)
     deleted = models.BooleanField(default=False)
+    # The branch that it works on. Set from the start when it takes over a pull request.
+    head_branch = models.TextField(blank=True)
     pull_request_url = models.TextField(blank=True)
     pull_request_title = models.TextField(blank=True)
     pull_request_description = models.TextField(blank=True)

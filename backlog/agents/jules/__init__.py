@@ -10,7 +10,7 @@ PROFILE = Profile(
     label=SERVICE.label,
     recipient="Google",
     service=SERVICE,
-    capabilities=frozenset(Capability) - {Capability.DEDUPLICATES},
+    capabilities=frozenset(Capability) - {Capability.DEDUPLICATES, Capability.FOLLOW_UP_TASK},
     requests_per_minute=600,
     # Activity lists allow 120 a minute. At six units each we ask for 100.
     activity_surcharge=5,
