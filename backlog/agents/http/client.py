@@ -14,6 +14,7 @@ import httpx
 import stamina
 
 from backlog.agents.errors import (
+    AgentError,
     AuthError,
     Delivery,
     InvalidResponse,
@@ -93,9 +94,10 @@ class Http:
         def backoff(error: BaseException) -> bool | float:
             if not isinstance(error, NetworkError | RateLimited | ServerError):
                 return False
-            if not asked_wait:
+            wait = error.retry_after if isinstance(error, RateLimited) else asked_wait
+            if not wait:
                 return True
-            return asked_wait if asked_wait <= MAX_WAIT_SECONDS else False
+            return wait if wait <= MAX_WAIT_SECONDS else False
 
         for attempt in stamina.retry_context(
             on=backoff,
@@ -126,7 +128,10 @@ class Http:
 
     def _raise_for_status(self, answer: Answer) -> None:
         if not httpx.codes.is_success(answer.status):
-            raise answer.error(key=self._connection.key)
+            raise self._error(answer)
+
+    def _error(self, answer: Answer) -> AgentError:
+        return answer.error(key=self._connection.key)
 
     def _exchange(
         self,
@@ -136,7 +141,9 @@ class Http:
         *,
         query: Params | None = None,
         body: object = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Answer:
+        content_type = {} if body is None else {"Content-Type": "application/json"}
         started = time.monotonic()
         try:
             with self._open().stream(
@@ -144,7 +151,7 @@ class Http:
                 f"{self._connection.base_url.rstrip('/')}/{path}",
                 params=query or None,
                 content=None if body is None else json.dumps(body),
-                headers=None if body is None else {"Content-Type": "application/json"},
+                headers={**content_type, **(headers or {})},
                 timeout=httpx.Timeout(
                     patience.seconds, connect=min(CONNECT_SECONDS, patience.seconds)
                 ),

@@ -1,0 +1,160 @@
+"""GitHub's rules for any call: conditional reads, renames, rate limits and paging."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+
+import httpx
+from cachetools import LRUCache
+
+from backlog.agents.errors import AgentError, InvalidResponse, RateLimited
+from backlog.agents.http.answers import MAX_RETRY_AFTER, Answer
+from backlog.agents.http.client import ORDINARY, Http, Params, Patience, segment
+from backlog.agents.protocol import Connection, Service
+
+SERVICE = Service(
+    name="github",
+    label="GitHub",
+    key_label="token",
+    key_variable="GITHUB_TOKEN",
+    key_url="https://github.com/settings/personal-access-tokens",
+)
+API_VERSION = "2022-11-28"
+PAGE_SIZE = 100
+MAX_PAGES = 100
+MAX_REDIRECTS = 3
+CACHE_CHARACTERS = 32_000_000
+# What an entry costs besides its text, so that many tiny answers are bounded too.
+CACHE_OVERHEAD = 4_000
+DEFAULT_WAIT_SECONDS = 60.0
+
+
+def repo_path(repo: str) -> str:
+    owner, _, name = repo.partition("/")
+    return f"repos/{segment(owner)}/{segment(name)}"
+
+
+class GitHubHttp(Http):
+    """Keep one for as long as its token: it remembers answers, and a 304 costs no quota."""
+
+    def __init__(self, connection: Connection, *, service: Service = SERVICE) -> None:
+        headers = {
+            "Accept": "application/vnd.github+json",
+            "Authorization": f"Bearer {connection.key}",
+            "User-Agent": "backlog-dispatcher",
+            "X-GitHub-Api-Version": API_VERSION,
+        }
+        super().__init__(connection, service=service, headers=headers)
+        self._answers: LRUCache[str, Answer] = LRUCache(CACHE_CHARACTERS, getsizeof=_size)
+
+    def pages(
+        self, path: str, params: Params | None = None, *, patience: Patience = ORDINARY
+    ) -> Iterator[Answer]:
+        """Read a list, fetching each page only when it is wanted."""
+        query: Params | None = {"per_page": PAGE_SIZE, **(params or {})}
+        for _ in range(MAX_PAGES):
+            answer = self.read(path, query, patience=patience)
+            yield answer
+            path, query = self.next_page(answer), None
+            if not path:
+                return
+        raise InvalidResponse(f"{self._label} sent a list of more than {MAX_PAGES} pages.")
+
+    def next_page(self, answer: Answer) -> str:
+        """The path, with its query, to `read` for what follows. Empty on the last page."""
+        link = _next_link(answer)
+        return link and self._own_path(link)
+
+    def _exchange(
+        self,
+        method: str,
+        path: str,
+        patience: Patience,
+        *,
+        query: Params | None = None,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Answer:
+        """Follow a renamed repository. A write that was redirected has had no effect yet."""
+        if query:
+            path = f"{path}?{httpx.QueryParams(query)}"
+        for redirects in range(MAX_REDIRECTS + 1):
+            if redirects:
+                self._connection.on_request()
+            if method == "GET":
+                answer = self._revalidate(path, patience)
+            else:
+                answer = super()._exchange(method, path, patience, body=body, headers=headers)
+            if answer.status not in (301, 307) or "Location" not in answer.headers:
+                return answer
+            path = self._own_path(answer.headers["Location"])
+        raise InvalidResponse(f"{self._label} redirected us more than {MAX_REDIRECTS} times.")
+
+    def _revalidate(self, path: str, patience: Patience) -> Answer:
+        with self._lock:
+            known = self._answers.get(path)
+        condition = {"If-None-Match": known.headers["ETag"]} if known else None
+        answer = super()._exchange("GET", path, patience, headers=condition)
+        if known and answer.status == 304:
+            return known
+        if _worth_keeping(answer):
+            with self._lock:
+                self._answers[path] = answer
+        return answer
+
+    def _own_path(self, url: str) -> str:
+        """The token goes with every request, so only the API's own addresses are followed."""
+        base = f"{self._connection.base_url.rstrip('/')}/"
+        if not url.startswith(base):
+            raise InvalidResponse(f"{self._label} pointed outside its API, where we do not follow.")
+        return url.removeprefix(base)
+
+    def _error(self, answer: Answer) -> AgentError:
+        if not _is_rate_limit(answer):
+            return super()._error(answer)
+        message = f"{self._label} asked us to slow down (HTTP {answer.status}, a rate limit)."
+        return RateLimited(message, retry_after=_wait(answer))
+
+
+def _next_link(answer: Answer) -> str:
+    match = re.search(r'<([^<>]+)>;\s*rel="next"', answer.headers.get("Link", ""))
+    return match[1] if match else ""
+
+
+def _size(answer: Answer) -> int:
+    return len(answer.text) + CACHE_OVERHEAD
+
+
+def _worth_keeping(answer: Answer) -> bool:
+    etag = answer.headers.get("ETag", "")
+    if answer.status != 200 or not (etag and etag.isascii()) or _size(answer) > CACHE_CHARACTERS:
+        return False
+    try:
+        body = answer.json()
+    except InvalidResponse:
+        return False
+    # A full last page can gain a successor while its own ETag stays the same.
+    return not (isinstance(body, list) and len(body) == PAGE_SIZE and not _next_link(answer))
+
+
+def _is_exhausted(answer: Answer) -> bool:
+    return bool(answer.headers.get("X-RateLimit-Remaining") == "0")
+
+
+def _is_rate_limit(answer: Answer) -> bool:
+    if answer.status != 403:
+        return answer.status == 429
+    said_so = "Retry-After" in answer.headers or "rate limit" in answer.text.lower()
+    return said_so or _is_exhausted(answer)
+
+
+def _wait(answer: Answer) -> float:
+    if answer.retry_after is not None:
+        return answer.retry_after
+    # Every answer names the hourly reset, but it only ends the wait when the quota is spent.
+    reset = answer.headers.get("X-RateLimit-Reset", "")
+    if _is_exhausted(answer) and re.fullmatch(r"[0-9]{1,12}", reset):
+        seconds = int(reset) - time.time()
+        if seconds > 0:
+            return min(seconds, MAX_RETRY_AFTER)
+    return DEFAULT_WAIT_SECONDS
