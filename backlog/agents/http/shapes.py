@@ -1,14 +1,19 @@
 """Turning an answer's JSON into models, and saying where it has the wrong shape."""
 
 import re
-from typing import Any, TypeVar
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from backlog.agents.errors import InvalidResponse
 
 # JSON can spell NUL and half of a surrogate pair, and a database can store neither.
 UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+# Bounded, so that date arithmetic and time zone conversion cannot overflow.
+Timestamp = Annotated[
+    AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
+]
 
 
 def storable(text: str) -> str:

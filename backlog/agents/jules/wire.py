@@ -1,17 +1,13 @@
 """Jules's answers as it sends them. It leaves out whatever is empty or zero, hence the defaults."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, Base64UrlBytes, ConfigDict, Field, model_validator
+from pydantic import Base64UrlBytes, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from backlog.agents.http import WireModel
+from backlog.agents.http.shapes import Timestamp
 
-# Bounded, so that date arithmetic and time zone conversion cannot overflow.
-Timestamp = Annotated[
-    AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
-]
 Int32 = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 
 
