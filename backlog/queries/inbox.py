@@ -79,7 +79,9 @@ def _everything() -> QuerySet[Any]:
 
 def _waits() -> dict[str, QuerySet[Any]]:
     """The rows of each kind, with `since`. No row may belong to two kinds."""
-    visible = AgentSession.objects.filter(history=False, dismissed=False, archived=False)
+    # Our own open session holds its item even if someone archives it at the agent.
+    unshelved = Q(archived=False) | Q(origin=Origin.HERE, phase__in=states.OPEN)
+    visible = AgentSession.objects.filter(unshelved, history=False, dismissed=False)
     sessions = visible.annotate(since=F("phase_since"))
     last_heard = Greatest("phase_since", Coalesce("last_activity_at", "phase_since"))
     working = visible.filter(phase__in=states.WORKING).annotate(since=last_heard)

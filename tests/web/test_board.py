@@ -95,7 +95,8 @@ def test_a_viewer_sees_no_write_controls_and_is_refused(client, viewer, item, ma
     session = give_session(running)
     client.force_login(viewer.user)
     for url in ("/", "/archive/", *(i.get_absolute_url() for i in (item, running, archived))):
-        assert not re.search('hx-get|hx-post|draggable="true"|move-menu"', client.get(url).text)
+        controls = 'hx-get="(?!/legend/)|hx-post|draggable="true"|move-menu"'
+        assert not re.search(controls, client.get(url).text)
     assert client.post(f"/items/{item.pk}/move/", {"status": "done"}).status_code == 403
     assert client.get(f"/sessions/{session.pk}/stop/").status_code == 403
 

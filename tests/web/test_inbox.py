@@ -64,6 +64,11 @@ def test_what_has_been_dealt_with_is_left_out(make_item):
     assert kinds() == []
 
 
+def test_a_session_archived_at_the_agent_is_listed_while_it_holds_its_item(item):
+    give_session(item, Phase.PAUSED, archived=True)
+    assert kinds() == ["paused"]
+
+
 def test_sessions_started_elsewhere_are_listed_until_dismissed(client):
     sessions = [elsewhere(p) for p in (Phase.NEEDS_REPLY, Phase.FAILED, Phase.NEEDS_REVIEW)]
     assert kinds() == ["question", "failure", "review"]
