@@ -8,6 +8,9 @@ FETCH_UV := $(filter .uv/bin/uv,$(UV))
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --frozen
 BIN := .venv/bin
 
+# Container images often set this, and each start would then compile every dependency again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run demo test lint install install-dev
 
 run: install
