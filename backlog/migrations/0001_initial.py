@@ -128,6 +128,7 @@ class Migration(migrations.Migration):
                 ("seen_at", models.DateTimeField(null=True)),
                 ("activities_due", models.BooleanField(db_index=True, default=False)),
                 ("activities_read_at", models.DateTimeField(null=True)),
+                ("branch_searched_at", models.DateTimeField(null=True)),
                 ("viewed_at", models.DateTimeField(null=True)),
                 ("problem", models.TextField(blank=True)),
                 ("failing_since", models.DateTimeField(null=True)),
@@ -163,6 +164,21 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["id"],
             },
+        ),
+        migrations.CreateModel(
+            name="GitHubAccount",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("connected_at", models.DateTimeField(null=True)),
+                ("problem", models.TextField(blank=True)),
+                ("problem_at", models.DateTimeField(null=True)),
+                ("backoff_until", models.DateTimeField(null=True)),
+            ],
         ),
         migrations.CreateModel(
             name="Installation",
@@ -225,6 +241,45 @@ class Migration(migrations.Migration):
                 ),
                 ("attempts", models.PositiveIntegerField(default=0)),
                 ("attempted_at", models.DateTimeField(null=True)),
+                ("problem", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PullRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("url", models.TextField()),
+                ("state", models.CharField(blank=True, max_length=16)),
+                ("draft", models.BooleanField(default=False)),
+                ("head_branch", models.TextField(blank=True)),
+                ("base_branch", models.TextField(blank=True)),
+                ("head_sha", models.TextField(blank=True)),
+                ("conflicts", models.BooleanField(default=False)),
+                ("changed_files", models.PositiveIntegerField(default=0)),
+                ("additions", models.PositiveIntegerField(default=0)),
+                ("deletions", models.PositiveIntegerField(default=0)),
+                ("checks", models.CharField(default="none", max_length=16)),
+                ("failing_checks", models.JSONField(default=list)),
+                ("review", models.CharField(default="none", max_length=32)),
+                ("review_comments", models.JSONField(default=list)),
+                ("closing_comment", models.TextField(blank=True)),
+                ("opened_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("merged_at", models.DateTimeField(null=True)),
+                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        db_index=True, default=django.utils.timezone.now, null=True
+                    ),
+                ),
+                ("tried_at", models.DateTimeField(null=True)),
+                ("seen_at", models.DateTimeField(null=True)),
                 ("problem", models.TextField(blank=True)),
             ],
         ),
@@ -620,6 +675,16 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
+        migrations.AddField(
+            model_name="agentsession",
+            name="pull_request",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="sessions",
+                to="backlog.pullrequest",
+            ),
+        ),
         migrations.CreateModel(
             name="Receipt",
             fields=[
@@ -660,6 +725,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=140)),
+                ("default_agent", models.CharField(blank=True, max_length=32)),
             ],
             options={
                 "ordering": [django.db.models.functions.text.Lower("name")],
@@ -670,6 +736,15 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.AddField(
+            model_name="pullrequest",
+            name="repository",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="pull_requests",
+                to="backlog.repository",
+            ),
         ),
         migrations.CreateModel(
             name="EgressConsent",
@@ -802,6 +877,12 @@ class Migration(migrations.Migration):
             model_name="receipt",
             constraint=models.UniqueConstraint(
                 fields=("user", "operation", "request_id"), name="one_receipt_per_request"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="pullrequest",
+            constraint=models.UniqueConstraint(
+                fields=("repository", "number"), name="one_row_per_pull"
             ),
         ),
         migrations.AddConstraint(

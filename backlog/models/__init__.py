@@ -6,6 +6,7 @@ from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
+from backlog.models.pull_requests import GitHubAccount, PullRequest
 from backlog.models.receipts import Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.sessions import AgentSession, Origin
@@ -22,6 +23,7 @@ __all__ = [
     "EgressConsent",
     "Event",
     "EventKind",
+    "GitHubAccount",
     "HistorySync",
     "Installation",
     "KeyStore",
@@ -30,6 +32,7 @@ __all__ = [
     "Notice",
     "Origin",
     "Patch",
+    "PullRequest",
     "Receipt",
     "Repository",
     "Role",

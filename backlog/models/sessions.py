@@ -11,6 +11,7 @@ from backlog.agents.registry import PROFILES
 from backlog.models.accounts import AgentAccount
 from backlog.models.items import BacklogItem
 from backlog.models.people import User
+from backlog.models.pull_requests import PullRequest
 from backlog.models.repositories import Repository
 from backlog.names import parse_pull_request
 from backlog.states import Phase
@@ -88,6 +89,10 @@ class AgentSession(models.Model):
     pull_request_url = models.TextField(blank=True)
     pull_request_title = models.TextField(blank=True)
     pull_request_description = models.TextField(blank=True)
+    # What GitHub says of it. The poller fills this in once there is a URL.
+    pull_request = models.ForeignKey(
+        PullRequest, models.SET_NULL, null=True, related_name="sessions"
+    )
     activity_cursor = models.TextField(blank=True)
     last_activity_at = models.DateTimeField(null=True)
 
@@ -96,6 +101,7 @@ class AgentSession(models.Model):
     seen_at = models.DateTimeField(null=True)
     activities_due = models.BooleanField(default=False, db_index=True)
     activities_read_at = models.DateTimeField(null=True)
+    branch_searched_at = models.DateTimeField(null=True)
     viewed_at = models.DateTimeField(null=True)
     problem = models.TextField(blank=True)
     failing_since = models.DateTimeField(null=True)
@@ -131,7 +137,8 @@ class AgentSession(models.Model):
     def update(self, **fields: object) -> None:
         """Write just these fields, leaving alone whatever another worker has changed."""
         AgentSession.objects.filter(pk=self.pk).update(**fields)
-        vars(self).update(fields)
+        for name, value in fields.items():
+            setattr(self, name, value)
 
     def unmoved(self) -> SessionQuerySet:
         """This row, provided that its phase has not changed since it was loaded."""

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 
 from django.conf import settings
@@ -12,7 +12,7 @@ from django.db.models.functions import Greatest, Least
 from django.utils import timezone
 
 from backlog.agents.errors import AgentError, AuthError, Delivery, InvalidResponse, RateLimited
-from backlog.agents.protocol import Agent, Connection, Profile
+from backlog.agents.protocol import Agent, Connection, Profile, Service
 from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, AgentSession, EventKind
 from backlog.models.sessions import HEALTHY
@@ -31,15 +31,19 @@ class NoKey(AgentError):
     delivery = Delivery.NEVER_ARRIVED
 
 
-def connect(profile: Profile) -> Agent:
-    service = profile.service
+def require_key(service: Service) -> str:
     try:
         key = keys.read(service.name)
     except keys.KeyUnreadable as error:
         raise NoKey(str(error)) from error
     if not key:
-        raise NoKey(f"{profile.label} has no {service.key_label}. An admin can add it in Settings.")
-    return _client(profile.name, settings.API_URLS[service.name], key, settings.RETRY_CALLS)
+        raise NoKey(f"{service.label} has no {service.key_label}. An admin can add it in Settings.")
+    return key
+
+
+def connect(profile: Profile) -> Agent:
+    url, key = settings.API_URLS[profile.service.name], require_key(profile.service)
+    return _client(profile.name, url, key, settings.RETRY_CALLS)
 
 
 @contextmanager
@@ -107,11 +111,15 @@ def spend_requests(profile: Profile, count: int = 1) -> None:
     )
 
 
-def _back_off(profile: Profile, error: RateLimited) -> None:
+def end_of_backoff(error: RateLimited) -> datetime:
     wait = DEFAULT_BACKOFF
     if error.retry_after is not None:
         wait = timedelta(seconds=min(error.retry_after, LONGEST_BACKOFF.total_seconds()))
-    AgentAccount.objects.filter(pk=profile.name).update(backoff_until=timezone.now() + wait)
+    return timezone.now() + wait
+
+
+def _back_off(profile: Profile, error: RateLimited) -> None:
+    AgentAccount.objects.filter(pk=profile.name).update(backoff_until=end_of_backoff(error))
 
 
 def _suspect_key(profile: Profile) -> None:
@@ -125,6 +133,7 @@ def _reject_key(profile: Profile, problem: str) -> None:
     now = timezone.now()
     account = AgentAccount.objects.filter(pk=profile.name, rejected_at=None)
     if not account.exists():
+        report_problem(profile, problem)
         return
     with change():
         if not account.update(rejected_at=now, problem=problem, problem_at=now):
