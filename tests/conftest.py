@@ -6,6 +6,7 @@ from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository, Role, User
 from backlog.operations.actors import Actor
 from backlog.operations.dispatching import dispatch_item
+from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.jules import JulesSimulator
 from backlog.states import Status
 
@@ -50,6 +51,18 @@ def jules(db, settings, jules_server):
     settings.API_KEYS = {**settings.API_KEYS, "jules": jules_server.key}
     AgentAccount.objects.update_or_create(agent="jules", defaults={"enabled": True})
     return jules_server
+
+
+@pytest.fixture
+def github(settings, request):
+    """A simulated GitHub with its token in the environment. Jules opens pull requests on it."""
+    with GitHubSimulator(key="github-test-token") as simulator:
+        simulator.add_source(REPO, default_branch="trunk", branches=["trunk", "dev"])
+        settings.API_URLS = {**settings.API_URLS, "github": simulator.url}
+        settings.API_KEYS = {**settings.API_KEYS, "github": simulator.key}
+        if "jules_server" in request.fixturenames:
+            request.getfixturevalue("jules_server").github = simulator
+        yield simulator
 
 
 @pytest.fixture

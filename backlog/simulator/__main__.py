@@ -5,9 +5,13 @@ import re
 import time
 from contextlib import suppress
 
+from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.jules import JulesSimulator
 
-SIMULATORS = {"jules": JulesSimulator}
+SIMULATORS: dict[str, type[JulesSimulator | GitHubSimulator]] = {
+    "github": GitHubSimulator,
+    "jules": JulesSimulator,
+}
 
 
 def repository(text: str) -> str:

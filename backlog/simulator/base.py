@@ -196,7 +196,8 @@ class Simulator(ABC):
                 raise HangUp
 
     def _compress(self, call: Call, response: Response) -> Response:
-        if not (self.gzip and "gzip" in call.headers.get("accept-encoding", "")):
+        wanted = self.gzip and "gzip" in call.headers.get("accept-encoding", "")
+        if not wanted or response.status == 304:
             return response
         headers = response.headers | {"Content-Encoding": "gzip"}
         return replace(response, content=gzip.compress(response.content), headers=headers)

@@ -19,7 +19,7 @@ SERVICE = Service(
     key_variable="GITHUB_TOKEN",
     key_url="https://github.com/settings/personal-access-tokens",
 )
-API_VERSION = "2022-11-28"
+API_VERSION = "2026-03-10"
 PAGE_SIZE = 100
 MAX_PAGES = 100
 MAX_REDIRECTS = 3

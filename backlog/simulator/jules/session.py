@@ -18,7 +18,7 @@ FINISHED = ("COMPLETED", "FAILED")
 @dataclass(eq=False, kw_only=True)
 class Session:
     id: str
-    number: int  # Its place among the account's sessions, and its pull request's number.
+    number: int  # Its place among the account's sessions.
     prompt: str
     title: str
     repo: str | None
@@ -27,6 +27,7 @@ class Session:
     require_plan_approval: bool
     automation_mode: str | None
     on_state_change: Callable[[], None] = field(repr=False)
+    publish: Callable[["Session", str], str] = field(repr=False)  # Gives a pull request's URL.
     archived: bool = False
     listed: bool = True
     vanished: bool = False
@@ -54,6 +55,10 @@ class Session:
     @property
     def source(self) -> str | None:
         return self.repo and SOURCE_PREFIX + self.repo
+
+    @property
+    def head(self) -> str:
+        return f"jules-{self.id}"
 
     @property
     def headline(self) -> str:
@@ -125,7 +130,7 @@ class Session:
         patch = samples.FULL_PATCH if patch is None else patch
         changes = [change_set(self.source, patch, self.headline)] if patch else []
         if pull_request is True and self.repo:
-            pull_request = f"https://github.com/{self.repo}/pull/{self.number}"
+            pull_request = self.publish(self, self.repo)
         self.pull_request_url = pull_request if isinstance(pull_request, str) else None
         self.outputs = [*changes, self._pull_request()] if self.pull_request_url else changes
         self.log({"sessionCompleted": {}, "artifacts": changes})
@@ -171,6 +176,6 @@ class Session:
                 "title": self.headline,
                 "description": "Opened by the Jules simulator.",
                 "baseRef": self.branch,
-                "headRef": f"jules-{self.id}",
+                "headRef": self.head,
             }
         }

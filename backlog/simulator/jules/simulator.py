@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from backlog.simulator.base import Route, Simulator
 from backlog.simulator.exchange import Call, Refusal, Response
+from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.jules import masks
 from backlog.simulator.jules.autopilot import Autopilot
 from backlog.simulator.jules.routes import ROUTES, check_request, requested_mask
@@ -39,10 +40,15 @@ class JulesSimulator(Simulator):
     archive_pauses = True  # Otherwise an archived session works on.
 
     def __init__(
-        self, key: str = "test-key", port: int = 0, autopilot: float | None = None
+        self,
+        key: str = "test-key",
+        port: int = 0,
+        autopilot: float | None = None,
+        github: GitHubSimulator | None = None,
     ) -> None:
         super().__init__(key=key, port=port)
         self.autopilot = autopilot
+        self.github = github  # Where pull requests are opened. Without it they are only URLs.
         self.sources: dict[str, Source] = {}
         self.peak_concurrent = 0
         self._sessions: list[Session] = []
@@ -110,6 +116,7 @@ class JulesSimulator(Simulator):
                 require_plan_approval=require_plan_approval,
                 automation_mode=automation_mode,
                 on_state_change=self._record_peak,
+                publish=self._publish,
             )
             session.state = state
             session.updated_at = session.created_at
@@ -166,6 +173,12 @@ class JulesSimulator(Simulator):
             for session in self._sessions:
                 if session.state == "AWAITING_PLAN_APPROVAL" and session.updated_at <= cutoff:
                     session.expire_plan()
+
+    def _publish(self, session: Session, repo: str) -> str:
+        if self.github is None:
+            return f"https://github.com/{repo}/pull/{session.number}"
+        base, title = session.branch or "", session.headline
+        return self.github.publish(repo, head=session.head, base=base, title=title).url
 
     def _record_peak(self) -> None:
         with self.lock:

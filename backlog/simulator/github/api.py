@@ -1,0 +1,150 @@
+"""The reads of GitHub's REST API that the product makes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from backlog.simulator.base import Route
+from backlog.simulator.exchange import Call, Json, Refusal, Response
+from backlog.simulator.github import payloads
+from backlog.simulator.github.pull import Pull
+from backlog.simulator.github.repo import Issue
+from backlog.simulator.github.wire import page, stamp
+
+if TYPE_CHECKING:
+    from backlog.simulator.github.simulator import GitHubSimulator
+
+REPO = "/repos/([^/]+/[^/]+)"
+PULL = f"{REPO}/pulls/([0-9]+)"
+COMMIT = f"{REPO}/commits/([^/]+)"
+
+
+def get_rate_limit(sim: GitHubSimulator, call: Call) -> Json:
+    quota = sim.quota.as_json()
+    return {"resources": {"core": quota, "search": quota}}
+
+
+def get_repository(sim: GitHubSimulator, call: Call, name: str) -> Json:
+    return payloads.repository(sim.find_repo(name))
+
+
+def list_branches(sim: GitHubSimulator, call: Call, name: str) -> Response:
+    repo = sim.find_repo(name)
+    return page(sim.url, call, [payloads.branch(repo, each) for each in sorted(repo.branches)])
+
+
+def list_issues(sim: GitHubSimulator, call: Call, name: str) -> Response:
+    repo = sim.find_repo(name)
+    labels = {label for label in call.query.get("labels", "").lower().split(",") if label}
+    issues = [
+        issue
+        for issue in sorted([*repo.issues, *repo.pulls], key=lambda each: -each.number)
+        if _in_state(call, issue) and labels <= {label.lower() for label in issue.labels}
+    ]
+    if call.query.get("direction") == "asc":
+        issues.reverse()
+    return page(sim.url, call, [payloads.issue(issue) for issue in issues])
+
+
+def list_pulls(sim: GitHubSimulator, call: Call, name: str) -> Response:
+    repo = sim.find_repo(name)
+    pulls = [pull for pull in reversed(repo.pulls) if _in_state(call, pull)]
+    # A head without its owner is ignored, and every pull request comes back.
+    owner, colon, head = call.query.get("head", "").partition(":")
+    if colon:
+        pulls = [p for p in pulls if p.head == head and owner.lower() == repo.owner.lower()]
+    return page(sim.url, call, [payloads.listed_pull(pull) for pull in pulls])
+
+
+def get_pull(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
+    pull = _pull(sim, name, number)
+    document = payloads.pull(pull)
+    pull.computing = False
+    return document
+
+
+def list_reviews(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
+    pull = _pull(sim, name, number)
+    return page(sim.url, call, [payloads.review(pull, review) for review in pull.reviews])
+
+
+def list_review_comments(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
+    pull = _pull(sim, name, number)
+    comments = [payloads.review_comment(pull, r, c) for r in pull.reviews for c in r.comments]
+    return page(sim.url, call, comments)
+
+
+def list_comments(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
+    pull, since = _pull(sim, name, number), call.query.get("since", "")
+    comments = [each for each in pull.comments if str(stamp(each.created_at)) >= since]
+    return page(sim.url, call, [payloads.issue_comment(pull, each) for each in comments])
+
+
+def list_check_runs(sim: GitHubSimulator, call: Call, name: str, sha: str) -> Response:
+    # A workflow that waits to be allowed has started no job, so it shows only among the runs.
+    runs = [
+        payloads.check_run(pull, check)
+        for pull in _at_commit(sim, name, sha)
+        for check in reversed(pull.checks)
+        if check.conclusion not in ("action_required", "startup_failure")
+    ]
+    return page(sim.url, call, runs, lambda some: {"total_count": len(runs), "check_runs": some})
+
+
+def list_workflow_runs(sim: GitHubSimulator, call: Call, name: str) -> Response:
+    sha = call.query.get("head_sha")
+    pulls = _at_commit(sim, name, sha) if sha else sim.find_repo(name).pulls
+    runs = [payloads.workflow_run(pull, c) for pull in pulls for c in reversed(pull.checks)]
+    return page(sim.url, call, runs, lambda some: {"total_count": len(runs), "workflow_runs": some})
+
+
+def get_status(sim: GitHubSimulator, call: Call, name: str, sha: str) -> Response:
+    statuses = [
+        payloads.commit_status(pull, context, state)
+        for pull in _at_commit(sim, name, sha)
+        for context, state in pull.statuses.items()
+    ]
+    states = {status["state"] for status in statuses}
+    # With no statuses at all, GitHub says "pending".
+    state = "success" if states == {"success"} else "pending"
+    commit_url = f"{payloads.API}/repos/{name}/commits/{sha}"
+    summary = {
+        "state": "failure" if states & {"failure", "error"} else state,
+        "sha": sha,
+        "total_count": len(statuses),
+        "repository": payloads.repository(sim.find_repo(name)),
+        "commit_url": commit_url,
+        "url": f"{commit_url}/status",
+    }
+    return page(sim.url, call, statuses, lambda some: {**summary, "statuses": some})
+
+
+def _in_state(call: Call, issue: Issue) -> bool:
+    return call.query.get("state", "open") in ("all", issue.state)
+
+
+def _pull(sim: GitHubSimulator, name: str, number: str) -> Pull:
+    for pull in sim.find_repo(name).pulls:
+        if pull.number == int(number):
+            return pull
+    raise Refusal(404)
+
+
+def _at_commit(sim: GitHubSimulator, name: str, sha: str) -> list[Pull]:
+    return [pull for pull in sim.find_repo(name).pulls if pull.head_sha == sha]
+
+
+ROUTES = (
+    Route("get_rate_limit", "GET", "/rate_limit", get_rate_limit),
+    Route("get_repository", "GET", REPO, get_repository),
+    Route("list_branches", "GET", f"{REPO}/branches", list_branches),
+    Route("list_issues", "GET", f"{REPO}/issues", list_issues),
+    Route("list_comments", "GET", f"{REPO}/issues/([0-9]+)/comments", list_comments),
+    Route("list_pulls", "GET", f"{REPO}/pulls", list_pulls),
+    Route("get_pull", "GET", PULL, get_pull),
+    Route("list_reviews", "GET", f"{PULL}/reviews", list_reviews),
+    Route("list_review_comments", "GET", f"{PULL}/comments", list_review_comments),
+    Route("list_check_runs", "GET", f"{COMMIT}/check-runs", list_check_runs),
+    Route("get_status", "GET", f"{COMMIT}/status", get_status),
+    Route("list_workflow_runs", "GET", f"{REPO}/actions/runs", list_workflow_runs),
+)

@@ -1,0 +1,127 @@
+"""One simulated pull request. Its methods do what a person or CI would do next."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from backlog.simulator.github.repo import Issue
+from backlog.simulator.github.wire import new_id, now
+
+REVIEW_STATES = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING")
+
+
+def new_sha() -> str:
+    return secrets.token_hex(20)
+
+
+@dataclass(frozen=True)
+class Check:
+    """A run of a workflow that has one job, and the check suite that holds it."""
+
+    name: str
+    conclusion: str | None  # None while it runs.
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(frozen=True)
+class Comment:
+    author: str
+    body: str
+    path: str = ""
+    line: int | None = None
+    id: int = field(default_factory=new_id)
+    created_at: datetime = field(default_factory=now)
+
+
+@dataclass
+class Review:
+    author: str
+    state: str
+    body: str
+    comments: list[Comment]
+    id: int = field(default_factory=new_id)
+    created_at: datetime = field(default_factory=now)
+
+
+@dataclass(eq=False, kw_only=True)
+class Pull(Issue):
+    head: str
+    base: str
+    draft: bool
+    head_sha: str = field(default_factory=new_sha)
+    merged_at: datetime | None = None
+    conflicts: bool = False
+    computing: bool = True  # `mergeable` is null for the first read after a push.
+    changed_files: int = 2
+    additions: int = 12
+    deletions: int = 3
+    checks: list[Check] = field(default_factory=list)
+    statuses: dict[str, str] = field(default_factory=dict)
+    reviews: list[Review] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+
+    @property
+    def url(self) -> str:
+        return f"{self.repo.url}/pull/{self.number}"
+
+    def merge(self) -> None:
+        self.draft = False
+        self.merged_at = self.closed_at = now()
+
+    def close(self, comment: str = "") -> None:
+        if comment:
+            self.comment(comment)
+        self.closed_at = now()
+
+    def reopen(self) -> None:
+        if self.merged_at:
+            raise ValueError("A merged pull request cannot be reopened.")
+        self.closed_at = None
+
+    def ready(self) -> None:
+        self.draft = False
+
+    def comment(self, body: str, author: str = "reviewer") -> None:
+        """Add to the conversation. An author that ends in "[bot]" is an app."""
+        self.comments.append(Comment(author, body))
+
+    def set_check(
+        self, name: str, conclusion: str | None = "success", *, keep_earlier: bool = False
+    ) -> None:
+        """Run a workflow: None is still running, and "action_required" waits to be allowed.
+
+        With `keep_earlier` it is triggered anew, which leaves the earlier run on the commit.
+        """
+        kept = [check for check in self.checks if keep_earlier or check.name != name]
+        self.checks = [*kept, Check(name, conclusion)]
+
+    def set_status(self, context: str, state: str = "success") -> None:
+        """Report as CI outside GitHub does: "pending", "success", "failure" or "error"."""
+        self.statuses = {**self.statuses, context: state}
+
+    def review(
+        self,
+        state: str,
+        body: str = "",
+        comments: Sequence[str | tuple[str, int | None, str]] = (),
+        author: str = "reviewer",
+    ) -> Review:
+        """Each comment is `(path, line, text)`, or a text about a whole file."""
+        if state.upper() not in REVIEW_STATES:
+            raise ValueError(f"No such review state: {state}")
+        placed = [
+            ("simulated/greeting.py", None, each) if isinstance(each, str) else each
+            for each in comments
+        ]
+        notes = [Comment(author, text, path, line) for path, line, text in placed]
+        self.reviews.append(Review(author, state.upper(), body, notes))
+        return self.reviews[-1]
+
+    def conflict(self, on: bool = True) -> None:
+        self.conflicts, self.computing = on, False
+
+    def push(self) -> None:
+        """Add a commit, on which nothing has run yet."""
+        self.checks, self.statuses = [], {}
+        self.head_sha, self.computing = new_sha(), True

@@ -1,0 +1,60 @@
+"""A simulated repository and its issues."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from backlog.simulator.github.wire import new_id, now
+
+if TYPE_CHECKING:
+    from backlog.simulator.github.pull import Pull
+
+
+@dataclass(eq=False)
+class Repo:
+    name: str  # OWNER/REPO
+    default_branch: str
+    branches: list[str]
+    private: bool
+    hidden: bool = False  # The token cannot see it.
+    former_names: list[str] = field(default_factory=list)
+    issues: list[Issue] = field(default_factory=list, repr=False)
+    pulls: list[Pull] = field(default_factory=list, repr=False)
+    id: int = field(default_factory=new_id)
+    created_at: datetime = field(default_factory=now)
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def url(self) -> str:
+        return f"https://github.com/{self.name}"
+
+    @property
+    def next_number(self) -> int:
+        """Issues and pull requests share one sequence."""
+        return len(self.issues) + len(self.pulls) + 1
+
+
+@dataclass(eq=False, kw_only=True)
+class Issue:
+    repo: Repo
+    number: int
+    title: str
+    body: str
+    labels: list[str] = field(default_factory=list)
+    closed_at: datetime | None = None
+    id: int = field(default_factory=new_id)
+    created_at: datetime = field(default_factory=now)
+
+    @property
+    def url(self) -> str:
+        return f"{self.repo.url}/issues/{self.number}"
+
+    @property
+    def state(self) -> str:
+        """A merged pull request is just "closed"."""
+        return "closed" if self.closed_at else "open"
