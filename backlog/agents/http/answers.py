@@ -54,6 +54,12 @@ class Answer:
     def parse(self, model: type[Model]) -> Model:
         return parse(model, self.json(), sender=self.sender)
 
+    def parse_list(self, model: type[Model]) -> list[Model]:
+        entries = self.json()
+        if not isinstance(entries, list):
+            raise InvalidResponse(f"{self.sender} sent an answer of the wrong shape: not a list.")
+        return [parse(model, e, sender=self.sender, at=f"[{n}]") for n, e in enumerate(entries)]
+
     def acknowledge(self) -> None:
         """Accept nothing or any JSON. A web page, such as a proxy's, confirms no write."""
         if self.text.strip():

@@ -1,0 +1,128 @@
+"""The parts of GitHub's answers that we use."""
+
+from typing import Annotated
+
+from pydantic import AwareDatetime, Field
+
+from backlog.agents.http import WireModel
+
+# Small enough for any database's integer column.
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class RateLimit(WireModel):
+    resources: dict[str, object]
+
+
+class User(WireModel):
+    login: str = ""
+    type: str = ""
+
+
+class Repository(WireModel):
+    full_name: str
+    default_branch: str = ""
+    private: bool | None = None
+
+
+class Named(WireModel):
+    name: str = ""
+
+
+class Head(WireModel):
+    ref: str
+    sha: str
+
+
+class Base(WireModel):
+    ref: str
+    repo: Repository
+
+
+class ListedPull(WireModel):
+    html_url: str
+    number: Count
+    state: str
+    title: str = ""
+    body: str = ""
+    head: Head
+
+
+class Pull(ListedPull):
+    base: Base
+    draft: bool = False
+    mergeable: bool | None = None
+    merged_at: AwareDatetime | None = None
+    closed_at: AwareDatetime | None = None
+    changed_files: Count = 0
+    additions: Count = 0
+    deletions: Count = 0
+
+
+class Remark(WireModel):
+    user: User = User()  # Null once the account is deleted.
+    body: str = ""
+
+
+class Review(Remark):
+    id: int
+    state: str
+
+
+class ReviewComment(Remark):
+    pull_request_review_id: int | None = None
+    path: str
+    line: int | None = None
+    original_line: int | None = None  # All that is left once a push has moved the line.
+
+
+class Comment(Remark):
+    created_at: AwareDatetime
+
+
+class Run(WireModel):
+    id: int
+    name: str = "Unnamed check"
+    conclusion: str = ""  # Empty until it has finished.
+
+
+class Suite(WireModel):
+    id: int
+
+
+class CheckRun(Run):
+    check_suite: Suite | None = None
+
+
+class CheckRuns(WireModel):
+    check_runs: list[CheckRun]
+
+
+class WorkflowRun(Run):
+    workflow_id: int
+    event: str
+    check_suite_id: int | None = None
+
+
+class WorkflowRuns(WireModel):
+    workflow_runs: list[WorkflowRun]
+
+
+class Status(WireModel):
+    context: str
+    state: str
+
+
+class CombinedStatus(WireModel):
+    """Its own `state` is no use: that says "pending" when there are no statuses at all."""
+
+    statuses: list[Status]
+
+
+class Issue(WireModel):
+    html_url: str
+    number: Count
+    title: str
+    body: str = ""
+    labels: list[Named | str] = []
+    pull_request: dict[str, object] | None = None
