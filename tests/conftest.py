@@ -6,7 +6,7 @@ from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository, Role, User
 from backlog.operations.actors import Actor
 from backlog.operations.dispatching import dispatch_item
-from backlog.simulator.github import GitHubSimulator
+from backlog.simulator.copilot import CopilotSimulator
 from backlog.simulator.jules import JulesSimulator
 from backlog.states import Status
 
@@ -56,13 +56,20 @@ def jules(db, settings, jules_server):
 @pytest.fixture
 def github(settings, request):
     """A simulated GitHub with its token in the environment. Jules opens pull requests on it."""
-    with GitHubSimulator(key="github-test-token") as simulator:
+    with CopilotSimulator(key="github-test-token") as simulator:
         simulator.add_source(REPO, default_branch="trunk", branches=["trunk", "dev"])
         settings.API_URLS = {**settings.API_URLS, "github": simulator.url}
         settings.API_KEYS = {**settings.API_KEYS, "github": simulator.key}
         if "jules_server" in request.fixturenames:
             request.getfixturevalue("jules_server").github = simulator
         yield simulator
+
+
+@pytest.fixture
+def copilot(db, github):
+    """The same GitHub, with Copilot switched on."""
+    AgentAccount.objects.update_or_create(agent="copilot", defaults={"enabled": True})
+    return github
 
 
 @pytest.fixture

@@ -5,10 +5,12 @@ import re
 import time
 from contextlib import suppress
 
+from backlog.simulator.copilot import CopilotSimulator
 from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.jules import JulesSimulator
 
 SIMULATORS: dict[str, type[JulesSimulator | GitHubSimulator]] = {
+    "copilot": CopilotSimulator,
     "github": GitHubSimulator,
     "jules": JulesSimulator,
 }
