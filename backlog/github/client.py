@@ -5,22 +5,21 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
 from typing import TypeVar
 
 from cachetools import TTLCache
 
 from backlog.agents.errors import AuthError
-from backlog.agents.http import ORDINARY, QUICK, Answer, Patience, segment
+from backlog.agents.http import Answer, segment
 from backlog.agents.http.client import Params
 from backlog.agents.http.github import GitHubHttp, repo_path
+from backlog.agents.http.github_repos import Repositories
 from backlog.agents.http.shapes import Model
 from backlog.agents.protocol import Connection
 from backlog.agents.types import RemotePullRequest, RemoteSource
 from backlog.github import checks, reviews, wire
 from backlog.github.types import Issue, PullRequest, PullState, Review
 
-MAX_BRANCHES = 1000
 # A 403 costs quota each time, so a missing permission is only tried again after this long.
 DENIAL_SECONDS = 15 * 60
 
@@ -35,6 +34,7 @@ class GitHub:
 
     def __init__(self, connection: Connection) -> None:
         self._http = GitHubHttp(connection)
+        self._repositories = Repositories(self._http)
         self._denied = TTLCache[tuple[str, str], bool](1000, DENIAL_SECONDS, timer=time.time)
         self._lock = threading.Lock()
 
@@ -44,27 +44,15 @@ class GitHub:
 
     def get_repository(self, repo: str) -> RemoteSource:
         """With too many branches to list, it has none. A person is waiting: fail quickly."""
-        found = self._repository(repo, QUICK)
-        listed = self._list(f"{repo_path(found.full_name)}/branches", wire.Named, patience=QUICK)
-        branches = tuple(branch.name for branch in islice(listed, MAX_BRANCHES + 1))
-        return RemoteSource(
-            repo=found.full_name,
-            default_branch=found.default_branch,
-            branches=branches if len(branches) <= MAX_BRANCHES else (),
-            is_private=found.private,
-        )
+        return self._repositories.get(repo)
 
     def find_pull(self, repo: str, head_branch: str) -> RemotePullRequest | None:
         """The open pull request from a branch, or else its newest."""
         # The filter needs the owner's name of today, and no redirect corrects a query.
-        name = self._repository(repo).full_name
-        params = {"state": "all", "head": f"{name.partition('/')[0]}:{head_branch}"}
-        listed = self._list(f"{repo_path(name)}/pulls", wire.ListedPull, params)
-        pulls = [pull for pull in listed if pull.head.ref == head_branch]
-        if not pulls:
-            return None
-        pull = max(pulls, key=lambda each: (each.state == "open", each.number))
-        return RemotePullRequest(url=pull.html_url, title=pull.title, description=pull.body)
+        name = self._repositories.current_name(repo)
+        pulls = self._repositories.pulls_from(name, head_branch) if head_branch else []
+        pull = max(pulls, key=lambda each: (each.state == "open", each.number), default=None)
+        return pull.as_remote() if pull else None
 
     def read_pull(self, repo: str, number: int) -> PullRequest:
         """Checks and reviews are read only while it is open."""
@@ -91,9 +79,6 @@ class GitHub:
                     body=issue.body,
                     labels=tuple(x if isinstance(x, str) else x.name for x in issue.labels),
                 )
-
-    def _repository(self, repo: str, patience: Patience = ORDINARY) -> wire.Repository:
-        return self._http.read(repo_path(repo), patience=patience).parse(wire.Repository)
 
     def _with_checks(self, home: str, pull: PullRequest) -> PullRequest:
         commit = f"{home}/commits/{segment(pull.head_sha)}"
@@ -131,15 +116,8 @@ class GitHub:
         comments = self._list(f"{home}/issues/{number}/comments", wire.Comment, params)
         return reviews.closing_comment(comments, closed_at)
 
-    def _list(
-        self,
-        path: str,
-        model: type[Model],
-        params: Params | None = None,
-        *,
-        patience: Patience = ORDINARY,
-    ) -> Iterator[Model]:
-        for page in self._http.pages(path, params, patience=patience):
+    def _list(self, path: str, model: type[Model], params: Params | None = None) -> Iterator[Model]:
+        for page in self._http.pages(path, params):
             yield from page.parse_list(model)
 
     def _if_permitted(

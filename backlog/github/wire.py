@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field
 
 from backlog.agents.http import WireModel
+from backlog.agents.http.github_repos import Repository
 
 # Small enough for any database's integer column.
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -17,12 +18,6 @@ class RateLimit(WireModel):
 class User(WireModel):
     login: str = ""
     type: str = ""
-
-
-class Repository(WireModel):
-    full_name: str
-    default_branch: str = ""
-    private: bool | None = None
 
 
 class Named(WireModel):
@@ -39,16 +34,13 @@ class Base(WireModel):
     repo: Repository
 
 
-class ListedPull(WireModel):
+class Pull(WireModel):
     html_url: str
     number: Count
     state: str
     title: str = ""
     body: str = ""
     head: Head
-
-
-class Pull(ListedPull):
     base: Base
     draft: bool = False
     mergeable: bool | None = None

@@ -42,7 +42,10 @@ class CopilotAgent:
         return self._repositories.reachable()
 
     def get_source(self, repo: str) -> RemoteSource:
-        return self._repositories.get(repo)
+        try:
+            return self._repositories.get(repo)
+        except NotFound as error:
+            raise NotFound(f"{repo} does not exist, or the GitHub token cannot see it.") from error
 
     def create(self, task: Task) -> RemoteSession:
         head = task.head_branch
