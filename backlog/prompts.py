@@ -4,6 +4,10 @@ import re
 from collections.abc import Sequence
 from uuid import UUID
 
+from django.utils.text import Truncator
+
+from backlog import limits
+
 _MARKER_LABEL = "Backlog Dispatcher reference:"
 _MARKER = re.compile(rf"{_MARKER_LABEL} ([0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})\s*\Z")
 
@@ -19,6 +23,10 @@ def marker_line(marker: UUID | str) -> str:
     return f"{_MARKER_LABEL} {marker}"
 
 
+def marked(prompt: str, marker: UUID) -> str:
+    return f"{prompt}\n\n{marker_line(marker)}"
+
+
 def marker_in(prompt: str) -> UUID | None:
     match = _MARKER.search(prompt)
     return UUID(match[1]) if match else None
@@ -27,3 +35,26 @@ def marker_in(prompt: str) -> UUID | None:
 def feedback_section(feedback: str) -> str:
     """What a retry adds to its prompt."""
     return f"An earlier attempt fell short. Take this into account:\n\n{feedback}"
+
+
+def fix_request(
+    *,
+    url: str,
+    failing_checks: Sequence[str],
+    conflicts_with: str,
+    changes_requested: bool,
+    comments: Sequence[str],
+) -> str:
+    """A follow-up that says what is wrong with a pull request."""
+    parts = [f"Please fix your pull request, {url}, and push to the same branch."]
+    if failing_checks:
+        parts.append(f"These checks are failing:{_bullets(failing_checks)}")
+    if conflicts_with:
+        parts.append(f"It conflicts with {conflicts_with}. Resolve the conflicts.")
+    if changes_requested:
+        parts.append(f"Reviewers asked for changes{':' if comments else '.'}{_bullets(comments)}")
+    return Truncator("\n\n".join(parts)).chars(limits.PROMPT // 2, "… (see the pull request)")
+
+
+def _bullets(entries: Sequence[str]) -> str:
+    return "".join("\n- " + entry.replace("\n", "\n  ") for entry in entries)

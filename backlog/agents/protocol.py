@@ -124,5 +124,10 @@ class Profile:
     # Added to the explanation whenever the agent refuses us or disappears.
     likely_cause: str = ""
 
+    @property
+    def shares_key(self) -> bool:
+        """Whether its key is that of a wider service, and may be there for other reasons."""
+        return self.service.name != self.name
+
     def can(self, capability: Capability) -> bool:
         return capability in self.capabilities

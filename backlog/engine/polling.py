@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.agents.errors import AgentError, RateLimited
+from backlog.agents.protocol import Capability
 from backlog.agents.types import RemoteSession
 from backlog.engine import failures
 from backlog.engine.budget import Errand, may_call
@@ -52,7 +53,8 @@ def poll(agent: str) -> None:
             _try_key_again(account)
         if may_call(agent, Errand.POLL):
             _glance(account, list(sessions.defer("prompt")))
-            _share_out_activity_reads(agent)
+            if account.profile.can(Capability.ACTIVITIES):
+                _share_out_activity_reads(agent)
     if sweeping and account.enabled and account.discovers:
         # A task of its own, so that a long scan never holds up the next poll.
         wake("discover", agent)
@@ -103,7 +105,7 @@ def _settle(session: AgentSession, remote: RemoteSession | None) -> bool:
     changed = bool(news_in(session, remote))
     if remote.state in ENDINGS:
         return not changed and session.is_open
-    if changed:
+    if changed and session.profile.can(Capability.ACTIVITIES):
         session.update(activities_due=True)
     observe(session, remote)
     return True

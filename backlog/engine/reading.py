@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.agents.errors import AgentError, InvalidResponse
+from backlog.agents.protocol import Capability
 from backlog.agents.types import RemoteSession
 from backlog.engine import failures, sending
 from backlog.engine.activities import fetch_activities, store_patch
@@ -64,7 +65,7 @@ def _visit(session: AgentSession) -> None:
             if session.remote_id:
                 _read(session)
             elif session.attempted_at:
-                sending.search(session)
+                sending.confirm(session)
         if session.activities_due and may_call(session.agent, Errand.READ_ACTIVITIES):
             _read_activities(session)
     except AgentError as error:
@@ -97,7 +98,7 @@ def _catch_up(session: AgentSession, remote: RemoteSession) -> None:
                 raise AgentError(f"It has ended, but its log cannot be read. {error}") from error
     elif may_call(session.agent, Errand.READ_ACTIVITIES):
         _read_activities(session)
-    else:
+    elif session.profile.can(Capability.ACTIVITIES):
         session.update(activities_due=True)
     if remote.patch:
         store_patch(session, remote.patch)

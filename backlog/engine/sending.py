@@ -7,17 +7,19 @@ from django.db.models import F
 from django.utils import timezone
 
 from backlog.agents.errors import AgentError, AtCapacity, Delivery
+from backlog.agents.protocol import Capability
 from backlog.agents.types import RemoteSession, State, Task
 from backlog.engine import failures
 from backlog.engine.budget import Errand, may_call
 from backlog.engine.leases import lease
-from backlog.models import AgentAccount, AgentSession, EgressConsent
+from backlog.models import AgentAccount, AgentSession, EgressConsent, Origin
 from backlog.models.sessions import SessionQuerySet
 from backlog.names import web_link
 from backlog.operations.changes import change
 from backlog.operations.connections import calling, explain
 from backlog.operations.lookups import find_session
 from backlog.operations.stopping import halt
+from backlog.operations.takeover import hand_back
 from backlog.operations.transitions import set_phase
 from backlog.states import Phase
 
@@ -44,7 +46,16 @@ def send_all(agent: str) -> None:
                     _send(session)
 
 
-def search(session: AgentSession) -> None:
+def confirm(session: AgentSession) -> None:
+    """Follow up an unanswered create: look for it, and send it again if that is safe."""
+    _search(session)
+    if session.profile.can(Capability.DEDUPLICATES):
+        with lease(f"send:{session.agent}") as sending:
+            if sending:
+                _resend(find_session(session.pk))
+
+
+def _search(session: AgentSession) -> None:
     """Look for the session that an unanswered create may have made."""
     assert session.attempted_at
     age = timezone.now() - session.attempted_at
@@ -73,6 +84,7 @@ def adopt(session_id: int, remote: RemoteSession) -> None:
         session = find_session(session_id)
         if session.remote_id:
             return
+        _retire_double(session, remote.id)
         just_created = session.phase == Phase.SENDING and remote.state == State.QUEUED
         session.update(
             remote_id=remote.id,
@@ -93,6 +105,17 @@ def adopt(session_id: int, remote: RemoteSession) -> None:
     )
     if session.phase == Phase.STOPPED:
         halt(session)
+
+
+def _retire_double(session: AgentSession, remote_id: str) -> None:
+    """Before its marker showed, our task may have been taken for one started elsewhere."""
+    foreign = session.account.sessions.filter(origin=Origin.ELSEWHERE)
+    if double := foreign.filter(remote_id=remote_id).first():
+        note = f"It turned out to be session {session.pk}, which was dispatched from here."
+        set_phase(double, Phase.STOPPED, note=note)
+        double.update(
+            remote_id="", history=True, counted_at=None, read_due_at=None, activities_due=False
+        )
 
 
 def _commit_attempt(session_id: int) -> AgentSession | None:
@@ -135,6 +158,22 @@ def _send(session: AgentSession) -> None:
         adopt(session.pk, remote)
 
 
+def _resend(session: AgentSession) -> None:
+    if session.phase != Phase.SENDING or _objection(session):
+        return
+    try:
+        with calling(session.profile) as agent:
+            remote = agent.create(_task(session))
+    except AgentError as error:
+        if error.delivery == Delivery.REFUSED and not find_session(session.pk).needs_reconnect:
+            # Still watched: the first request may yet land, and may even be why this was refused.
+            note = explain(session.profile, error)
+            set_phase(session, Phase.FAILED, note=note, keep_watching=True)
+            _log_rejection(session, note)
+    else:
+        adopt(session.pk, remote)
+
+
 def _take_back(session: AgentSession, error: AgentError) -> None:
     """Nothing arrived, so a later round may send it again."""
     with change():
@@ -150,14 +189,15 @@ def _reject(session: AgentSession, note: str) -> None:
     """The task provably did not start, so it uses no quota and there is nothing to watch for."""
     with change():
         session.update(counted_at=None, read_due_at=None, watch_until=None)
-        set_phase(session, Phase.FAILED, note=note)
+        if set_phase(session, Phase.FAILED, note=note):
+            hand_back(session)
     _log_rejection(session, note)
 
 
 def _resolve_doubt(session: AgentSession, error: AgentError) -> None:
     note = explain(session.profile, error)
     try:
-        search(session)
+        _search(session)
     except AgentError as search_error:
         failures.note(session, search_error)
     else:
@@ -186,4 +226,5 @@ def _task(session: AgentSession) -> Task:
         prompt=session.prompt,
         require_plan_approval=session.require_plan_approval,
         open_pull_request=session.open_pull_request,
+        head_branch=session.head_branch,
     )

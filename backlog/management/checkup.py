@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils.timesince import timesince
 
+from backlog import github
 from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Agent, Capability, Profile
 from backlog.agents.registry import PROFILES
@@ -17,6 +18,7 @@ from backlog.agents.types import ActivityKind, State
 from backlog.models import AgentAccount, Installation
 from backlog.operations import keys
 from backlog.operations.connections import connect, explain
+from backlog.operations.github import connect_github
 from backlog.queries.health import poller_silent_since
 
 PATIENCE_SECONDS = 3
@@ -36,6 +38,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Broker", _broker()
     yield "Poller", _poller()
     yield "Key store", (Verdict.OK, f"New keys go to {keys.store_for_new_keys().label}.")
+    yield github.SERVICE.label, _github()
     for profile in PROFILES.values():
         for finding in _agent(profile):
             yield profile.label, finding
@@ -86,11 +89,25 @@ def _server_is_up() -> bool:
     return answer.status_code in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
+def _github() -> Finding:
+    store = keys.location(github.SERVICE.name)
+    if store is None:
+        return Verdict.NOTE, "No token, so pull requests are not followed. Add one in Settings."
+    try:
+        connect_github().check_connection()
+    except AgentError as error:
+        return Verdict.FAIL, str(error)
+    return Verdict.OK, f"Accepts the token from {store.label}."
+
+
 def _agent(profile: Profile) -> Iterator[Finding]:
     service, account = profile.service, AgentAccount.load(profile.name)
     store = keys.location(service.name)
     if not (store or account.enabled):
         yield Verdict.NOTE, f"Off, with no {service.key_label}. Not checked."
+        return
+    if profile.shares_key and not account.enabled:
+        yield Verdict.NOTE, "Off. Not checked."
         return
     try:
         agent = connect(profile)
@@ -118,7 +135,7 @@ def _sources(agent: Agent, profile: Profile) -> Iterator[Finding]:
     if source.default_branch:
         yield Verdict.OK, f"Read {source.repo}, whose default branch is {source.default_branch}."
     else:
-        yield Verdict.NOTE, f"Read {source.repo}. It names no default branch: items must give one."
+        yield Verdict.NOTE, f"Read {source.repo}. Branches come from GitHub, or from a person."
 
 
 def _sessions(agent: Agent, profile: Profile) -> Iterator[Finding]:
@@ -126,7 +143,7 @@ def _sessions(agent: Agent, profile: Profile) -> Iterator[Finding]:
     for problem in page.problems:
         yield Verdict.FAIL, problem
     if not page.sessions:
-        yield Verdict.NOTE, "There is no session to read, so sessions and activities are unchecked."
+        yield Verdict.NOTE, "There is no session to read, so reading one is unchecked."
         return
     yield Verdict.OK, f"Listed the latest sessions ({len(page.sessions)})."
     session = agent.read(page.sessions[0].id)

@@ -23,7 +23,8 @@ SessionId = Annotated[
 Repo = Annotated[str, Field(description=_REPO)]
 OptionalRepo = Annotated[str | None, Field(description=_REPO)]
 Agent = Annotated[
-    str | None, Field(description="An agent's name, as get_usage lists it. Seldom needed.")
+    str | None,
+    Field(description="As get_usage names it. Needed if several are on and none is the default."),
 ]
 Branch = Annotated[
     str | None,

@@ -16,6 +16,7 @@ class RepositoryQuerySet(models.QuerySet["Repository"]):
 
 class Repository(models.Model):
     name = models.CharField(max_length=limits.REPOSITORY)
+    default_agent = models.CharField(max_length=32, blank=True)
 
     objects = RepositoryQuerySet.as_manager()
 

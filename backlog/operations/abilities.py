@@ -6,11 +6,17 @@ from backlog.operations.consent import require_consent
 from backlog.operations.errors import Conflict
 
 
+def require_support(session: AgentSession, capability: Capability, to: str) -> None:
+    profile = session.profile
+    if not profile.can(capability):
+        page = f" Use its own page: {session.url}" if session.url else ""
+        raise Conflict(f"{profile.label} gives us no way to {to}.{page}")
+
+
 def require_capability(session: AgentSession, capability: Capability, to: str) -> None:
+    """The agent must support it, and must still have the session."""
+    require_support(session, capability, to)
     label = session.profile.label
-    if not session.profile.can(capability):
-        page = session.url or session.profile.sources_url
-        raise Conflict(f"{label} gives us no way to {to}. Use its own page: {page}")
     if session.deleted:
         raise Conflict(f"This session was deleted at {label}. Dispatch the item again instead.")
     if not session.exists_at_agent:
@@ -23,3 +29,9 @@ def require_egress(session: AgentSession) -> None:
         raise Conflict(f"{session.account} is switched off. An admin can turn it on in Settings.")
     if session.repository:
         require_consent(session.repository, session.profile)
+
+
+def require_no_rival(session: AgentSession) -> None:
+    rivals = AgentSession.objects.open().exclude(pk=session.pk)
+    if session.item and (rival := rivals.filter(item=session.item).first()):
+        raise Conflict(f"The item has another open session ({rival.badge}). Stop that first.")

@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 
-from backlog import limits
+from backlog import github, limits
 from backlog.agents.errors import AgentError
-from backlog.agents.protocol import Profile
-from backlog.models import AgentAccount, EventKind, KeyStore, Origin
+from backlog.agents.protocol import Service
+from backlog.agents.registry import PROFILES
+from backlog.models import AgentAccount, EventKind, GitHubAccount, KeyStore, Origin
 from backlog.operations import keys
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
@@ -65,20 +66,8 @@ def set_caps(
 
 def save_key(*, actor: Actor, agent: str, key: str) -> int:
     """Keep the key, test it, and tell how many repositories it reaches."""
-    actor.require_admin()
-    profile = clean_agent(agent)
-    service = profile.service
-    key = clean_text(key, field="key", limit=limits.KEY, required=True)
-    if not (key.isascii() and key.isprintable()) or " " in key:
-        raise Invalid(
-            f"That has a space or a character that no {service.key_label} has. Copy it again.",
-            field="key",
-        )
-    _require_editable_key(profile)
-    keys.save(service.name, key)  # Before the lock: a keychain may wait to be unlocked.
-    with change():
-        AgentAccount.objects.filter(pk=profile.name).update(connected_at=None, backoff_until=None)
-        record(EventKind.KEY, f"Saved the {profile.label} {service.key_label}", actor=actor)
+    service = clean_agent(agent).service
+    store_key(actor=actor, service=service, key=key)
     try:
         check_connection(actor=actor, agent=agent)
         return refresh_sources(actor=actor, agent=agent)
@@ -87,18 +76,44 @@ def save_key(*, actor: Actor, agent: str, key: str) -> int:
 
 
 def remove_key(*, actor: Actor, agent: str) -> None:
+    forget_key(actor=actor, service=clean_agent(agent).service)
+
+
+def store_key(*, actor: Actor, service: Service, key: str) -> None:
     actor.require_admin()
-    profile = clean_agent(agent)
-    service = profile.service
-    _require_editable_key(profile)
-    if keys.location(service.name) is None:
-        return
-    keys.forget(service.name)
-    with change():
-        AgentAccount.objects.filter(pk=profile.name).update(
-            connected_at=None, problem="", problem_at=None
+    key = clean_text(key, field="key", limit=limits.KEY, required=True)
+    if not (key.isascii() and key.isprintable()) or " " in key:
+        raise Invalid(
+            f"That has a space or a character that no {service.key_label} has. Copy it again.",
+            field="key",
         )
-        record(EventKind.KEY, f"Removed the {profile.label} {service.key_label}", actor=actor)
+    _require_editable_key(service)
+    keys.save(service.name, key)  # Before the lock: a keychain may wait to be unlocked.
+    _key_changed(service, "Saved", actor)
+
+
+def forget_key(*, actor: Actor, service: Service) -> None:
+    actor.require_admin()
+    _require_editable_key(service)
+    if keys.location(service.name) is not None:
+        keys.forget(service.name)
+        _key_changed(service, "Removed", actor)
+
+
+def _key_changed(service: Service, verb: str, actor: Actor) -> None:
+    """Drop what was known of the old key, for everything that shares it."""
+    sharing = [name for name, profile in PROFILES.items() if profile.service == service]
+    with change():
+        # With a sweep due, the poller at once tries the new key of an account that was rejected.
+        AgentAccount.objects.filter(pk__in=sharing).update(
+            connected_at=None, backoff_until=None, problem="", problem_at=None, swept_at=None
+        )
+        if service == github.SERVICE:
+            GitHubAccount.note(connected_at=None, backoff_until=None, problem="", problem_at=None)
+        if service == GITHUB:
+            GitHubAccount.objects.all().delete()
+            PullRequest.objects.exclude(problem="").update(due_at=timezone.now())
+        record(EventKind.KEY, f"{verb} the {service.label} {service.key_label}", actor=actor)
 
 
 def check_connection(*, actor: Actor, agent: str) -> None:
@@ -113,8 +128,7 @@ def check_connection(*, actor: Actor, agent: str) -> None:
         raise AgentRefused(problem) from error
 
 
-def _require_editable_key(profile: Profile) -> None:
-    service = profile.service
+def _require_editable_key(service: Service) -> None:
     if keys.location(service.name) == KeyStore.ENVIRONMENT:
         raise Conflict(
             f"The {service.key_label} comes from {service.key_variable}. "

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import uuid
 from dataclasses import dataclass
 
 from django.utils import timezone
@@ -20,7 +19,8 @@ from backlog.models import (
 from backlog.operations.actors import Actor
 from backlog.operations.caps import require_capacity
 from backlog.operations.changes import change, record
-from backlog.operations.cleaning import clean_agent, clean_branch, clean_text
+from backlog.operations.choosing import choose_agent
+from backlog.operations.cleaning import clean_branch, clean_text
 from backlog.operations.consent import require_consent
 from backlog.operations.errors import AgentRefused, Conflict, Invalid, Refusal
 from backlog.operations.lookups import find_item, find_session
@@ -61,9 +61,11 @@ class Draft:
 
 
 def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> Draft:
+    """`agent` is a preference: if it cannot be used, the draft is for one that can."""
     actor.require_member()
     item = find_item(item_id)
-    profile, repository = _destination(item, agent)
+    offer = Offers.load().for_item(item, agent)
+    profile, repository = _destination(item, offer.profile.name if offer else None)
     account = AgentAccount.load(profile.name)
     source, problem = None, ""
     try:
@@ -108,19 +110,15 @@ def dispatch_item(
         )
     try:
         require_consent(repository, profile)
-        marker = uuid.uuid4()
         session = AgentSession(
             account_id=profile.name,
             item=item,
             repository=repository,
             branch=_pushed_branch(branch, load_source(repository, profile), profile),
             title=item.title,
-            prompt=f"{prompt}\n\n{prompts.marker_line(marker)}",
-            marker=marker,
+            prompt=prompt,
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
-            sender=actor.user,
-            sent_by=actor.name,
         )
         _claim(session, item, actor)
     except Refusal as refusal:
@@ -128,7 +126,26 @@ def dispatch_item(
             "%s dispatch rejected: item=%s %s", profile.name, item.pk, refusal
         )
         raise
-    return _await_answer(session) if wake("send", profile.name) else session
+    return send_now(session)
+
+
+def send_now(session: AgentSession) -> AgentSession:
+    """Have a recorded session sent, and wait a moment in case the agent refuses it."""
+    return _await_answer(session) if wake("send", session.agent) else session
+
+
+def enlist(session: AgentSession, text: str, actor: Actor) -> None:
+    """Inside `change()`: save a new session, taking a slot and its item together."""
+    require_capacity(AgentAccount.load(session.agent))
+    session.prompt = prompts.marked(session.prompt, session.marker)
+    session.sender, session.sent_by = actor.user, actor.name
+    session.phase, session.counted_at = Phase.SENDING, timezone.now()
+    session.save()
+    BacklogItem.objects.filter(pk=session.item_id or 0).update(
+        latest_session=session, moved_by_person=False
+    )
+    record(EventKind.DISPATCHED, text, actor=actor, session=session, phase=session.phase)
+    follow_session(session)
 
 
 def _destination(item: BacklogItem, agent: str | None) -> tuple[Profile, Repository]:
@@ -138,15 +155,9 @@ def _destination(item: BacklogItem, agent: str | None) -> tuple[Profile, Reposit
         raise Conflict(
             f"Item {item.pk} is in {item.get_status_display()}. Move it to Ready to dispatch it."
         )
-    offers, chosen = Offers.load(), clean_agent(agent) if agent else None
-    if chosen and chosen.name not in offers.enabled:
-        raise Conflict(f"{chosen.label} is switched off. An admin can turn it on in Settings.")
-    offer = offers.for_item(item, chosen.name if chosen else None)
-    if offer is None:
-        raise Conflict("No agent is switched on. An admin can turn one on in Settings.")
-    if offer.reason or item.repository is None:
-        raise Conflict(offer.reason)
-    return offer.profile, item.repository
+    if item.repository is None:
+        raise Conflict("Give this item a repository first.")
+    return choose_agent(agent, item.repository), item.repository
 
 
 def _default_prompt(item: BacklogItem) -> str:
@@ -159,8 +170,12 @@ def _feedback(item: BacklogItem) -> str:
     last = item.sessions.exclude(remote_id="").order_by("created_at").last()
     if last is None:
         return ""
-    reasons = [last.note] if last.phase in (Phase.FAILED, Phase.CLOSED) else []
-    notes = item.events.filter(kind=EventKind.NOTE, created_at__gte=last.phase_since)
+    reasons, since = [last.note] if last.phase == Phase.FAILED else [], last.phase_since
+    if (pull := last.pull_request) and pull.closed_at and not pull.merged_at:
+        reasons.append(pull.closing_note)
+        # A reviewer may have sent the item back, with a reason, before closing it.
+        since = min(since, pull.opened_at)
+    notes = item.events.filter(kind=EventKind.NOTE, created_at__gte=since)
     return "\n\n".join([*reasons, *notes.values_list("text", flat=True)])
 
 
@@ -175,7 +190,7 @@ def _pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
     branch = branch or (source.default_branch if source else "")
     if not branch:
         raise Invalid(
-            f"{profile.label} has not told us the repository's default branch. Name a branch. "
+            "We could not learn the repository's default branch. Name a branch. "
             f"{'' if source else profile.likely_cause}".strip(),
             field="branch",
         )
@@ -188,7 +203,7 @@ def _pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
 
 
 def _claim(session: AgentSession, seen: BacklogItem, actor: Actor) -> None:
-    """Check everything again under the lock, then take the item and a slot together."""
+    """Check everything again under the lock."""
     with change():
         item = find_item(seen.pk)
         # Even one that has ended since: this request was racing it, not retrying it.
@@ -198,18 +213,8 @@ def _claim(session: AgentSession, seen: BacklogItem, actor: Actor) -> None:
         if repository != session.repository:
             raise Conflict("The item's repository has just been changed. Check it and try again.")
         require_consent(repository, profile)
-        require_capacity(AgentAccount.load(profile.name))
-        session.phase, session.counted_at = Phase.SENDING, timezone.now()
-        session.save()
-        BacklogItem.objects.filter(pk=item.pk).update(latest_session=session, moved_by_person=False)
-        record(
-            EventKind.DISPATCHED,
-            f"Dispatched to {profile.label} on {repository}, branch {session.branch}",
-            actor=actor,
-            session=session,
-            phase=session.phase,
-        )
-        follow_session(session)
+        text = f"Dispatched to {profile.label} on {repository}, branch {session.branch}"
+        enlist(session, text, actor)
 
 
 def _await_answer(session: AgentSession) -> AgentSession:

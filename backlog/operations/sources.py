@@ -12,6 +12,7 @@ from backlog.operations.changes import change, record
 from backlog.operations.cleaning import clean_agent
 from backlog.operations.connections import asking, calling, explain
 from backlog.operations.errors import AgentRefused
+from backlog.operations.github import calling_github
 
 
 def refresh_sources(*, actor: Actor, agent: str) -> int:
@@ -40,17 +41,29 @@ def _replace_sources(actor: Actor, profile: Profile) -> int:
 
 
 def load_source(repository: Repository, profile: Profile) -> Source | None:
-    """Ask the agent about one repository. If it cannot say, give what it last told us."""
-    stored = repository.sources.filter(agent=profile.name)
+    """Ask about one repository. If nobody can say, give what we were last told."""
+    if remote := _ask_agent(repository, profile):
+        if not remote.default_branch:
+            remote = _ask_github(repository) or remote
+        with change():
+            return _store(repository, profile, remote)
+    known = repository.sources.filter(agent=profile.name).first()
+    if not (known and known.default_branch) and (remote := _ask_github(repository)):
+        # Not saved: a stored source means that the agent can reach it.
+        return Source(repository=repository, agent=profile.name, **_facts(remote))
+    return known
+
+
+def _ask_agent(repository: Repository, profile: Profile) -> RemoteSource | None:
     account = AgentAccount.load(profile.name)
     if account.backoff_until and account.backoff_until > timezone.now():
-        return stored.first()
+        return None
     try:
         with calling(profile) as client:
-            remote = client.get_source(repository.name)
+            return client.get_source(repository.name)
     except NotFound as error:
         with change():
-            stored.delete()
+            repository.sources.filter(agent=profile.name).delete()
         raise AgentRefused(
             f"{repository} is not connected to {profile.label}. Connect it at "
             f"{profile.sources_url}, then try again. {profile.likely_cause}".strip()
@@ -59,9 +72,16 @@ def load_source(repository: Repository, profile: Profile) -> Source | None:
         account.refresh_from_db()
         if isinstance(error, AuthError) and account.rejected_at:
             raise AgentRefused(explain(profile, error)) from error
-        return stored.first()
-    with change():
-        return _store(repository, profile, remote)
+        return None
+
+
+def _ask_github(repository: Repository) -> RemoteSource | None:
+    """With no token or no access, a person names the branch."""
+    try:
+        with calling_github() as github:
+            return github.get_repository(repository.name)
+    except AgentError:
+        return None
 
 
 def _store(repository: Repository, profile: Profile, remote: RemoteSource) -> Source:
@@ -70,11 +90,13 @@ def _store(repository: Repository, profile: Profile, remote: RemoteSource) -> So
         repository.name = remote.repo
         repository.save(update_fields=["name"])
     return Source.objects.update_or_create(
-        repository=repository,
-        agent=profile.name,
-        defaults={
-            "default_branch": remote.default_branch,
-            "branches": list(remote.branches),
-            "is_private": remote.is_private,
-        },
+        repository=repository, agent=profile.name, defaults=_facts(remote)
     )[0]
+
+
+def _facts(remote: RemoteSource) -> dict[str, object]:
+    return {
+        "default_branch": remote.default_branch,
+        "branches": list(remote.branches),
+        "is_private": remote.is_private,
+    }

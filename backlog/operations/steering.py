@@ -11,7 +11,7 @@ from backlog import limits, states
 from backlog.agents.errors import AgentError, Delivery
 from backlog.agents.protocol import Agent, Capability
 from backlog.models import AgentSession, BacklogItem, EventKind
-from backlog.operations.abilities import require_capability, require_egress
+from backlog.operations.abilities import require_capability, require_egress, require_no_rival
 from backlog.operations.actors import Actor
 from backlog.operations.caps import require_capacity
 from backlog.operations.changes import change, record
@@ -19,6 +19,7 @@ from backlog.operations.cleaning import clean_text
 from backlog.operations.connections import calling, explain
 from backlog.operations.errors import AgentRefused, Conflict
 from backlog.operations.lookups import find_session
+from backlog.operations.takeover import take_over
 from backlog.operations.transitions import set_phase, set_status
 from backlog.states import Phase, Status
 
@@ -52,9 +53,12 @@ def approve_plan(*, actor: Actor, session_id: int) -> AgentSession:
 
 
 def send_message(*, actor: Actor, session_id: int, message: str) -> AgentSession:
-    """Reply to an open session, or follow up on a finished one, which reopens it."""
+    """Reply to an open session, or follow up on a finished one. Give the one that now works."""
     actor.require_member()
     message = clean_text(message, field="message", limit=limits.PROMPT, required=True)
+    session = find_session(session_id)
+    if session.profile.can(Capability.FOLLOW_UP_TASK) and not session.is_open:
+        return take_over(actor=actor, session=session, message=message)
     with change():
         session = find_session(session_id)
         if _just_sent(session, actor, message):
@@ -88,9 +92,7 @@ def _resume(session: AgentSession) -> Before:
     """Show the session as running, taking back its slot and its item if it had let them go."""
     before = Before(find_session(session.pk), session.item)
     if not AgentSession.objects.holding_a_slot().filter(pk=session.pk).exists():
-        rivals = AgentSession.objects.open().exclude(pk=session.pk)
-        if session.item and (rival := rivals.filter(item=session.item).first()):
-            raise Conflict(f"The item has another open session ({rival.badge}). Stop that first.")
+        require_no_rival(session)
         require_capacity(session.account)
         BacklogItem.objects.filter(pk=session.item_id or 0).update(
             latest_session=session, moved_by_person=False

@@ -60,6 +60,10 @@ def halt(session: AgentSession, *, because: str = "") -> None:
 
 def _may_go_on(session: AgentSession) -> str:
     profile = session.profile
+    page = session.url or profile.sources_url
     if not session.remote_id:
-        return f"{profile.label} may have started the task. We will stop it if it turns up."
-    return f"The task may go on at {profile.recipient}: {session.url or profile.sources_url}"
+        then = "We will stop it" if profile.can(Capability.STOP) else "A link will appear here"
+        return f"{profile.label} may have started the task. {then} if it turns up."
+    if profile.can(Capability.STOP):
+        return f"The task may go on at {profile.recipient}: {page}"
+    return f"The task goes on at {profile.service.label}, unless you cancel it there: {page}"

@@ -24,12 +24,16 @@ def actions_for(session: AgentSession) -> Actions:
         return session.exists_at_agent and session.profile.can(capability)
 
     at_agent = session.is_open and session.phase in states.AT_AGENT
+    ended = not session.is_open and session.phase != Phase.MERGED
+    takes_over = (
+        session.profile.can(Capability.FOLLOW_UP_TASK)
+        and bool(session.pull_request_url)
+        and session.phase != Phase.CLOSED
+    )
     return Actions(
         approve=can(Capability.APPROVE_PLAN) and at_agent and session.phase == Phase.NEEDS_APPROVAL,
         reply=can(Capability.REPLY) and at_agent,
-        follow_up=can(Capability.FOLLOW_UP)
-        and not session.is_open
-        and session.phase != Phase.MERGED,
+        follow_up=ended and (can(Capability.FOLLOW_UP) or takes_over),
         stop=session.is_open,
         archive=can(Capability.ARCHIVE) and not session.archived and not session.is_open,
         unarchive=can(Capability.ARCHIVE) and session.archived,

@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.names import parse_repo
 from backlog.queries.offers import Offer, Offers
+from backlog.queries.pull_requests import FACT_FIELDS
 from backlog.states import Status
 
 PAGE = 20
@@ -21,10 +22,11 @@ _SESSION_FIELDS = (
     *("phase", "phase_since", "note", "problem", "failing_since", "seen_at", "last_activity_at"),
     *("remote_state", "remote_state_unknown", "pull_request_url", "history"),
     *("account__rejected_at", "account__problem"),
+    *(f"pull_request__{name}" for name in FACT_FIELDS),
 )
 _CARD_FIELDS = (
     *("title", "status", "position", "priority", "moved_at"),
-    *("repository__name", "assignee__username"),
+    *("repository__name", "repository__default_agent", "assignee__username"),
     *(f"latest_session__{name}" for name in _SESSION_FIELDS),
 )
 
@@ -124,7 +126,7 @@ def _pages(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[Pa
         for status, size in sizes.items()
     )
     rows = BacklogItem.objects.filter(pk__in=first.union(*rest, all=True)).order_by(*_ORDER)
-    rows = rows.select_related("repository", "assignee", "latest_session__account")
+    rows = rows.select_related("repository", "assignee", "latest_session__account", "latest_session__pull_request")
     offers = Offers.load()
     cards = [Card(item, offers.for_item(item)) for item in rows.only(*_CARD_FIELDS)]
     pages = []

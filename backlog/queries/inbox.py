@@ -14,6 +14,8 @@ from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils import timezone
 
 from backlog import states
+from backlog.agents.protocol import Capability
+from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
 from backlog.models import Activity, AgentAccount, AgentSession, Origin, Patch
 from backlog.queries.actions import Actions, actions_for
@@ -84,7 +86,10 @@ def _waits() -> dict[str, QuerySet[Any]]:
     visible = AgentSession.objects.filter(unshelved, history=False, dismissed=False)
     sessions = visible.annotate(since=F("phase_since"))
     last_heard = Greatest("phase_since", Coalesce("last_activity_at", "phase_since"))
-    working = visible.filter(phase__in=states.WORKING).annotate(since=last_heard)
+    # Silence means nothing from an agent that keeps no log.
+    logging = [name for name, profile in PROFILES.items() if profile.can(Capability.ACTIVITIES)]
+    working = visible.filter(phase__in=states.WORKING, account__in=logging)
+    working = working.annotate(since=last_heard)
     loose = Q(item=None, deleted=False)
     has_result = Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
     in_use = Q(enabled=True) | Q(Exists(AgentSession.objects.open().filter(account=OuterRef("pk"))))
@@ -114,7 +119,7 @@ def _has_patch() -> Exists:
 def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
     sessions = (
         AgentSession.objects.filter(pk__in=keys)
-        .select_related("account", "repository", "item")
+        .select_related("account", "repository", "item", "pull_request")
         .annotate(has_patch=_has_patch())
     )
     requests = Activity.objects.filter(

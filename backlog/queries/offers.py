@@ -1,4 +1,4 @@
-"""Whether an item can be dispatched, and if not, the one reason why."""
+"""Whether an item can be dispatched, to whom, and if not, the one reason why."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from django.conf import settings
 
 from backlog.agents.protocol import Profile
 from backlog.agents.registry import PROFILES
-from backlog.models import AgentAccount, BacklogItem, Secret
+from backlog.models import AgentAccount, BacklogItem, Repository, Secret
 from backlog.states import Status
 
 
@@ -15,10 +15,12 @@ class Offer:
     profile: Profile
     # Blank when nothing stands in the way.
     reason: str
+    # Another agent would do as well, so this one is only where the dialog starts.
+    undecided: bool = False
 
     @property
     def label(self) -> str:
-        return f"Dispatch to {self.profile.label}"
+        return "Dispatch…" if self.undecided else f"Dispatch to {self.profile.label}"
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,36 @@ class Offers:
             {name: _obstacle(accounts[name], keyed) for name in PROFILES if name in accounts}
         )
 
-    def for_item(self, item: BacklogItem, agent: str | None = None) -> Offer | None:
+    @property
+    def usable(self) -> list[str]:
+        return [name for name, obstacle in self.enabled.items() if not obstacle]
+
+    def by_agent(self) -> list[Offer]:
+        return [Offer(profile=PROFILES[name], reason=why) for name, why in self.enabled.items()]
+
+    def for_item(self, item: BacklogItem, preferred: str | None = None) -> Offer | None:
+        """The preferred agent, else the repository's default, else any that can be used."""
         if item.status != Status.READY or item.has_open_session or not self.enabled:
             return None
-        agent = agent or min(self.enabled, key=lambda name: bool(self.enabled[name]))
+        candidates = self.usable or list(self.enabled)
+        wishes = [name for name in (preferred, _default_of(item.repository)) if name in candidates]
+        agent = wishes[0] if wishes else candidates[0]
         reason = self.enabled[agent]
         if not reason and item.repository_id is None:
             reason = "Give this item a repository first."
-        return Offer(profile=PROFILES[agent], reason=reason)
+        undecided = not wishes and len(candidates) > 1
+        return Offer(profile=PROFILES[agent], reason=reason, undecided=undecided)
+
+    def implied_by(self, repository: Repository | None) -> str | None:
+        """The agent that goes without saying: the only one that is on, or the default."""
+        if len(self.enabled) == 1:
+            return next(iter(self.enabled))
+        default = _default_of(repository)
+        return default if default in self.enabled else None
+
+
+def _default_of(repository: Repository | None) -> str:
+    return repository.default_agent if repository else ""
 
 
 def _obstacle(account: AgentAccount, keyed: set[str]) -> str:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from backlog.models import EgressConsent, Source
+from backlog.agents.protocol import Profile
+from backlog.agents.registry import PROFILES
+from backlog.models import EgressConsent, Repository, Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,6 +12,7 @@ class Reach:
     repo: str
     source: Source | None
     consent: EgressConsent | None
+    default_agent: Profile | None
 
 
 def reach_of(agent: str) -> list[Reach]:
@@ -18,5 +21,18 @@ def reach_of(agent: str) -> list[Reach]:
     consents = EgressConsent.objects.filter(agent=agent).select_related("repository")
     connected = {source.repository.name: source for source in sources}
     allowed = {consent.repository.name: consent for consent in consents}
-    repos = sorted({*connected, *allowed}, key=lambda repo: (repo not in allowed, repo.lower()))
-    return [Reach(repo=r, source=connected.get(r), consent=allowed.get(r)) for r in repos]
+    defaults = dict(
+        Repository.objects.exclude(default_agent="").values_list("name", "default_agent")
+    )
+    preferring = {repo for repo, default in defaults.items() if default == agent}
+    return [
+        Reach(
+            repo=repo,
+            source=connected.get(repo),
+            consent=allowed.get(repo),
+            default_agent=PROFILES.get(defaults.get(repo, "")),
+        )
+        for repo in sorted(
+            {*connected, *allowed, *preferring}, key=lambda r: (r not in allowed, r.lower())
+        )
+    ]

@@ -16,8 +16,14 @@ from backlog.operations.consent import consent_meaning, find_consent, grant_cons
 from backlog.operations.dispatching import AlreadyDispatched, Draft, dispatch_item, draft_dispatch
 from backlog.operations.errors import Conflict, ConsentRequired, Invalid
 from backlog.operations.lookups import find_item
+from backlog.queries.offers import Offers
 from backlog.queries.usage import usage_of
 from backlog.web.helpers import actor_of, done, refusals_on
+
+NAME_A_BRANCH = (
+    "We could not learn this repository's branches, so name one that is on GitHub. "
+    "A GitHub token in Settings lets us look them up."
+)
 
 
 class DispatchForm(forms.Form):
@@ -35,6 +41,8 @@ class DispatchForm(forms.Form):
             }
         ),
     )
+    # What the branch started as. One that was left alone follows the agent.
+    suggested_branch = forms.CharField(required=False, widget=forms.HiddenInput)
     prompt = forms.CharField(
         help_text="We add one last line, a reference that keeps the task from starting twice.",
         widget=forms.Textarea({"data-testid": "jules-dispatch-prompt", "rows": 7}),
@@ -47,17 +55,45 @@ class DispatchForm(forms.Form):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(auto_id="dispatch-%s", **kwargs)
 
+    def leave_typing_undisturbed(self) -> None:
+        """For a form that replaces one in use: focus stays, and so do the latest keystrokes."""
+        del self.fields["branch"].widget.attrs["autofocus"]
+        self.fields["prompt"].widget.attrs["hx-preserve"] = True
+
 
 def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
-    actor = actor_of(request)
     if request.method != "POST":
-        draft = draft_dispatch(actor=actor, item_id=item_id, agent=request.GET.get("agent"))
-        prompt = draft.prompt
-        if draft.feedback and "retry" in request.GET:
-            prompt = f"{prompt.rstrip()}\n\n{prompts.feedback_section(draft.feedback)}"
-        form = DispatchForm(initial={"branch": draft.branch, "prompt": prompt})
-        return _dialog(request, form, draft.item, draft.profile, draft=draft)
+        return _open(request, item_id)
+    # `agent` is who the form was drawn for, so a tick in it is never consent for another pick.
+    agent = request.POST.get("agent", "")
+    if "switching" in request.POST or request.POST.get("pick", agent) != agent:
+        return _switch(request, item_id)
+    return _submit(request, item_id)
 
+
+def _open(request: HttpRequest, item_id: int) -> HttpResponse:
+    draft = draft_dispatch(actor=actor_of(request), item_id=item_id, agent=request.GET.get("agent"))
+    prompt = draft.prompt
+    if draft.feedback and "retry" in request.GET:
+        prompt = f"{prompt.rstrip()}\n\n{prompts.feedback_section(draft.feedback)}"
+    initial = {"branch": draft.branch, "suggested_branch": draft.branch, "prompt": prompt}
+    return _dialog(request, DispatchForm(initial=initial), draft.item, draft.profile, draft=draft)
+
+
+def _switch(request: HttpRequest, item_id: int) -> HttpResponse:
+    """The form for another agent, holding what has been typed. Nothing is sent or granted."""
+    draft = draft_dispatch(actor=actor_of(request), item_id=item_id, agent=request.POST.get("pick"))
+    posted = DispatchForm(data=request.POST)
+    initial = {field.name: field.value() for field in posted}
+    if draft.branch and initial["branch"] in ("", initial["suggested_branch"]):
+        initial["branch"] = initial["suggested_branch"] = draft.branch
+    form = DispatchForm(initial=initial)
+    form.leave_typing_undisturbed()
+    return _dialog(request, form, draft.item, draft.profile, draft=draft)
+
+
+def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
+    actor = actor_of(request)
     actor.require_member()
     item, profile = find_item(item_id), clean_agent(request.POST.get("agent", ""))
     form = DispatchForm(data=request.POST)
@@ -67,6 +103,7 @@ def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
             repo = request.POST.get("repo", "")
             if "consent" in request.POST:
                 grant_consent(actor=actor, repo=repo, agent=profile.name)
+            del form.cleaned_data["suggested_branch"]
             _send(actor, item, profile, repo, form.cleaned_data)
             message = f"Dispatched #{item.pk} to {profile.label}."
             return done(request, message, to=item.get_absolute_url())
@@ -99,6 +136,9 @@ def _dialog(
     """Needs no draft, so a refused form comes back whatever has become of the item or agent."""
     repo = item.repository.name if item.repository else ""
     needs_consent = repo and not find_consent(repo, profile)
+    source = Source.objects.filter(repository=item.repository, agent=profile.name).first()
+    if draft and not draft.branch:
+        form.fields["branch"].help_text = NAME_A_BRANCH
     context = {
         "form": form,
         "item": item,
@@ -106,14 +146,14 @@ def _dialog(
         "problem": draft.problem if draft else " ".join(map(str, form.non_field_errors())),
         "warnings": draft.warnings if draft else [],
         "repo": repo,
-        "source": Source.objects.filter(repository=item.repository, agent=profile.name).first(),
+        "choices": Offers.load().by_agent(),
+        "branches": draft.branches if draft else source and source.branches,
         "confirmation": consent_meaning(repo, profile) if needs_consent else "",
         "can_approve_plan": profile.can(Capability.APPROVE_PLAN),
         "usage": usage_of(AgentAccount.load(profile.name)),
     }
     if draft and draft.feedback:
-        context |= {
-            "feedback": draft.feedback,
-            "addition": "" if "retry" in request.GET else prompts.feedback_section(draft.feedback),
-        }
+        section = prompts.feedback_section(draft.feedback)
+        added = section in (form["prompt"].value() or "").replace("\r\n", "\n")
+        context |= {"feedback": draft.feedback, "addition": "" if added else section}
     return render(request, "dispatch/dialog.html", context)

@@ -11,7 +11,7 @@ from backlog.operations import shelving
 from backlog.operations.lookups import find_session
 from backlog.operations.steering import approve_plan, send_message
 from backlog.operations.stopping import stop_session
-from backlog.web.helpers import actor_of, done, is_htmx, refusals_on
+from backlog.web.helpers import actor_of, done, is_htmx, leave, refusals_on
 
 
 class MessageForm(forms.Form):
@@ -21,7 +21,7 @@ class MessageForm(forms.Form):
 @require_POST
 def approve(request: HttpRequest, session_id: int) -> HttpResponse:
     session = approve_plan(actor=actor_of(request), session_id=session_id)
-    return done(request, "Plan approved.", to=_page_of(session))
+    return done(request, "Plan approved.", to=page_of(session))
 
 
 @require_POST
@@ -29,7 +29,10 @@ def message(request: HttpRequest, session_id: int) -> HttpResponse:
     def send() -> HttpResponse:
         text = request.POST.get("message", "")
         session = send_message(actor=actor_of(request), session_id=session_id, message=text)
-        return done(request, f"Sent to {session.profile.label}.", to=_page_of(session))
+        if session.pk == session_id:
+            return done(request, f"Sent to {session.profile.label}.", to=page_of(session))
+        notice = f"Sent to {session.profile.label}, as a new session on the pull request."
+        return leave(request, notice, to=page_of(session))
 
     if is_htmx(request):  # A refusal becomes a toast, and the text stays where it was typed.
         return send()
@@ -45,20 +48,20 @@ def stop(request: HttpRequest, session_id: int) -> HttpResponse:
     actor.require_member()
     if request.method == "POST":
         stop_session(actor=actor, session_id=session_id)
-        return done(request, to=_page_of(session))
+        return done(request, to=page_of(session))
     return _dialog(request, "sessions/stop.html", session)
 
 
 @require_POST
 def archive(request: HttpRequest, session_id: int) -> HttpResponse:
     session = shelving.archive_session(actor=actor_of(request), session_id=session_id)
-    return done(request, f"Archived at {session.profile.label}.", to=_page_of(session))
+    return done(request, f"Archived at {session.profile.label}.", to=page_of(session))
 
 
 @require_POST
 def unarchive(request: HttpRequest, session_id: int) -> HttpResponse:
     session = shelving.unarchive_session(actor=actor_of(request), session_id=session_id)
-    return done(request, f"Unarchived at {session.profile.label}.", to=_page_of(session))
+    return done(request, f"Unarchived at {session.profile.label}.", to=page_of(session))
 
 
 def delete(request: HttpRequest, session_id: int) -> HttpResponse:
@@ -67,7 +70,7 @@ def delete(request: HttpRequest, session_id: int) -> HttpResponse:
     if request.method == "POST":
         confirm = "confirm" in request.POST
         shelving.delete_session(actor=actor, session_id=session_id, confirm=confirm)
-        return done(request, f"Deleted at {session.profile.label}.", to=_page_of(session))
+        return done(request, f"Deleted at {session.profile.label}.", to=page_of(session))
     return _dialog(request, "sessions/delete.html", session)
 
 
@@ -77,7 +80,7 @@ def dismiss(request: HttpRequest, session_id: int) -> HttpResponse:
     return done(request, "Dismissed.", to=reverse("inbox"))
 
 
-def _page_of(session: AgentSession) -> str:
+def page_of(session: AgentSession) -> str:
     if session.item and session.item.latest_session_id == session.pk:
         return session.item.get_absolute_url()
     return reverse("session", args=[session.pk])
@@ -86,4 +89,4 @@ def _page_of(session: AgentSession) -> str:
 def _dialog(
     request: HttpRequest, template: str, session: AgentSession, **context: object
 ) -> HttpResponse:
-    return render(request, template, {"session": session, "back": _page_of(session), **context})
+    return render(request, template, {"session": session, "back": page_of(session), **context})

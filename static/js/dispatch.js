@@ -24,3 +24,8 @@ document.addEventListener("click", ({ target }) => {
   prompt.scrollTop = prompt.scrollHeight;
   button.closest(".notice").remove();
 });
+
+// Picking another agent asks the server for that agent's form.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches(".dispatch-form [name=pick]")) target.form.elements.switching.click();
+});

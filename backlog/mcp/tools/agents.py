@@ -8,8 +8,9 @@ from backlog.agents.registry import PROFILES
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.models import AgentAccount, Repository, Source
-from backlog.operations.cleaning import clean_agent, clean_repo
-from backlog.operations.errors import Conflict, Missing
+from backlog.operations.choosing import choose_agent
+from backlog.operations.cleaning import clean_repo
+from backlog.operations.errors import Missing, Refusal
 from backlog.operations.sources import ensure_sources, load_source
 from backlog.queries import listings
 from backlog.queries.offers import Offers
@@ -21,6 +22,7 @@ class Reachable(BaseModel):
     agent: str
     default_branch: str | None
     consent: bool = Field(description="Whether a person has allowed it to go to this agent.")
+    default_agent: bool = Field(description="Whether its items go to this agent if none is named.")
 
     @classmethod
     def of(cls, source: Source, **more: Any) -> Self:
@@ -28,7 +30,8 @@ class Reachable(BaseModel):
             repo=source.repository.name,
             agent=source.agent,
             default_branch=source.default_branch or None,
-            consent=listings.has_consent(source),
+            consent=any(each.agent == source.agent for each in source.repository.consents.all()),
+            default_agent=source.repository.default_agent == source.agent,
             **more,
         )
 
@@ -68,9 +71,7 @@ def list_sources(
 ) -> Sources:
     """List the repositories that agents can reach, each with its default branch and whether a
     person has consented to its going to that agent."""
-    profiles = _chosen(agent)
-    for profile in profiles:
-        ensure_sources(actor=caller.get(), profile=profile)
+    profiles = _load_sources(agent)
     found = listings.sources(
         agents=[profile.name for profile in profiles], query=a.clean_reference(query, "query")
     )
@@ -81,12 +82,13 @@ def list_sources(
 def get_source(repo: a.Repo, agent: a.Agent = None) -> ReachableDetail:
     """Read one repository as an agent sees it: its branches, default branch, visibility and
     consent."""
-    name, profile = clean_repo(repo), _chosen(agent)[0]
+    name = clean_repo(repo)
+    profile = choose_agent(agent, Repository.objects.named(name).first())
     ensure_sources(actor=caller.get(), profile=profile)
     repository = Repository.objects.named(name).first()
-    source = repository and (
-        repository.sources.filter(agent=profile.name).first() or load_source(repository, profile)
-    )
+    source = repository and repository.sources.filter(agent=profile.name).first()
+    if repository and not (source and source.branches):
+        source = load_source(repository, profile)
     if not source:
         raise Missing(
             f"{name} is not among {profile.label}'s repositories. Connect it at "
@@ -103,12 +105,21 @@ def get_usage() -> Usages:
     return Usages(agents=[_usage(AgentAccount.load(name), offers) for name in PROFILES])
 
 
-def _chosen(agent: str | None) -> list[Profile]:
-    enabled = Offers.load().enabled
-    names = [clean_agent(agent).name] if agent else list(enabled)
-    if not names or names[0] not in enabled:
-        raise Conflict("No such agent is switched on. An admin can turn one on in Settings.")
-    return [PROFILES[name] for name in names]
+def _load_sources(agent: str | None) -> list[Profile]:
+    """One agent's trouble is an error only when no other has answered."""
+    names = [agent] if agent else [*Offers.load().enabled]
+    profiles, refusals = [], []
+    for name in names or [""]:
+        try:
+            profile = choose_agent(name, None)
+            ensure_sources(actor=caller.get(), profile=profile)
+        except Refusal as refusal:
+            refusals.append(refusal)
+        else:
+            profiles.append(profile)
+    if not profiles:
+        raise refusals[0]
+    return profiles
 
 
 def _usage(account: AgentAccount, offers: Offers) -> AgentUsage:

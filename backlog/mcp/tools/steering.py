@@ -14,7 +14,8 @@ def send_message(
     session_id: a.SessionId, message: Annotated[str, Field(description="What to tell the agent.")]
 ) -> Session:
     """Answer the agent's question, ask for changes to its plan, or steer it as it works. A message
-    to a finished session reopens it and takes a slot. Then call wait_for_session."""
+    to a finished session takes a slot, and either reopens it or starts a new session on its pull
+    request. Then call wait_for_session with the id that this returns."""
     return _steer(steering.send_message, session_id, message=message)
 
 
@@ -25,8 +26,8 @@ def approve_plan(session_id: a.SessionId) -> Session:
 
 
 def stop_session(session_id: a.SessionId) -> Session:
-    """Stop an open session, free its slot and return its item to ready. If the agent could not be
-    told, the note says so."""
+    """Stop an open session, free its slot and return its item to ready. If the task goes on at
+    the agent, as it does at one that cannot be stopped, the note says so: tell your user."""
     return _steer(stopping.stop_session, session_id)
 
 

@@ -8,9 +8,12 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from backlog import limits
+from backlog.agents.protocol import Capability
 from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, Origin
 from backlog.operations import accounts, keys
+from backlog.operations.choosing import set_default_agent
+from backlog.operations.cleaning import clean_agent
 from backlog.operations.consent import revoke_consent
 from backlog.operations.errors import Invalid
 from backlog.operations.sources import refresh_sources
@@ -44,6 +47,7 @@ def section(request: HttpRequest, agent: str) -> HttpResponse:
         "usage": usage_of(account),
         "open_sessions": account.sessions.open().filter(origin=Origin.HERE).count(),
         "repositories": reach_of(agent),
+        "has_rivals": AgentAccount.objects.filter(enabled=True).exclude(pk=agent).exists(),
         "history": history.panel(agent),
     }
     return render_section(request, "settings/agent.html", context, section=profile.label)
@@ -59,20 +63,23 @@ def switch(request: HttpRequest, agent: str) -> HttpResponse:
 @require_POST
 def stop_sessions(request: HttpRequest, agent: str) -> HttpResponse:
     accounts.stop_open_sessions(actor=actor_of(request), agent=agent)
-    return _done(request, agent, "The sessions are stopped, and their items are back in Ready.")
+    profile, message = clean_agent(agent), "The sessions are stopped, and their items are in Ready."
+    if not profile.can(Capability.STOP):
+        message += f" The tasks go on at {profile.service.label}, unless you cancel them there."
+    return _done(request, agent, message)
 
 
 @require_POST
 @sensitive_post_parameters("key")
 def save_key(request: HttpRequest, agent: str) -> HttpResponse:
     count = accounts.save_key(actor=actor_of(request), agent=agent, key=request.POST.get("key", ""))
-    return _done(request, agent, f"The key is saved and works. {_found(count)}")
+    return _done(request, agent, f"The {_key_label(agent)} is saved and works. {_found(count)}")
 
 
 @require_POST
 def remove_key(request: HttpRequest, agent: str) -> HttpResponse:
     accounts.remove_key(actor=actor_of(request), agent=agent)
-    return _done(request, agent, "The key is removed.")
+    return _done(request, agent, f"The {_key_label(agent)} is removed.")
 
 
 @require_POST
@@ -99,6 +106,17 @@ def refresh(request: HttpRequest, agent: str) -> HttpResponse:
 def revoke(request: HttpRequest, agent: str) -> HttpResponse:
     revoke_consent(actor=actor_of(request), repo=request.POST.get("repo", ""), agent=agent)
     return _done(request, agent, "Consent is revoked. Sessions that have started go on.")
+
+
+@require_POST
+def make_default(request: HttpRequest, agent: str) -> HttpResponse:
+    repo, default = request.POST.get("repo", ""), request.POST.get("default") == "on"
+    set_default_agent(actor=actor_of(request), repo=repo, agent=agent, default=default)
+    return _done(request, agent, f"The default agent is {'set' if default else 'cleared'}.")
+
+
+def _key_label(agent: str) -> str:
+    return clean_agent(agent).service.key_label
 
 
 def _found(count: int) -> str:

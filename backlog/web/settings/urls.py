@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from backlog.agents.registry import PROFILES
-from backlog.web.settings import agents, assistants, history, notifications
+from backlog.web.settings import agents, assistants, github, history, notifications
 
 agent_patterns = [
     path("", agents.section, name="agent-settings"),
@@ -13,6 +13,7 @@ agent_patterns = [
     path("caps/", agents.save_caps, name="agent-caps"),
     path("refresh/", agents.refresh, name="agent-refresh"),
     path("revoke/", agents.revoke, name="agent-revoke"),
+    path("default/", agents.make_default, name="agent-default"),
     path("sync/", history.sync, name="agent-sync"),
     path("discovery/", history.switch_discovery, name="agent-discovery"),
 ]
@@ -20,6 +21,10 @@ agent_patterns = [
 urlpatterns = [
     path("", agents.section, {"agent": next(iter(PROFILES))}, name="settings"),
     path("agents/<slug:agent>/", include(agent_patterns)),
+    path("github/", github.section, name="github-settings"),
+    path("github/token/", github.save_token, name="github-token"),
+    path("github/token/remove/", github.remove_token, name="github-token-remove"),
+    path("github/test/", github.check, name="github-test"),
     path("assistants/", assistants.section, name="assistant-settings"),
     path("assistants/new/", assistants.create, name="token-new"),
     path("assistants/<int:token_id>/revoke/", assistants.revoke, name="token-revoke"),
