@@ -30,8 +30,8 @@ async def _admit(method: str, headers: Headers) -> ASGIApp:
     if "origin" in headers and headers["origin"].lower() not in _own_origins(headers["host"]):
         return _refuse(403, "Pages from another origin may not call this board.")
     scheme, _, secret = headers.get("authorization", "").partition(" ")
-    actor = await in_thread(lambda: authenticate(secret.strip()))
-    if scheme.lower() != "bearer" or actor is None:
+    actor = scheme.lower() == "bearer" and await in_thread(lambda: authenticate(secret.strip()))
+    if not actor:
         return _refuse(401, NO_TOKEN, {"WWW-Authenticate": "Bearer"})
     if method != "POST":
         return _refuse(405, "This server is stateless: use POST.", {"Allow": "POST"})

@@ -21,8 +21,8 @@ Backlog Dispatcher is a team's board. An item is a piece of work on a GitHub rep
 is one attempt at an item by a cloud coding agent, and usually ends in a pull request.
 
 The usual flow:
-1. create_item, then dispatch_item; or create_session, which does both. Pass a request_id, so that
-   a retry starts nothing twice.
+1. create_item, then dispatch_item; or create_session, which does both. Give either create tool a
+   request_id, so that a retry starts nothing twice.
 2. wait_for_session, again and again while the phase is sending, queued or running.
 3. At needs_approval, show your user the plan and call approve_plan if they agree. At needs_reply,
    pass on the question and answer with send_message. Then wait again.

@@ -4,17 +4,15 @@ import asyncio
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 
 import httpx
-import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
-from mcp.client.streamable_http import streamable_http_client
 
 from backlog.simulator import samples
 from backlog.simulator.jules import JulesSimulator
 from tests.conftest import PASSWORD
+from tests.mcp.harness import connected, content_of
 from tests.processes import DISPATCHER, Deployment, wait_until
 
 LONG_PATCH = samples.FULL_PATCH + samples.new_file_patch("notes.md", "All work. " * 2000)
@@ -41,14 +39,8 @@ class Board:
         assert answer.status_code == 302, answer.text
         return answer
 
-    @asynccontextmanager
-    async def over_http(self):
-        headers = {"Authorization": f"Bearer {self.token}"}
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=90, trust_env=False) as http,
-            Client(streamable_http_client(f"{self.url}/mcp", http_client=http)) as client,
-        ):
-            yield client
+    def over_http(self):
+        return connected(f"{self.url}/mcp", self.token)
 
     def over_stdio(self):
         command, *args = [*DISPATCHER, "mcp"]
@@ -80,9 +72,7 @@ def run(journey):
 
 
 async def call(client, tool, **arguments):
-    result = await client.call_tool(tool, arguments)
-    assert not result.is_error, result.content[0].text
-    return result.structured_content
+    return content_of(await client.call_tool(tool, arguments))
 
 
 @pytest.mark.parametrize("door", ["over_http", "over_stdio"])
