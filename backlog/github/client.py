@@ -156,6 +156,7 @@ def _pull_request(pull: wire.Pull) -> PullRequest:
         changed_files=pull.changed_files,
         additions=pull.additions,
         deletions=pull.deletions,
+        opened_at=pull.created_at,
         merged_at=pull.merged_at,
         closed_at=pull.closed_at,
     )

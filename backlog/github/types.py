@@ -51,6 +51,7 @@ class PullRequest:
     review_comments: tuple[str, ...] = ()
     # Why it was closed without a merge, if anyone said.
     closing_comment: str = ""
+    opened_at: datetime | None = None
     merged_at: datetime | None = None
     closed_at: datetime | None = None
 

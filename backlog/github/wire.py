@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from backlog.agents.http import WireModel
 from backlog.agents.http.github_repos import Repository
+from backlog.agents.http.shapes import Timestamp
 
 # Small enough for any database's integer column.
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -20,7 +21,7 @@ class User(WireModel):
     type: str = ""
 
 
-class Named(WireModel):
+class Label(WireModel):
     name: str = ""
 
 
@@ -44,8 +45,9 @@ class Pull(WireModel):
     base: Base
     draft: bool = False
     mergeable: bool | None = None
-    merged_at: AwareDatetime | None = None
-    closed_at: AwareDatetime | None = None
+    created_at: Timestamp
+    merged_at: Timestamp | None = None
+    closed_at: Timestamp | None = None
     changed_files: Count = 0
     additions: Count = 0
     deletions: Count = 0
@@ -69,7 +71,7 @@ class ReviewComment(Remark):
 
 
 class Comment(Remark):
-    created_at: AwareDatetime
+    created_at: Timestamp
 
 
 class Run(WireModel):
@@ -116,5 +118,5 @@ class Issue(WireModel):
     number: Count
     title: str
     body: str = ""
-    labels: list[Named | str] = []
+    labels: list[Label | str] = []
     pull_request: dict[str, object] | None = None

@@ -1,0 +1,74 @@
+"""Our requests and the simulator's answers, held against githubkit.
+
+That package is generated from GitHub's own OpenAPI description.
+"""
+
+import datetime
+import re
+from inspect import signature
+from operator import attrgetter
+from typing import Literal
+
+import githubkit
+from githubkit.typing import Missing
+from pydantic import TypeAdapter
+
+from backlog.simulator.github import GitHubSimulator
+from tests.conftest import REPO
+
+OPERATIONS = {
+    "get_rate_limit": "rate_limit.get",
+    "get_repository": "repos.get",
+    "list_branches": "repos.list_branches",
+    "list_issues": "issues.list_for_repo",
+    "list_comments": "issues.list_comments",
+    "list_pulls": "pulls.list",
+    "get_pull": "pulls.get",
+    "list_reviews": "pulls.list_reviews",
+    "list_review_comments": "pulls.list_review_comments",
+    "list_check_runs": "checks.list_for_ref",
+    "get_status": "repos.get_combined_status_for_ref",
+    "list_workflow_runs": "actions.list_workflow_runs_for_repo",
+}
+PATTERNS = {route.name: route.pattern for route in GitHubSimulator.routes}
+
+
+def typed(operation, name, value):
+    """A query value as the operation declares it. An unknown name or a bad value raises."""
+    # githubkit imports these names only for type checkers.
+    names = {"Missing": Missing, "Literal": Literal, "_dt": datetime}
+    declared = eval(signature(operation).parameters[name].annotation, names)
+    return TypeAdapter(declared).validate_python(value)
+
+
+def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
+    github.add_issue(REPO, "Slow search", labels=["bug"])
+    pull.set_check("lint", None)
+    pull.set_check("tests", "failure")
+    pull.set_check("deploy", "action_required")
+    pull.set_status("ci", "success")
+    pull.review("CHANGES_REQUESTED", "No.", [("cart.py", 7, "Round here."), "Rename this file."])
+    closed, merged = github.open_pull(REPO, head="closed"), github.open_pull(REPO, head="merged")
+    closed.close("Not needed.")
+    merged.merge()
+
+    api.check_connection()
+    api.get_repository(REPO)
+    api.find_pull(REPO, pull.head)
+    for label in ("", "bug"):
+        list(api.list_issues(REPO, label=label))
+    for each in github.pulls:
+        api.read_pull(REPO, each.number)
+    ours = list(github.calls)
+    assert {call.name for call in ours} == set(PATTERNS)
+
+    with githubkit.GitHub(github.key, base_url=github.url, http_cache=False) as reference:
+        for call in ours:
+            operation = attrgetter(OPERATIONS[call.name])(reference.rest)
+            groups = re.fullmatch(PATTERNS[call.name], call.path).groups()
+            arguments = [part for group in groups for part in group.split("/")]
+            query = {name: typed(operation, name, value) for name, value in call.query.items()}
+            assert operation(*arguments, **query).parsed_data
+            theirs = github.calls[-1]
+            assert (theirs.method, theirs.path) == (call.method, call.path)
+            assert theirs.headers["x-github-api-version"] == call.headers["x-github-api-version"]
