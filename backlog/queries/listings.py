@@ -4,10 +4,11 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Left
 
 from backlog import states
 from backlog.agents.types import ActivityKind
-from backlog.models import Activity, AgentSession, EgressConsent, Repository, Source
+from backlog.models import Activity, AgentSession, Patch, Repository, Source
 from backlog.states import Phase
 
 _AWAITED: dict[str, ActivityKind] = {
@@ -24,7 +25,7 @@ def sessions(
         found = found.filter(repository__in=Repository.objects.named(repo))
     if agent:
         found = found.filter(account=agent)
-    return found.select_related("account", "repository")
+    return found.select_related("account", "repository", "pull_request")
 
 
 def stuck_sessions() -> QuerySet[AgentSession]:
@@ -57,13 +58,15 @@ def activities_from(first: Activity) -> QuerySet[Activity]:
     )
 
 
+def patch_opening(session: AgentSession, length: int) -> str:
+    """The first characters of a patch, which may run to megabytes."""
+    patches = Patch.objects.filter(session=session)
+    return patches.values_list(Left("diff", length), flat=True).first() or ""
+
+
 def sources(*, agents: list[str], query: str = "") -> QuerySet[Source]:
     found = Source.objects.filter(agent__in=agents, repository__name__icontains=query)
-    return found.select_related("repository")
-
-
-def has_consent(source: Source) -> bool:
-    return EgressConsent.objects.filter(repository=source.repository, agent=source.agent).exists()
+    return found.select_related("repository").prefetch_related("repository__consents")
 
 
 def standings(session_ids: list[int]) -> dict[int, AgentSession]:
