@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 
+from django.utils import timezone
+
 from backlog import github, limits
 from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Service
 from backlog.agents.registry import PROFILES
-from backlog.models import AgentAccount, EventKind, GitHubAccount, KeyStore, Origin
+from backlog.models import AgentAccount, EventKind, GitHubAccount, KeyStore, Origin, PullRequest
 from backlog.operations import keys
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
@@ -109,8 +111,6 @@ def _key_changed(service: Service, verb: str, actor: Actor) -> None:
             connected_at=None, backoff_until=None, problem="", problem_at=None, swept_at=None
         )
         if service == github.SERVICE:
-            GitHubAccount.note(connected_at=None, backoff_until=None, problem="", problem_at=None)
-        if service == GITHUB:
             GitHubAccount.objects.all().delete()
             PullRequest.objects.exclude(problem="").update(due_at=timezone.now())
         record(EventKind.KEY, f"{verb} the {service.label} {service.key_label}", actor=actor)
