@@ -74,7 +74,7 @@ class CopilotAgent:
             listed |= {task.id: task for task in page.tasks if task.id in created}
             if pages_read >= len(created) - len(listed):
                 break
-        return {id: seen for id, task in listed.items() if (seen := self._at_a_glance(task))}
+        return {task.id: seen for task in listed.values() if (seen := self._at_a_glance(task))}
 
     def read(self, session_id: str) -> RemoteSession:
         task = self._client.get_task(session_id)

@@ -17,6 +17,7 @@ STATES = {
     "timed_out": State.FAILED,
     "cancelled": State.CANCELLED,
 }
+TIMED_OUT = "Copilot ran out of time."
 # A task gives its repository only as an id, but its addresses may spell the name.
 REPO_IN_ADDRESS = re.compile(
     r"(?:/agents/repos|//github\.com)/([\w-]+/[\w.-]+)(?:/copilot)?/tasks/", re.ASCII
@@ -41,7 +42,7 @@ def session(task: wire.Task) -> RemoteSession:
         created_at=task.created_at,
         updated_at=task.updated_at,
         archived=task.archived_at is not None,
-        failure=last.error.message or ("It timed out." if task.state == "timed_out" else ""),
+        failure=last.error.message or (TIMED_OUT if task.state == "timed_out" else ""),
     )
 
 
