@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import pytest
 from django.utils import timezone
 
 from backlog import tasks
 from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository, Role, User
+from backlog.operations import connections
 from backlog.operations.actors import Actor
 from backlog.operations.dispatching import dispatch_item
 from backlog.simulator.copilot import CopilotSimulator
+from backlog.simulator.cursor import CursorSimulator
 from backlog.simulator.jules import JulesSimulator
 from backlog.states import Status
 
@@ -70,6 +74,29 @@ def copilot(db, github):
     """The same GitHub, with Copilot switched on."""
     AgentAccount.objects.update_or_create(agent="copilot", defaults={"enabled": True})
     return github
+
+
+@pytest.fixture
+def rationed_cursor(db, settings, request):
+    """A simulated Cursor with its real rate limits, switched on, its key in the environment."""
+    # A client remembers what it was told, and an earlier test's server may have had this port.
+    connections._client.cache_clear()
+    github = request.getfixturevalue("github") if "github" in request.fixturenames else None
+    with CursorSimulator(key="cursor-test-key", github=github) as simulator:
+        simulator.add_source(REPO, default_branch="trunk", branches=["trunk", "dev"])
+        settings.API_URLS = {**settings.API_URLS, "cursor": simulator.url}
+        settings.API_KEYS = {**settings.API_KEYS, "cursor": simulator.key}
+        AgentAccount.objects.update_or_create(agent="cursor", defaults={"enabled": True})
+        yield simulator
+
+
+@pytest.fixture
+def cursor(rationed_cursor, monkeypatch):
+    """The same without the overall limit, so that one tick is enough to see a change."""
+    rationed_cursor.requests_per_minute = None
+    unhurried = replace(PROFILES["cursor"], requests_per_minute=600, poll_gap_seconds=0)
+    monkeypatch.setitem(PROFILES, "cursor", unhurried)
+    return rationed_cursor
 
 
 @pytest.fixture

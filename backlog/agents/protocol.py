@@ -117,6 +117,10 @@ class Profile:
     sources_url: str
     # Requests' worth of budget that reading activities costs on top, where they are rationed.
     activity_surcharge: int = 0
+    # How many seconds' worth of requests a burst may borrow.
+    burst_seconds: int = 120
+    # The least time between two polls, where polling could use up the whole budget.
+    poll_gap_seconds: int = 0
     plans: tuple[Plan, ...] = ()
     # Shown in Settings and in the dispatch dialog.
     notice: str = ""

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from django.utils import timezone
 
+from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount
 
 
@@ -19,11 +20,11 @@ class Errand(IntEnum):
 
 
 def may_call(agent: str, errand: Errand) -> bool:
-    now = timezone.now()
+    now, burst = timezone.now(), PROFILES[agent].burst_seconds
+    # Half of any burst is kept for sending.
+    owed = timedelta(seconds=min(errand, burst if errand == Errand.SEND else burst / 2))
     return (
-        AgentAccount.objects.filter(
-            pk=agent, rejected_at=None, budget_spent_until__lte=now + timedelta(seconds=errand)
-        )
+        AgentAccount.objects.filter(pk=agent, rejected_at=None, budget_spent_until__lte=now + owed)
         .exclude(backoff_until__gt=now)
         .exists()
     )

@@ -40,6 +40,11 @@ def _is_sweep_due(account: AgentAccount) -> bool:
     return account.swept_at is None or timezone.now() - account.swept_at >= interval
 
 
+def _has_rested(account: AgentAccount) -> bool:
+    gap = timedelta(seconds=account.profile.poll_gap_seconds)
+    return not gap or account.polled_at is None or timezone.now() - account.polled_at >= gap
+
+
 def poll(agent: str) -> None:
     with lease(f"poll:{agent}") as ours:
         if not ours:
@@ -51,7 +56,8 @@ def poll(agent: str) -> None:
             sessions = at_agent(agent) | account.sessions.given_up().exclude(remote_id="")
         if account.rejected_at:
             _try_key_again(account)
-        if may_call(agent, Errand.POLL):
+        if (sweeping or _has_rested(account)) and may_call(agent, Errand.POLL):
+            AgentAccount.objects.filter(pk=agent).update(polled_at=timezone.now())
             _glance(account, list(sessions.defer("prompt")))
             if account.profile.can(Capability.ACTIVITIES):
                 _share_out_activity_reads(agent)

@@ -30,6 +30,7 @@ class Migration(migrations.Migration):
                 ("swept_at", models.DateTimeField(null=True)),
                 ("discovers", models.BooleanField(default=True)),
                 ("scanned_at", models.DateTimeField(null=True)),
+                ("polled_at", models.DateTimeField(null=True)),
                 ("budget_spent_until", models.DateTimeField(default=django.utils.timezone.now)),
                 ("backoff_until", models.DateTimeField(null=True)),
                 ("dispatched_count", models.PositiveIntegerField(default=0)),

@@ -25,6 +25,7 @@ class AgentAccount(models.Model):
     scanned_at = models.DateTimeField(null=True)
 
     # Each request pushes this forward by its share of a minute; time passing pays it off.
+    polled_at = models.DateTimeField(null=True)
     budget_spent_until = models.DateTimeField(default=timezone.now)
     backoff_until = models.DateTimeField(null=True)
 

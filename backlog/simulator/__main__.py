@@ -6,11 +6,13 @@ import time
 from contextlib import suppress
 
 from backlog.simulator.copilot import CopilotSimulator
+from backlog.simulator.cursor import CursorSimulator
 from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.jules import JulesSimulator
 
-SIMULATORS: dict[str, type[JulesSimulator | GitHubSimulator]] = {
+SIMULATORS: dict[str, type[JulesSimulator | GitHubSimulator | CursorSimulator]] = {
     "copilot": CopilotSimulator,
+    "cursor": CursorSimulator,
     "github": GitHubSimulator,
     "jules": JulesSimulator,
 }

@@ -26,6 +26,7 @@ class Response:
     content: bytes = b""
     content_type: str = "application/json; charset=UTF-8"
     headers: dict[str, str] = field(default_factory=dict)
+    endless: bool = False  # After `content`, the connection stays open until the client leaves.
 
     @classmethod
     def json(cls, document: object, status: int = 200) -> Self:

@@ -75,11 +75,16 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
-        self.send_header("Content-Length", str(len(response.content)))
+        if response.endless:
+            self.send_header("Connection", "close")
+        else:
+            self.send_header("Content-Length", str(len(response.content)))
         for name, value in response.headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(response.content)
+        if response.endless:
+            self.rfile.read()
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815
 

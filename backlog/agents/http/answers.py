@@ -81,7 +81,7 @@ class Answer:
 
     def error(self, *, key: str) -> AgentError:
         """The error for an answer that is not a success."""
-        code, said = self._complaint()
+        code, said = self.complaint()
         words = f"It said: “{excerpt(said, key=key)}”" if said.strip() else ""
         if self._is_web_page:
             words = f"It answered with {self._not_json}."
@@ -108,7 +108,7 @@ class Answer:
             case _:
                 return InvalidResponse(message("sent a redirect, which we do not follow"))
 
-    def _complaint(self) -> tuple[str, str]:
+    def complaint(self) -> tuple[str, str]:
         """The service's code and message, with or without an `error` wrapper around them."""
         try:
             body = self.json()

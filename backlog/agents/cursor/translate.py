@@ -1,0 +1,69 @@
+"""From Cursor's words to the neutral ones. Its "agent" is our session, and has a run per prompt."""
+
+import re
+from dataclasses import replace
+from urllib.parse import quote
+
+from backlog.agents.cursor import wire
+from backlog.agents.types import RemotePullRequest, RemoteSession, State
+
+ENDINGS = {
+    "FINISHED": State.COMPLETED,
+    "ERROR": State.FAILED,
+    "EXPIRED": State.FAILED,
+    "CANCELLED": State.CANCELLED,
+}
+# A list cannot tell these apart, so neither does a read: the badge would bounce.
+WORKING = ("CREATING", "RUNNING", "WAITING_FOR_BACKGROUND_WORK")
+LISTED = {
+    "ACTIVE": (State.RUNNING, "RUNNING"),
+    # It has ended. Only its run says how.
+    "IDLE": (State.COMPLETED, "IDLE"),
+    "ARCHIVED": (State.COMPLETED, "ARCHIVED"),
+}
+FAILURES = {
+    "ERROR": "Cursor stopped with an error and gave no cause. Its own page may show more.",
+    "EXPIRED": "The run expired at Cursor before it finished.",
+}
+
+
+def repo(url: str) -> str:
+    """Give `owner/name`, or nothing for a repository that is not on GitHub."""
+    match = re.fullmatch(r"(?:https?://)?github\.com/([^/]+/[^/]+?)(?:\.git)?/?", url, re.I)
+    return match[1] if match else ""
+
+
+def session(agent: wire.Agent, run: wire.Run | None = None) -> RemoteSession:
+    state, raw_state = LISTED.get(agent.status, (State.UNKNOWN, agent.status))
+    source = agent.repos[0] if agent.repos else wire.Repository()
+    has_link = agent.url.startswith(("https://", "http://"))
+    listed = RemoteSession(
+        id=agent.id,
+        state=state,
+        raw_state=raw_state,
+        url=agent.url if has_link else f"https://cursor.com/agents/{quote(agent.id, safe='')}",
+        title=agent.name,
+        repo=repo(source.url),
+        branch=source.starting_ref,
+        created_at=agent.created_at,
+        updated_at=agent.updated_at,
+        archived=agent.status == "ARCHIVED",
+    )
+    return _with_run(listed, run) if run else listed
+
+
+def failure(status: str, said: str) -> str:
+    return (said.strip() or FAILURES[status]) if status in FAILURES else ""
+
+
+def _with_run(listed: RemoteSession, run: wire.Run) -> RemoteSession:
+    pushed = max(reversed(run.git.branches), key=lambda b: bool(b.pr_url), default=wire.Branch())
+    return replace(
+        listed,
+        state=State.RUNNING if run.status in WORKING else ENDINGS.get(run.status, State.UNKNOWN),
+        # With the run's id, a follow-up that ends between two polls differs from the last ending.
+        raw_state=f"{run.status} ({run.id})" if run.status in ENDINGS else run.status,
+        head_branch=pushed.branch,
+        pull_request=RemotePullRequest(url=pushed.pr_url) if pushed.pr_url else None,
+        failure=failure(run.status, run.result),
+    )
