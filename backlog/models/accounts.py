@@ -18,6 +18,7 @@ class AgentAccount(models.Model):
     problem = models.TextField(blank=True)
     problem_at = models.DateTimeField(null=True)
     sources_loaded_at = models.DateTimeField(null=True)
+    polled_at = models.DateTimeField(null=True)
     # When the slower round, for all that is not an open session of ours, last ran.
     swept_at = models.DateTimeField(null=True)
     # Whether to look for sessions started elsewhere, and when the last whole look began.
@@ -25,7 +26,6 @@ class AgentAccount(models.Model):
     scanned_at = models.DateTimeField(null=True)
 
     # Each request pushes this forward by its share of a minute; time passing pays it off.
-    polled_at = models.DateTimeField(null=True)
     budget_spent_until = models.DateTimeField(default=timezone.now)
     backoff_until = models.DateTimeField(null=True)
 
