@@ -52,6 +52,7 @@ AT_AGENT = (*WORKING, *WAITS_ON_PERSON)
 HOLDS_SLOT = (Phase.SENDING, *AT_AGENT)
 OPEN = (Phase.WAITING, *HOLDS_SLOT)
 COMPLETED = (Phase.NEEDS_REVIEW, Phase.DONE)
+DELIVERED = (*COMPLETED, Phase.MERGED, Phase.CLOSED)
 
 # The status that an item takes when its latest session enters a phase.
 STATUS_FOR: dict[Phase, Status] = {

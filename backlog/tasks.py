@@ -2,7 +2,17 @@
 
 from celery import shared_task
 
-from backlog.engine import discovery, heartbeat, history, notifying, polling, reading, sending
+from backlog.engine import (
+    discovery,
+    heartbeat,
+    history,
+    notifying,
+    polling,
+    pull_news,
+    pull_requests,
+    reading,
+    sending,
+)
 from backlog.models import AgentAccount
 from backlog.operations.waking import wake
 
@@ -18,6 +28,9 @@ def tick() -> None:
             wake("poll", agent)
         if history.is_running(agent):
             wake("sync", agent)
+    pull_news.link_new()
+    for _ in pull_requests.due_repositories()[: pull_requests.FOLLOWERS]:
+        wake("follow")
     for target in notifying.due_targets():
         wake("notify", target)
 
@@ -42,6 +55,11 @@ def poll(agent: str) -> None:
 @shared_task(name="backlog.read")
 def read(agent: str) -> None:
     reading.read_all(agent)
+
+
+@shared_task(name="backlog.follow")
+def follow() -> None:
+    pull_requests.follow_all()
 
 
 @shared_task(name="backlog.discover")

@@ -5,12 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.utils import timezone
 
 from backlog import states
 from backlog.agents.types import RemoteSession, State
 from backlog.engine import failures, resuming
 from backlog.engine.verdicts import ENDINGS, Verdict, judge
-from backlog.models import AgentSession, BacklogItem, EventKind, Origin
+from backlog.models import AgentSession, BacklogItem, EventKind, Origin, PullRequest
 from backlog.names import parse_pull_request, web_link
 from backlog.operations.changes import change, record
 from backlog.operations.stopping import halt
@@ -25,9 +26,12 @@ def news_in(session: AgentSession, remote: RemoteSession) -> dict[str, Any]:
         "remote_state_unknown": remote.state == State.UNKNOWN,
         "archived": remote.archived,
         "url": session.url or web_link(remote.url),
+        "head_branch": remote.head_branch or session.head_branch,
     }
     if (pull := remote.pull_request) and parse_pull_request(pull.url):
         told["pull_request_url"] = pull.url
+        if pull.url != session.pull_request_url:
+            told["pull_request_id"] = None  # So that the new one is followed instead.
         told["pull_request_title"] = pull.title or session.pull_request_title
         told["pull_request_description"] = pull.description or session.pull_request_description
     return {field: value for field, value in told.items() if getattr(session, field) != value}
@@ -53,6 +57,8 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
             set_phase(session, verdict.phase, note=verdict.note)
         elif verdict and session.watch_until:
             _take_late_result(session, verdict)
+        if remote.state in ENDINGS:  # It has probably just pushed.
+            PullRequest.objects.filter(sessions=session).update(due_at=timezone.now())
 
 
 def is_overdue(session: AgentSession) -> bool:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from backlog.agents.types import ActivityKind, RemoteSession, State
+from backlog.github.types import PullState
 from backlog.models import AgentSession, Patch
 from backlog.states import Phase
 
@@ -43,6 +44,8 @@ def judge(session: AgentSession, remote: RemoteSession) -> Verdict | None:
 
 def _judge_completion(session: AgentSession, remote: RemoteSession) -> Verdict:
     label = session.profile.label
+    if (pull := session.pull_request) and pull.state == PullState.CLOSED:
+        return Verdict(Phase.CLOSED, pull.closing_note)
     if session.pull_request_url:
         return Verdict(Phase.NEEDS_REVIEW)
     if not (remote.patch or remote.pull_request) and _plan_is_unapproved(session):

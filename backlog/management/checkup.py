@@ -15,11 +15,13 @@ from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Agent, Capability, Profile
 from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind, State
-from backlog.models import AgentAccount, Installation
+from backlog.github.types import Checks
+from backlog.models import AgentAccount, Installation, PullRequest
 from backlog.operations import keys
 from backlog.operations.connections import connect, explain
-from backlog.operations.github import connect_github
+from backlog.operations.github import connect_github, explain_unread
 from backlog.queries.health import poller_silent_since
+from backlog.queries.pull_requests import newest_in_each_repository
 
 PATIENCE_SECONDS = 3
 
@@ -38,7 +40,8 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Broker", _broker()
     yield "Poller", _poller()
     yield "Key store", (Verdict.OK, f"New keys go to {keys.store_for_new_keys().label}.")
-    yield github.SERVICE.label, _github()
+    for finding in _github():
+        yield github.SERVICE.label, finding
     for profile in PROFILES.values():
         for finding in _agent(profile):
             yield profile.label, finding
@@ -89,15 +92,28 @@ def _server_is_up() -> bool:
     return answer.status_code in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
-def _github() -> Finding:
+def _github() -> Iterator[Finding]:
     store = keys.location(github.SERVICE.name)
     if store is None:
-        return Verdict.NOTE, "No token, so pull requests are not followed. Add one in Settings."
+        yield Verdict.NOTE, "No token, so pull requests are not followed. Add one in Settings."
+        return
     try:
         connect_github().check_connection()
     except AgentError as error:
-        return Verdict.FAIL, str(error)
-    return Verdict.OK, f"Accepts the token from {store.label}."
+        yield Verdict.FAIL, str(error)
+        return
+    yield Verdict.OK, f"Accepts the token from {store.label}."
+    yield from map(_pull_request, newest_in_each_repository())
+
+
+def _pull_request(pull: PullRequest) -> Finding:
+    try:
+        remote = connect_github().read_pull(pull.repository.name, pull.number)
+    except AgentError as error:
+        return Verdict.FAIL, f"{pull.url}: {explain_unread(pull, error)}"
+    if remote.checks == Checks.UNKNOWN:
+        return Verdict.NOTE, f"Read {pull.url}, but the token may not read its checks."
+    return Verdict.OK, f"Read {pull.url}."
 
 
 def _agent(profile: Profile) -> Iterator[Finding]:

@@ -6,9 +6,10 @@ from typing import Any, Self
 from django.conf import settings
 from pydantic import BaseModel, Field
 
+from backlog.github.types import Checks, PullState, Review
 from backlog.mcp import excerpts
 from backlog.mcp.excerpts import cut, spelled_out
-from backlog.models import Activity, AgentSession, BacklogItem
+from backlog.models import Activity, AgentSession, BacklogItem, PullRequest
 from backlog.queries.items import plain_fields, timeline
 from backlog.queries.listings import awaited_activity, patch_opening
 from backlog.states import Phase, Priority
@@ -42,6 +43,23 @@ class Entry(BaseModel):
         )
 
 
+class Pull(BaseModel):
+    number: int
+    state: str = Field(description=f"One of: {', '.join(PullState)}. Blank until GitHub is read.")
+    draft: bool
+    checks: str = Field(description=f"One of: {', '.join(Checks)}.")
+    review: str = Field(description=f"One of: {', '.join(Review)}.")
+    conflicts: bool
+    changed_files: int
+    additions: int
+    deletions: int
+    problem: str = Field(description="Set while GitHub cannot be read: the rest may be stale.")
+
+    @classmethod
+    def of(cls, pull: PullRequest) -> Self:
+        return cls.model_validate(pull, from_attributes=True)
+
+
 class Session(BaseModel):
     id: int
     item_id: int | None = Field(description="Null for a session that was started elsewhere.")
@@ -60,6 +78,7 @@ class Session(BaseModel):
     url: str | None = Field(description="Its page at the agent.")
     board_url: str
     pull_request_url: str | None
+    pull_request: Pull | None
     archived: bool
     deleted: bool
 
@@ -84,6 +103,7 @@ class Session(BaseModel):
             url=session.url or None,
             board_url=page,
             pull_request_url=session.pull_request_url or None,
+            pull_request=Pull.of(session.pull_request) if session.pull_request else None,
             archived=session.archived,
             deleted=session.deleted,
             **more,
@@ -111,6 +131,8 @@ class AskingSession(Session):
 class Output(BaseModel):
     pull_request_title: str
     pull_request_description: str
+    failing_checks: str
+    review_comments: str = Field(description="From reviewers who ask for changes.")
     patch_preview: str
 
 
@@ -123,6 +145,7 @@ class SessionDetail(AskingSession, Untrusted):
     @classmethod
     def of(cls, session: AgentSession, **more: Any) -> Self:
         latest = list(session.activities.reverse()[:LATEST_ACTIVITIES])[::-1]
+        pull = session.pull_request or PullRequest()
         patch = patch_opening(session, excerpts.PATCH_PREVIEW + 1)
         return super().of(
             session,
@@ -133,6 +156,12 @@ class SessionDetail(AskingSession, Untrusted):
                 ),
                 pull_request_description=cut(
                     session.pull_request_description, excerpts.PART, "pull_request_url"
+                ),
+                failing_checks=cut(
+                    ", ".join(pull.failing_checks), excerpts.ECHO, "pull_request_url"
+                ),
+                review_comments=cut(
+                    "\n\n".join(pull.review_comments), excerpts.PART, "pull_request_url"
                 ),
                 patch_preview=cut(patch, excerpts.PATCH_PREVIEW, "get_patch"),
             ),

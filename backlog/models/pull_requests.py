@@ -41,9 +41,7 @@ class PullRequest(models.Model):
     # Blank until GitHub has been read.
     state = models.CharField(max_length=16, blank=True)
     draft = models.BooleanField(default=False)
-    head_branch = models.TextField(blank=True)
     base_branch = models.TextField(blank=True)
-    head_sha = models.TextField(blank=True)
     conflicts = models.BooleanField(default=False)
     changed_files = models.PositiveIntegerField(default=0)
     additions = models.PositiveIntegerField(default=0)
@@ -77,11 +75,13 @@ class PullRequest(models.Model):
         return self.state == PullState.OPEN
 
     @property
+    def has_changes_requested(self) -> bool:
+        return self.review == Review.CHANGES_REQUESTED
+
+    @property
     def needs_fixing(self) -> bool:
         return self.is_open and (
-            self.conflicts
-            or self.checks == Checks.FAILING
-            or self.review == Review.CHANGES_REQUESTED
+            self.conflicts or self.checks == Checks.FAILING or self.has_changes_requested
         )
 
     @property

@@ -7,11 +7,10 @@ from functools import lru_cache
 from django.conf import settings
 from django.utils import timezone
 
-from backlog.agents.errors import AuthError, RateLimited
-from backlog.agents.http.github import SERVICE
+from backlog.agents.errors import AgentError, AuthError, NotFound, RateLimited
 from backlog.agents.protocol import Connection
-from backlog.github import GitHub
-from backlog.models import GitHubAccount
+from backlog.github import SERVICE, GitHub
+from backlog.models import GitHubAccount, PullRequest
 from backlog.operations.changes import change
 from backlog.operations.connections import end_of_backoff, require_key
 
@@ -48,6 +47,13 @@ def verify_token() -> None:
     account = GitHubAccount.load()
     if account.problem or not account.connected_at:
         _accept_token()
+
+
+def explain_unread(pull: PullRequest, error: AgentError) -> str:
+    """GitHub says "not found" of a private repository that the token cannot see."""
+    if isinstance(error, NotFound | AuthError):
+        return f"The GitHub token cannot read it. Give the token access to {pull.repository}."
+    return str(error)
 
 
 def report_problem(problem: str) -> None:

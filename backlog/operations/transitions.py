@@ -113,5 +113,5 @@ def _count_ending(session: AgentSession, previous: Phase) -> None:
     account = AgentAccount.objects.filter(pk=session.agent)
     if session.phase == Phase.FAILED:
         account.update(failed_count=F("failed_count") + 1)
-    elif session.phase in states.COMPLETED and previous in (*states.OPEN, Phase.FAILED):
+    elif session.phase in states.DELIVERED and previous in (*states.OPEN, Phase.FAILED):
         account.update(completed_count=F("completed_count") + 1)

@@ -2,14 +2,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from backlog.models import AgentSession
+from backlog.models import AgentSession, PullRequest
 
 # How long after a look a session still counts as being watched.
 ATTENTION_SPAN = timedelta(seconds=15)
 
 
 def note_viewing(*, session_id: int) -> None:
-    """Ask the poller to keep this session's activities fresh for a little while."""
+    """Ask the poller to keep this session's activities and pull request fresh for a while."""
     now = timezone.now()
     unwatched = AgentSession.objects.filter(pk=session_id).exclude(
         viewed_at__gt=now - ATTENTION_SPAN / 2
@@ -20,3 +20,5 @@ def note_viewing(*, session_id: int) -> None:
         # The poller keeps only open sessions fresh, so a finished one's first read is asked for.
         unread = AgentSession.objects.filter(pk=session_id, activities_read_at=None, deleted=False)
         unread.exclude(remote_id="").update(activities_due=True)
+        stale = PullRequest.objects.filter(sessions=session_id, tried_at__lt=now - ATTENTION_SPAN)
+        stale.filter(merged_at=None).update(due_at=now)

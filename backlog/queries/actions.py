@@ -13,6 +13,8 @@ class Actions:
     approve: bool
     reply: bool
     follow_up: bool
+    # A follow-up about what is wrong with its pull request.
+    fix: bool
     stop: bool
     archive: bool
     unarchive: bool
@@ -30,12 +32,20 @@ def actions_for(session: AgentSession) -> Actions:
         and bool(session.pull_request_url)
         and session.phase != Phase.CLOSED
     )
+    follow_up = ended and (can(Capability.FOLLOW_UP) or takes_over)
     return Actions(
         approve=can(Capability.APPROVE_PLAN) and at_agent and session.phase == Phase.NEEDS_APPROVAL,
         reply=can(Capability.REPLY) and at_agent,
-        follow_up=ended and (can(Capability.FOLLOW_UP) or takes_over),
+        follow_up=follow_up,
+        fix=follow_up and _has_work_to_fix(session),
         stop=session.is_open,
         archive=can(Capability.ARCHIVE) and not session.archived and not session.is_open,
         unarchive=can(Capability.ARCHIVE) and session.archived,
         delete=can(Capability.DELETE),
     )
+
+
+def _has_work_to_fix(session: AgentSession) -> bool:
+    if not (session.pull_request and session.pull_request.needs_fixing):
+        return False
+    return session.item is None or session.item.latest_session_id == session.pk

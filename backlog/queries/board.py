@@ -126,7 +126,9 @@ def _pages(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[Pa
         for status, size in sizes.items()
     )
     rows = BacklogItem.objects.filter(pk__in=first.union(*rest, all=True)).order_by(*_ORDER)
-    rows = rows.select_related("repository", "assignee", "latest_session__account", "latest_session__pull_request")
+    rows = rows.select_related(
+        "repository", "assignee", "latest_session__account", "latest_session__pull_request"
+    )
     offers = Offers.load()
     cards = [Card(item, offers.for_item(item)) for item in rows.only(*_CARD_FIELDS)]
     pages = []

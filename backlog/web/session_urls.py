@@ -3,7 +3,7 @@
 from django.urls import path
 
 from backlog.web import session_view as view
-from backlog.web import steering
+from backlog.web import fixing, steering
 
 urlpatterns = [
     path("", view.show, name="session"),
@@ -14,6 +14,7 @@ urlpatterns = [
     path("patch.diff", view.patch, name="session-patch"),
     path("approve/", steering.approve, name="session-approve"),
     path("message/", steering.message, name="session-message"),
+    path("fix/", fixing.fix, name="session-fix"),
     path("stop/", steering.stop, name="session-stop"),
     path("archive/", steering.archive, name="session-archive"),
     path("unarchive/", steering.unarchive, name="session-unarchive"),

@@ -37,7 +37,10 @@ def list_items(
     )
     found = found.filter(status=status) if status else found.exclude(status=Status.ARCHIVED)
     found = found.select_related(
-        "repository", "latest_session__account", "latest_session__repository"
+        "repository",
+        "latest_session__account",
+        "latest_session__repository",
+        "latest_session__pull_request",
     ).defer("description", "acceptance_criteria", "latest_session__prompt")
     rows, token = a.newest_first(found, page_size, page_token)
     return Items(items=[Item.of(row) for row in rows], next_page_token=token)

@@ -11,6 +11,7 @@ def sections() -> dict[str, str]:
     """Each section's label and URL, in order."""
     return {
         **{p.label: reverse("agent-settings", args=[p.name]) for p in PROFILES.values()},
+        "GitHub": reverse("github-settings"),
         "Notifications": reverse("notification-settings"),
         "Connect an assistant": reverse("assistant-settings"),
     }
