@@ -9,6 +9,7 @@ from backlog.names import parse_pull_request
 from backlog.operations.abilities import require_egress, require_no_rival
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
+from backlog.operations.choosing import choose_agent
 from backlog.operations.dispatching import enlist, send_now
 from backlog.operations.errors import AgentRefused, Conflict
 from backlog.operations.github import calling_github
@@ -18,6 +19,7 @@ from backlog.operations.transitions import follow_session
 
 def take_over(*, actor: Actor, session: AgentSession, message: str) -> AgentSession:
     """Give the new session, which is sent exactly as a dispatch is."""
+    choose_agent(session.agent, session.repository)
     require_egress(session)
     pull = _open_pull_request(session)
     with change():

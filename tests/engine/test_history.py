@@ -34,8 +34,8 @@ def sync(capsys, clock, monkeypatch):
     step = history.step
     monkeypatch.setattr(history, "step", lambda agent: (clock(1), step(agent))[1])
 
-    def run():
-        call_command("sync", "jules")
+    def run(agent="jules"):
+        call_command("sync", agent)
         return capsys.readouterr().out
 
     return run
@@ -99,3 +99,13 @@ def test_the_button_is_for_admins_and_the_page_counts(past, admin, member, clien
     client.force_login(admin.user)
     page = client.post("/settings/agents/jules/sync/", follow=True)
     assert "3 copied, 0 failed, 0 remaining" in page.text
+
+
+@pytest.mark.parametrize("agent", ["copilot", "cursor"])
+def test_sync_copies_any_agents_history(request, sync, agent):
+    simulator = request.getfixturevalue(agent)
+    simulator.add_session("First", "acme/shop").complete()
+    simulator.add_session("Second", "acme/shop").fail("Out of disk")
+    assert sync(agent) == f"{agent.title()}: 2 copied, 0 failed, 0 remaining.\n"
+    rows = AgentSession.objects.filter(history=True, repository__name="acme/shop")
+    assert {row.phase for row in rows} == {"needs_review", "failed"}

@@ -6,6 +6,7 @@ import pytest
 
 from backlog.models import Channel, Event, Notice, Secret, Topic
 from backlog.operations import channels, notices
+from backlog.operations.dispatching import dispatch_item
 from backlog.operations.errors import Forbidden, Invalid
 from backlog.queries.deliveries import deliveries_to
 from backlog.states import Phase
@@ -137,3 +138,15 @@ def test_an_unusable_or_local_url_is_refused(admin, url):
     with pytest.raises(Invalid):
         channels.add_channel(actor=admin, url=url, topics=[])
     assert not Channel.objects.exists()
+
+
+@pytest.mark.parametrize("agent", ["copilot", "cursor"])
+def test_any_agents_result_is_announced(
+    request, server, channel, member, consent, item, tick, agent
+):
+    simulator = request.getfixturevalue(agent)
+    dispatch_item(actor=member, item_id=item.pk, branch="trunk")
+    simulator.sessions[0].complete()
+    tick(4)
+    (notice,) = server.received["/s3cret"]
+    assert notice["title"] == f"{agent.title()}: Needs Review"

@@ -82,3 +82,20 @@ def test_a_silent_poller_is_a_failure_only_while_the_server_is_up(
     assert "the server is not running" in run("doctor")
     settings.PUBLIC_URL = live_server.url
     assert "though the server is up" in failure()
+
+
+@pytest.mark.parametrize("agent", ["copilot", "cursor"])
+def test_each_agent_is_only_read(run, request, agent):
+    simulator = request.getfixturevalue(agent)
+    remote = simulator.add_session(repo=REPO)
+    assert f"{agent.title()}: Read session {remote.id}" in run("doctor")
+    assert {call.method for call in simulator.calls} == {"GET"}
+
+
+def test_a_github_token_need_not_suit_an_agent_that_is_off(run, failure, github):
+    github.paid_plan = False
+    assert "GitHub: Accepts the token" in run("doctor")
+    github.key = "another"
+    report = failure()
+    assert "GitHub:" in report
+    assert "Copilot:" not in report
