@@ -94,6 +94,7 @@ def _news_in(pull: PullRequest, remote: github.PullRequest) -> dict[str, Any]:
         "review_comments": list(remote.review_comments),
         "closing_comment": Truncator(remote.closing_comment).chars(limits.NOTE),
         "problem": "",
+        "problem_at": None,
     }
     # While GitHub works conflicts out afresh, its last word stands.
     if remote.conflicts is not None or remote.state != PullState.OPEN:

@@ -66,36 +66,29 @@ def _due() -> QuerySet[PullRequest]:
 
 def _look(pull: PullRequest) -> bool:
     """Say whether it is worth going on to the next."""
+    row = PullRequest.objects.filter(pk=pull.pk)
     try:
         with calling_github() as github:
             remote = github.read_pull(pull.repository.name, pull.number)
         pull_news.take(pull, remote)
     except GENERAL_ERRORS as error:
-        _put_off(list(_due()), str(error))
+        _note_problem(_due(), str(error))
+        _due().update(tried_at=timezone.now(), due_at=timezone.now() + _wait_after(timedelta()))
         return False
     except AgentError as error:
-        _put_off([pull], explain_unread(pull, error))
+        _note_problem(row, explain_unread(pull, error))
     except Exception:
         # Whatever we got wrong about this one must not stop the rest from being followed.
         logger.exception("Pull request %s could not be updated.", pull.url)
-        pull.refresh_from_db()
-        _put_off([pull], "GitHub's last answer could not be stored; see the log.")
-    else:
-        _schedule([pull])
+        _note_problem(row, "GitHub's last answer could not be stored; see the log.")
+    row.update(tried_at=timezone.now(), due_at=_next_look(row.get()))
     return True
 
 
-def _put_off(pulls: list[PullRequest], problem: str) -> None:
-    if newly := [pull.pk for pull in pulls if pull.problem != problem]:
+def _note_problem(pulls: QuerySet[PullRequest], problem: str) -> None:
+    if (newly := pulls.exclude(problem=problem)).exists():
         with change():
-            PullRequest.objects.filter(pk__in=newly).update(problem=problem)
-    _schedule(pulls)
-
-
-def _schedule(pulls: list[PullRequest]) -> None:
-    for pull in pulls:
-        pull.tried_at, pull.due_at = timezone.now(), _next_look(pull)
-    PullRequest.objects.bulk_update(pulls, ["tried_at", "due_at"])
+            newly.update(problem=problem, problem_at=timezone.now())
 
 
 def _next_look(pull: PullRequest) -> datetime | None:
@@ -103,11 +96,12 @@ def _next_look(pull: PullRequest) -> datetime | None:
     closed_for = now - (pull.closed_at or now)
     if pull.state == PullState.MERGED or closed_for > REOPENING_WINDOW:
         return None
-    return now + _wait_after(closed_for)
+    # A refusal costs quota, which those that stay out of reach must not use up.
+    return now + _wait_after(max(closed_for, now - (pull.problem_at or now)))
 
 
 def _wait_after(age: timedelta) -> timedelta:
-    """The longer ago something ended, the less likely is news of it."""
+    """The longer that things have stood still, the less likely is news."""
     return max(timedelta(seconds=settings.IDLE_POLL_SECONDS), min(age / 20, LONGEST_WAIT))
 
 

@@ -280,6 +280,7 @@ class Migration(migrations.Migration):
                 ("tried_at", models.DateTimeField(null=True)),
                 ("seen_at", models.DateTimeField(null=True)),
                 ("problem", models.TextField(blank=True)),
+                ("problem_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

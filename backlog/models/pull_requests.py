@@ -59,8 +59,9 @@ class PullRequest(models.Model):
     due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     tried_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(null=True)
-    # Why the last try failed.
+    # Why the last try failed, and since when.
     problem = models.TextField(blank=True)
+    problem_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [

@@ -32,8 +32,7 @@ def calling_github() -> Iterator[GitHub]:
         except AuthError:
             verify_token()
             raise
-    if GitHubAccount.load().problem:
-        _accept_token()
+    _accept_token()
 
 
 def verify_token() -> None:
@@ -44,9 +43,7 @@ def verify_token() -> None:
             problem = f"{error} An admin can replace the token in Settings."
             report_problem(problem)
             raise TokenRejected(problem) from error
-    account = GitHubAccount.load()
-    if account.problem or not account.connected_at:
-        _accept_token()
+    _accept_token()
 
 
 def explain_unread(pull: PullRequest, error: AgentError) -> str:
@@ -64,8 +61,10 @@ def report_problem(problem: str) -> None:
 
 
 def _accept_token() -> None:
-    with change():
-        GitHubAccount.note(connected_at=timezone.now(), problem="", problem_at=None)
+    account = GitHubAccount.load()
+    if account.problem or not account.connected_at:
+        with change():
+            GitHubAccount.note(connected_at=timezone.now(), problem="", problem_at=None)
 
 
 @contextmanager

@@ -4,9 +4,10 @@ from django.utils import timezone
 
 from backlog.agents.errors import AgentError
 from backlog.github import SERVICE
-from backlog.models import PullRequest
+from backlog.models import GitHubAccount, PullRequest
 from backlog.operations.accounts import KeyUnproven, forget_key, store_key
 from backlog.operations.actors import Actor
+from backlog.operations.changes import change
 from backlog.operations.errors import AgentRefused
 from backlog.operations.github import report_problem, verify_token
 
@@ -31,4 +32,6 @@ def check_token(*, actor: Actor) -> None:
     except AgentError as error:
         report_problem(str(error))
         raise AgentRefused(str(error)) from error
-    PullRequest.objects.exclude(problem="").update(due_at=timezone.now())
+    with change():
+        GitHubAccount.note(connected_at=timezone.now())
+        PullRequest.objects.exclude(problem="").update(due_at=timezone.now())

@@ -277,6 +277,18 @@ def test_a_hidden_repository_breaks_nothing_else(github, follow, later):
     assert standing(hidden) == (Phase.NEEDS_REVIEW, Status.REVIEW)
     assert "access to acme/secret" in hidden.pull_request.problem
     assert GitHubAccount.load().problem == ""
+    later(DAY)
+    calls = len(github.calls)
+    later()
+    assert len(github.calls) == calls
+
+
+def test_a_comment_that_no_database_could_hold_is_still_taken(follow, later):
+    pull, session = follow()
+    pull.close("Nul\0 and " + "long " * 10_000)
+    later()
+    assert standing(session) == (Phase.CLOSED, Status.READY)
+    assert len(session.note) < 21_000
 
 
 def test_a_rejected_token_is_tried_once_a_round_and_no_agent_needs_reconnecting(
