@@ -87,9 +87,8 @@ def _waits() -> dict[str, QuerySet[Any]]:
     sessions = visible.annotate(since=F("phase_since"))
     last_heard = Greatest("phase_since", Coalesce("last_activity_at", "phase_since"))
     # Silence means nothing from an agent that keeps no log.
-    logging = [name for name, profile in PROFILES.items() if profile.can(Capability.ACTIVITIES)]
-    working = visible.filter(phase__in=states.WORKING, account__in=logging)
-    working = working.annotate(since=last_heard)
+    heard = [name for name, profile in PROFILES.items() if profile.can(Capability.ACTIVITIES)]
+    working = visible.filter(phase__in=states.WORKING, account__in=heard).annotate(since=last_heard)
     loose = Q(item=None, deleted=False)
     has_result = Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
     in_use = Q(enabled=True) | Q(Exists(AgentSession.objects.open().filter(account=OuterRef("pk"))))
