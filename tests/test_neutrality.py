@@ -14,7 +14,7 @@ MAY_KNOW = ("backlog/agents/", "backlog/simulator/", "backlog/demo/")
 WIRING = "dispatcher/settings.py"
 
 NAMES = set(PROFILES)
-WORDS = NAMES | {word for p in PROFILES.values() for word in (p.label, p.recipient)} - {"GitHub"}
+WORDS = NAMES | {word for p in PROFILES.values() for word in (p.label, p.recipient)}
 QUOTED = re.compile(rf"""["'`]({"|".join(map(re.escape, WORDS))})["'`]""")
 MODULE = re.compile(rf"\bagents\.({'|'.join(NAMES)})\b")
 SELECTOR = re.compile(rf"\[[\w-]+[~|^$*]?=\W?({'|'.join(NAMES)})\W?\]")

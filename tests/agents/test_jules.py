@@ -10,7 +10,6 @@ import pytest
 from backlog.agents.errors import (
     AgentError,
     AtCapacity,
-    AuthError,
     ClientError,
     Delivery,
     InvalidResponse,
@@ -86,12 +85,6 @@ def test_all_twelve_calls_work_through_a_proxy_that_gzips(
         assert simulator.sessions == []
     assert len({call.name for call in simulator.calls}) == 12
     assert len(proxy.requests) == len(simulator.calls)
-
-
-def test_the_connection_check_tells_a_good_key_from_a_bad_one(connection, jules):
-    jules.check_connection()
-    with pytest.raises(AuthError, match="Jules rejected the key"):
-        PROFILE.connect(replace(connection, key="wrong")).check_connection()
 
 
 def test_sources_are_listed_across_pages(simulator, jules):

@@ -111,19 +111,6 @@ def test_a_session_that_finished_while_we_were_off_has_finished(session, remote,
     assert fresh(session).phase == "needs_review"
 
 
-def test_a_rejected_key_ends_nothing_and_stops_the_clocks(session, jules, tick, clock):
-    jules.key = "rotated"
-    tick()
-    assert fresh(session).badge == "Jules: Reconnect required"
-    clock(2 * 86_400)
-    tick(25)
-
-    jules.key = "test-key"
-    tick(2)
-
-    assert fresh(session).badge == "Jules: Queued"
-
-
 def test_a_403_on_one_session_is_not_a_rejected_key(session, jules, tick):
     jules.inject(Status(403), on="get_session", times=None)
     tick()

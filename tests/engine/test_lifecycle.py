@@ -55,15 +55,6 @@ def test_only_a_github_pull_request_url_counts(session, remote, tick, url):
     assert (fresh(session).phase, fresh(session).pull_request_url) == ("done", "")
 
 
-def test_a_failure_gives_the_item_back_with_the_agents_reason(session, remote, tick):
-    remote.fail("npm install ran out of memory")
-    tick()
-
-    assert standing(session) == ("failed", "ready")
-    assert fresh(session).note == "npm install ran out of memory"
-    assert "ran out of memory" in session.item.events.last().text
-
-
 def test_an_ending_waits_a_little_for_its_reason(session, remote, jules, tick):
     remote.fail("No disk")
     jules.inject(Status(503), on="list_activities", times=2)

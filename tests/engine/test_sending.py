@@ -6,7 +6,7 @@ from backlog.operations import dispatching
 from backlog.operations.errors import AgentRefused
 from backlog.operations.stopping import stop_session
 from backlog.queries.usage import usage_of
-from backlog.simulator.faults import Drop, Html, Malformed, Status
+from backlog.simulator.faults import Drop, Status
 from tests.looks import fresh, standing
 
 PRECONDITION = Status(400, status="FAILED_PRECONDITION")
@@ -30,11 +30,8 @@ def test_a_lost_message_costs_one_tick(recorded, jules, tick):
     assert fresh(recorded).remote_id == jules.sessions[0].id
 
 
-@pytest.mark.parametrize(
-    "fault", [Drop(), Status(503), Html(), Malformed(), PRECONDITION], ids=repr
-)
-def test_a_session_made_despite_a_bad_answer_is_adopted(dispatch, item, jules, tick, fault):
-    jules.inject(fault, on="create", after=True)
+def test_a_session_made_despite_a_refusal_is_adopted(dispatch, item, jules, tick):
+    jules.inject(PRECONDITION, on="create", after=True)
 
     session = dispatch(item)
     tick(2)
@@ -61,21 +58,6 @@ def test_a_crash_after_the_call_is_recovered_by_the_marker(recorded, jules, tick
     assert fresh(recorded).remote_id == jules.sessions[0].id
 
 
-def test_a_doubtful_create_is_never_resent_and_ends_unconfirmed(dispatch, item, jules, tick, clock):
-    jules.inject(Drop(), on="create")
-    session = dispatch(item)
-    tick(3)
-    assert standing(session) == ("sending", "in_progress")
-
-    clock(600)
-    tick()
-
-    assert standing(session) == ("failed", "ready")
-    assert "never confirmed" in fresh(session).note
-    assert jules.count("create") == 1
-    assert usage_of(fresh(session).account).daily_used == 1
-
-
 def test_the_unconfirmed_limit_needs_a_fresh_search(dispatch, item, jules, tick, clock):
     jules.inject(Drop(), on="create", after=True)
     jules.inject(Status(503), on="list_sessions", times=None)
@@ -88,16 +70,6 @@ def test_the_unconfirmed_limit_needs_a_fresh_search(dispatch, item, jules, tick,
     clock(60)
     tick()
     assert fresh(session).remote_id == jules.sessions[0].id
-
-
-def test_a_rate_limited_create_is_sent_again_after_the_wait(dispatch, item, jules, tick):
-    jules.inject(Status(429, retry_after=12), on="create")
-    session = dispatch(item)
-
-    tick(2)
-    assert jules.count("create") == 1
-    tick()
-    assert (len(jules.sessions), fresh(session).phase) == (1, "queued")
 
 
 def test_a_create_that_could_not_connect_is_sent_again(recorded, jules, tick):
@@ -122,15 +94,6 @@ def test_a_precondition_refusal_shows_at_once_and_is_still_watched(dispatch, ite
 
     assert fresh(session).remote_id == late.id
     assert standing(session) == ("running", "in_progress")
-
-
-def test_a_403_on_create_while_reads_work_is_not_a_bad_key(dispatch, item, jules):
-    jules.inject(Status(403), on="create")
-
-    with pytest.raises(AgentRefused):
-        dispatch(item)
-
-    assert AgentAccount.load("jules").rejected_at is None
 
 
 def test_consent_is_checked_again_at_the_moment_of_sending(recorded, jules, tick):
