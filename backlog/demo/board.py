@@ -10,15 +10,16 @@ from backlog.demo.samples import SampleItem, SampleRepository
 from backlog.demo.sessions import replay
 from backlog.demo.stand_in import StandIn
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Role, User
-from backlog.operations import accounts, consent, items, people, sources
+from backlog.operations import accounts, choosing, consent, items, people, sources
 from backlog.operations.actors import Actor
+from backlog.simulator.github import GitHubSimulator
 
-# The samples take six slots; a visitor gets the rest.
+# The samples take a few slots; a visitor gets the rest.
 CAPS = {"concurrent": 15, "daily": 100}
 FIRST_NOTE_AFTER = timedelta(minutes=40)
 
 
-def seed(stand_ins: Mapping[str, StandIn]) -> User:
+def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator) -> User:
     """Give the admin whom a visitor signs in as."""
     founder = Actor(name="demo", role=Role.ADMIN)
     visitor = people.add_user(actor=founder, name="demo", role=Role.ADMIN)
@@ -33,7 +34,7 @@ def seed(stand_ins: Mapping[str, StandIn]) -> User:
     for sample in reversed(board.items):
         item = _add_item(sample, author=member, commenter=admin)
         if sample.session:
-            replay(item, sample.session, stand_ins[sample.session.agent], member)
+            replay(item, sample.session, stand_ins[sample.session.agent], github, member)
     # A visitor's first requests should not wait for the budget that seeding spent.
     AgentAccount.objects.update(budget_spent_until=timezone.now())
     return visitor
@@ -46,6 +47,8 @@ def _set_up(
         stand_in.connect(repository)
         if repository.consent:
             consent.grant_consent(actor=admin, repo=repository.name, agent=agent)
+        if repository.default_agent == agent:
+            choosing.set_default_agent(actor=admin, repo=repository.name, agent=agent, default=True)
     accounts.set_enabled(actor=admin, agent=agent, enabled=True)
     accounts.set_caps(actor=admin, agent=agent, **CAPS)
     accounts.check_connection(actor=admin, agent=agent)

@@ -1,6 +1,7 @@
 from backlog import states
 from backlog.demo.samples import SampleRepository, SampleSession
 from backlog.models import AgentSession
+from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.jules import JulesSimulator, Session
 from backlog.simulator.samples import CODE_PATCH, FULL_PATCH
 from backlog.states import Phase
@@ -10,8 +11,8 @@ SECONDS_PER_STEP = 3.5
 
 
 class JulesStandIn:
-    def __init__(self) -> None:
-        self.simulator = JulesSimulator(key="demo-key", autopilot=SECONDS_PER_STEP)
+    def __init__(self, github: GitHubSimulator) -> None:
+        self.simulator = JulesSimulator(key="demo-key", autopilot=SECONDS_PER_STEP, github=github)
 
     def connect(self, repository: SampleRepository) -> None:
         self.simulator.add_source(repository.name, repository.branches[0], repository.branches)
@@ -43,10 +44,8 @@ def _carry_out_plan(remote: Session, sample: SampleSession) -> None:
             remote.ask(sample.says)
         case Phase.FAILED:
             remote.fail(sample.says)
-        case Phase.RUNNING:
-            remote.work("Made the change", patch=CODE_PATCH)
-        case Phase.PAUSED | Phase.STOPPED:
-            remote.state, remote.archived = "PAUSED", sample.phase == Phase.STOPPED
+        case Phase.PAUSED:
+            remote.state = "PAUSED"
         case _:
             remote.work("Made the change", patch=CODE_PATCH)
             remote.work("Added tests", "pytest -q", "26 passed\n", patch=FULL_PATCH, image=True)

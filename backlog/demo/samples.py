@@ -18,6 +18,17 @@ class SampleRepository(Sample):
     # The first is the default.
     branches: list[str]
     consent: bool = True
+    default_agent: str = ""
+
+
+class SamplePull(Sample):
+    # Files changed, lines added and lines removed.
+    size: tuple[int, int, int] = (2, 14, 0)
+    checks: dict[str, str] = {"lint": "success", "tests": "success"}
+    review: str = ""
+    conflicts: bool = False
+    # It is merged while the visitor watches. The others wait for their agent's next push.
+    merges: bool = False
 
 
 class SampleSession(Sample):
@@ -28,8 +39,9 @@ class SampleSession(Sample):
     # Why, where the reason is ours and not the agent's.
     note: str = ""
     plan: list[str] = ["Read the code and run its tests", "Make the change", "Add tests"]
-    # The agent's question, or its reason for failing.
+    # The agent's question or its reason for failing, or a reviewer's comment.
     says: str = ""
+    pull: SamplePull = SamplePull()
 
 
 class SampleItem(Sample):

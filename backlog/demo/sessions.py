@@ -7,6 +7,8 @@ from typing import TypeVar
 from django.utils import timezone
 
 from backlog import prompts
+from backlog.agents.protocol import Capability
+from backlog.demo.pulls import replay_pull
 from backlog.demo.samples import SampleSession
 from backlog.demo.stand_in import StandIn
 from backlog.engine.activities import fetch_activities
@@ -16,7 +18,8 @@ from backlog.models import Activity, AgentSession, BacklogItem, Event, EventKind
 from backlog.operations.actors import Actor
 from backlog.operations.changes import record
 from backlog.operations.connections import calling
-from backlog.operations.transitions import follow_session, set_phase
+from backlog.operations.transitions import follow_session
+from backlog.simulator.github import GitHubSimulator
 from backlog.states import Phase
 
 NOT_AT_AGENT = (Phase.WAITING, Phase.SENDING)
@@ -25,15 +28,20 @@ RUN_LENGTH = timedelta(minutes=14)
 Row = TypeVar("Row", Event, Activity)
 
 
-def replay(item: BacklogItem, sample: SampleSession, stand_in: StandIn, sender: Actor) -> None:
+def replay(
+    item: BacklogItem,
+    sample: SampleSession,
+    stand_in: StandIn,
+    github: GitHubSimulator,
+    sender: Actor,
+) -> None:
     reached_at = timezone.now() - sample.age
     at_agent = sample.phase not in NOT_AT_AGENT
     session = _dispatch(item, sample, sender, at=reached_at - RUN_LENGTH * at_agent)
     if at_agent:
         _follow(session, stand_in.act_out(session, sample))
-    # Some endings are not the agent's doing: a person stops it, or settles its pull request.
-    stopper = sender if sample.phase == Phase.STOPPED else None
-    set_phase(session, sample.phase, note=sample.note, actor=stopper)
+    if session.pull_request_url:
+        replay_pull(session, sample, github)
     _backdate(session, reached_at)
 
 
@@ -43,11 +51,13 @@ def _dispatch(
     """Record a dispatch without sending it: the stand-in makes the agent's side."""
     waiting = sample.phase == Phase.WAITING
     sent_at = None if waiting else at
+    # Not every agent tells a repository's branches.
+    told = Source.objects.filter(repository=item.repository).exclude(default_branch="")
     session = AgentSession(
         account_id=sample.agent,
         item=item,
         repository=item.repository,
-        branch=Source.objects.get(repository=item.repository, agent=sample.agent).default_branch,
+        branch=told[0].default_branch,
         title=item.title,
         require_plan_approval=sample.phase == Phase.NEEDS_APPROVAL,
         open_pull_request=sample.phase != Phase.DONE,
@@ -76,10 +86,10 @@ def _follow(session: AgentSession, remote_id: str) -> None:
         remote = agent.read(remote_id)
     adopt(session.pk, remote)
     session.refresh_from_db()
-    fetch_activities(session)
-    if not remote.archived:
-        observe(session, remote)
-    session.update(read_due_at=None, archived=remote.archived)
+    if session.profile.can(Capability.ACTIVITIES):
+        fetch_activities(session)
+    observe(session, remote)
+    session.update(read_due_at=None)
 
 
 def _backdate(session: AgentSession, reached_at: datetime) -> None:

@@ -2,11 +2,21 @@ import pytest
 from django.utils import timezone
 
 from backlog import demo
+from backlog.agents.registry import PROFILES
 from backlog.models import AgentSession, BacklogItem, User
 from backlog.operations.actors import Actor
 from backlog.operations.dispatching import dispatch_item, draft_dispatch
 from backlog.operations.steering import approve_plan, send_message
 from backlog.states import RECONNECT_REQUIRED, STATUS_FOR, Phase
+
+PULL_FACTS = [
+    "Draft",
+    "Checks failing",
+    "Checks passed",
+    "Changes requested",
+    "Approved",
+    "Conflicts",
+]
 
 
 @pytest.fixture
@@ -16,56 +26,70 @@ def visitor(db, settings, clock):
         yield Actor.of(User.objects.get(username="demo"))
 
 
-def phases():
-    return dict(AgentSession.objects.values_list("pk", "phase"))
+def phases(sessions=None):
+    return {
+        s.pk: AgentSession.objects.get(pk=s.pk).phase
+        for s in sessions or AgentSession.objects.all()
+    }
 
 
-def test_the_samples_show_every_phase_and_stay_put(visitor, tick, clock):
+def item_with(words):
+    return BacklogItem.objects.get(description__contains=words)
+
+
+def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, client, tick, clock):
     before, opened_at = phases(), timezone.now()
+    client.force_login(visitor.user)
+    board = client.get("/").text
+    badges = [f"{profile.label}: Needs Review" for profile in PROFILES.values()]
     assert set(before.values()) == set(Phase)
-
-    tick(3)
-    clock(2 * 24 * 60 * 60)
-    tick(3)
-
-    assert phases() == before
-    for session in AgentSession.objects.all():
-        assert session.item.status == STATUS_FOR[session.phase]
-        assert not session.problem
-        assert session.repository.consents.get().granted_at < session.created_at
+    assert [words for words in badges + PULL_FACTS if words not in board] == []
     for item in BacklogItem.objects.all():
         times = [*item.events.values_list("created_at", flat=True), opened_at]
         assert times == sorted(times)
-
-
-def test_dispatches_and_waiting_samples_run_their_course_within_a_minute(visitor, tick):
-    def dispatch(words):
-        item = BacklogItem.objects.get(description__contains=words)
-        return dispatch_item(actor=visitor, item_id=item.pk)
-
-    plan = AgentSession.objects.get(phase=Phase.NEEDS_APPROVAL)
-    question = AgentSession.objects.get(phase=Phase.NEEDS_REPLY)
-    approve_plan(actor=visitor, session_id=plan.pk)
-    send_message(actor=visitor, session_id=question.pk, message="Exact, please.")
-    expected = {
-        plan.pk: Phase.NEEDS_REVIEW,
-        question.pk: Phase.NEEDS_REVIEW,
-        dispatch("WELCOME10").pk: Phase.NEEDS_REVIEW,
-        dispatch("[sim:ask]").pk: Phase.NEEDS_REPLY,
-        dispatch("[sim:fail]").pk: Phase.FAILED,
-    }
-
-    tick(8)
-
-    assert {pk: phase for pk, phase in phases().items() if pk in expected} == expected
-
-
-def test_one_ready_sample_still_needs_consent(visitor):
-    item = BacklogItem.objects.get(status="ready", repository__name="example-shop/payments")
-
-    draft = draft_dispatch(actor=visitor, item_id=item.pk)
-
+    draft = draft_dispatch(actor=visitor, item_id=item_with("Two partial refunds").pk)
     assert (draft.has_consent, draft.problem) == (False, "")
+
+    tick(2)
+    clock(2 * 24 * 60 * 60)
+    tick(2)
+
+    assert phases() == before | {item_with("Watch this one").latest_session_id: Phase.MERGED}
+    for session in AgentSession.objects.all():
+        assert session.item.status == STATUS_FOR[session.phase]
+        assert not session.problem
+        assert session.repository.consents.get(agent=session.agent).granted_at < session.created_at
+
+
+def test_what_a_visitor_starts_reaches_review_in_a_minute_and_is_merged_later(
+    visitor, make_item, tick, clock
+):
+    def dispatch(item, agent=None):
+        return dispatch_item(actor=visitor, item_id=item.pk, agent=agent)
+
+    def tell(session):
+        return send_message(actor=visitor, session_id=session.pk, message="Go on, please.")
+
+    samples = AgentSession.objects.all()
+    fixes = [tell(s) for s in samples if s.pull_request and s.pull_request.needs_fixing]
+    finishing = [
+        *fixes,
+        approve_plan(actor=visitor, session_id=samples.get(phase=Phase.NEEDS_APPROVAL).pk),
+        tell(samples.get(phase=Phase.NEEDS_REPLY)),
+        *(dispatch(make_item(repo="example-shop/storefront"), agent) for agent in PROFILES),
+    ]
+    tagged = [dispatch(item_with("[sim:ask]")), dispatch(item_with("[sim:fail]"))]
+    assert len(fixes) == 2
+
+    tick(11)
+    assert set(phases(finishing).values()) == {Phase.NEEDS_REVIEW}
+    assert list(phases(tagged).values()) == [Phase.NEEDS_REPLY, Phase.FAILED]
+    clock(40)
+    tick()
+    assert set(phases(finishing).values()) == {Phase.NEEDS_REVIEW}
+    clock(60)
+    tick()
+    assert set(phases(finishing).values()) == {Phase.MERGED}
 
 
 def test_the_legend_explains_every_badge(client, viewer):

@@ -71,7 +71,7 @@ def test_a_renamed_repository_redirects_unless_it_is_hidden(sim, pull, get):
 
 def test_the_autopilot_passes_the_checks_and_then_merges(sim, pull, clock):
     seen = []
-    for seconds in (10, 20, 60):
+    for seconds in (10, 20, 150):
         clock.shift(seconds)
         conclusions = {check.conclusion for check in sim.pull(pull.url).checks}
         seen.append((conclusions, pull.merged_at is not None))

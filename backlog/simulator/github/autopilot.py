@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from backlog.simulator.github.pull import Pull
 
 CHECKS = ("lint", "tests")
-START_CHECKS, PASS_CHECKS, APPROVE, MERGE = 1, 3, 6, 9
+START_CHECKS, PASS_CHECKS, APPROVE, MERGE = 1, 3, 9, 18
 
 
 class Autopilot:
@@ -14,10 +14,18 @@ class Autopilot:
     def __init__(self, pull: Pull, seconds_per_step: float) -> None:
         self.pull = pull
         self._pace = timedelta(seconds=seconds_per_step)
+        self._held_sha = ""
         self._restart()
+
+    def hold(self) -> None:
+        self._held_sha = self.pull.head_sha
 
     def catch_up(self) -> None:
         pull = self.pull
+        if pull.head_sha == self._held_sha:
+            return
+        if self._held_sha:
+            self._held_sha, pull.conflicts = "", False
         failing = any(check.conclusion == "failure" for check in pull.checks)
         if pull.closed_at or pull.draft or pull.conflicts or failing or pull.head_sha != self._sha:
             self._restart()

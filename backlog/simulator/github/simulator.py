@@ -96,6 +96,12 @@ class GitHubSimulator(Simulator):
                 return pull
             return self.open_pull(repo, head=head, base=base, title=title, body=body)
 
+    def hold(self, pull: Pull) -> None:
+        """Keep the autopilot off a pull request until a push, which also resolves its conflicts."""
+        for pilot in self._pull_pilots:
+            if pilot.pull is pull:
+                pilot.hold()
+
     def add_issue(self, repo: str, title: str, body: str = "", labels: Sequence[str] = ()) -> Issue:
         with self.lock:
             home = self._repo(repo)

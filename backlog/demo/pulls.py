@@ -1,0 +1,32 @@
+"""A sample's pull request: it is shaped on the simulated GitHub, and the engine reads it there."""
+
+from backlog.demo.samples import SampleSession
+from backlog.engine import pull_news, pull_requests
+from backlog.models import AgentSession
+from backlog.simulator.github import GitHubSimulator, Pull
+from backlog.states import Phase
+
+
+def replay_pull(session: AgentSession, sample: SampleSession, github: GitHubSimulator) -> None:
+    pull = github.pull(session.pull_request_url)
+    pull.created_at = session.created_at
+    _shape(pull, sample)
+    if not sample.pull.merges:
+        github.hold(pull)
+    pull_news.link_new()
+    pull_requests.follow_all()
+    session.refresh_from_db()
+
+
+def _shape(pull: Pull, sample: SampleSession) -> None:
+    wanted = sample.pull
+    pull.changed_files, pull.additions, pull.deletions = wanted.size
+    for name, conclusion in wanted.checks.items():
+        pull.set_check(name, conclusion)
+    if wanted.review:
+        pull.review(wanted.review, sample.says)
+    pull.conflict(wanted.conflicts)
+    if sample.phase == Phase.MERGED:
+        pull.merge()
+    elif sample.phase == Phase.CLOSED:
+        pull.close(sample.says)
