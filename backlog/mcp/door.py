@@ -30,8 +30,9 @@ async def _admit(method: str, headers: Headers) -> ASGIApp:
     if "origin" in headers and headers["origin"].lower() not in _own_origins(headers["host"]):
         return _refuse(403, "Pages from another origin may not call this board.")
     scheme, _, secret = headers.get("authorization", "").partition(" ")
-    actor = scheme.lower() == "bearer" and await in_thread(lambda: authenticate(secret.strip()))
-    if not actor:
+    token = secret.strip() if scheme.lower() == "bearer" else ""
+    actor = await in_thread(lambda: authenticate(token))
+    if actor is None:
         return _refuse(401, NO_TOKEN, {"WWW-Authenticate": "Bearer"})
     if method != "POST":
         return _refuse(405, "This server is stateless: use POST.", {"Allow": "POST"})
