@@ -48,9 +48,14 @@ def read_all(agent: str) -> None:
 
 def _drain(agent: str) -> None:
     tried: set[int] = set()
-    queue = due(agent).order_by(F("read_due_at").asc(nulls_last=True)).values_list("pk", flat=True)
+    # Stalest log first: on a small budget only the head of the queue is served.
+    order = F("read_due_at").asc(nulls_last=True), F("activities_read_at").asc(nulls_first=True)
+    queue = due(agent).order_by(*order).values_list("pk", flat=True)
     while may_call(agent, Errand.READ_SESSION):
-        session_id = next((pk for pk in queue.all() if pk not in tried), None)
+        affordable = queue.all()
+        if not may_call(agent, Errand.READ_ACTIVITIES):
+            affordable = queue.exclude(read_due_at=None)
+        session_id = next((pk for pk in affordable if pk not in tried), None)
         if session_id is None:
             return
         tried.add(session_id)

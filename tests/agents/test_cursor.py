@@ -305,6 +305,12 @@ class TestLog:
         remote.ask("A\x00")
         assert read() == ["Web search", "A\N{REPLACEMENT CHARACTER}", ActivityKind.COMPLETED]
 
+    def test_an_oversized_log_is_refused(self, remote, read, monkeypatch):
+        monkeypatch.setattr(http, "MAX_ANSWER_MB", 1)
+        remote.work(command="yes", output="y" * 2**20)
+        with pytest.raises(InvalidResponse, match="over 1 MB"):
+            read()
+
     def test_a_web_page_is_not_an_empty_log(self, sim, read):
         sim.inject(Html(), on="stream")
         with pytest.raises(InvalidResponse, match="not an event stream"):

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 import httpx
@@ -10,6 +11,7 @@ from httpx_sse import EventSource, ServerSentEvent
 from backlog.agents.errors import AgentError, AtCapacity, ClientError, InvalidResponse
 from backlog.agents.http import ORDINARY, Answer, Http
 from backlog.agents.http.answers import excerpt
+from backlog.agents.http.client import MAX_ANSWER_MB
 from backlog.agents.protocol import Connection, Service
 
 INTEGRATIONS = "https://cursor.com/dashboard/integrations"
@@ -18,7 +20,7 @@ SERVICE = Service(
     label="Cursor",
     key_label="API key",
     key_variable="CURSOR_API_KEY",
-    key_url=INTEGRATIONS,
+    key_url="https://cursor.com/dashboard/api",
 )
 REFUSALS = {
     "agent_archived": "The session is archived at Cursor. Unarchive it first.",
@@ -31,6 +33,8 @@ REFUSALS = {
     "run_not_cancellable": "The session has already ended at Cursor.",
     "stream_expired": "Cursor no longer keeps this log.",
 }
+EVENT_STREAM = "text/event-stream"
+LAST_EVENTS = ("result", "done")
 # A working run's stream never ends. This much silence means that we have all there is so far.
 QUIET_SECONDS = 1.0
 LISTENING_SECONDS = 3.0
@@ -51,7 +55,7 @@ class CursorHttp(Http):
 
     def events(self, path: str, *, after: str, to_the_end: bool) -> list[ServerSentEvent]:
         """Read a stream from the event with the id `after`: all of it, or what is there now."""
-        headers = {"Accept": "text/event-stream"}
+        headers = {"Accept": EVENT_STREAM}
         if re.fullmatch(r"[!-~]+", after):
             headers["Last-Event-ID"] = after
         url = f"{self._connection.base_url.rstrip('/')}/{path}"
@@ -65,7 +69,7 @@ class CursorHttp(Http):
             raise self._network_error(error) from None
 
     def _require_stream(self, sent: httpx.Response) -> None:
-        if sent.is_success and "text/event-stream" in sent.headers.get("Content-Type", ""):
+        if sent.is_success and EVENT_STREAM in sent.headers.get("Content-Type", ""):
             return
         text = self._download(sent, deadline=time.monotonic() + ORDINARY.seconds)
         answer = Answer(
@@ -87,23 +91,37 @@ class CursorHttp(Http):
 
 
 def _read_to_the_end(sent: httpx.Response) -> list[ServerSentEvent]:
-    events, deadline = [], time.monotonic() + ORDINARY.seconds
-    for event in EventSource(sent).iter_sse():
-        events.append(event)
-        if event.event in ("result", "done"):
-            break
-        if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("timed out")
-    return events
+    return list(_events(sent, seconds=ORDINARY.seconds, until=LAST_EVENTS))
 
 
 def _read_so_far(sent: httpx.Response) -> list[ServerSentEvent]:
-    events, deadline = [], time.monotonic() + LISTENING_SECONDS
     # The headers may be slow to come, so only the body gets the short timeout.
     sent.request.extensions["timeout"]["read"] = QUIET_SECONDS
+    events = []
     with suppress(httpx.ReadTimeout):
-        for event in EventSource(sent).iter_sse():
+        for event in _events(sent, seconds=LISTENING_SECONDS, until=(*LAST_EVENTS, "heartbeat")):
             events.append(event)
-            if event.event in ("heartbeat", "result", "done") or time.monotonic() > deadline:
-                break
     return events
+
+
+def _events(
+    sent: httpx.Response, *, seconds: float, until: tuple[str, ...]
+) -> Iterator[ServerSentEvent]:
+    body = _bounded(sent, deadline=time.monotonic() + seconds)
+    bounded = httpx.Response(200, headers={"Content-Type": EVENT_STREAM}, content=body)
+    for event in EventSource(bounded).iter_sse():
+        yield event
+        if event.event in until:
+            return
+
+
+def _bounded(sent: httpx.Response, *, deadline: float) -> Iterator[bytes]:
+    """httpx times each chunk alone, so a trickle would never time out."""
+    size = 0
+    for chunk in sent.iter_bytes():
+        size += len(chunk)
+        if size > MAX_ANSWER_MB * 1024 * 1024:
+            raise InvalidResponse(f"Cursor sent a log over {MAX_ANSWER_MB} MB.")
+        yield chunk
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("timed out")
