@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.agents.errors import AgentError, RateLimited
-from backlog.agents.protocol import Capability
+from backlog.agents.protocol import Capability, Profile
 from backlog.agents.types import RemoteSession
 from backlog.engine import failures
 from backlog.engine.budget import Errand, may_call
@@ -25,6 +25,8 @@ from backlog.operations.waking import wake
 
 # Sessions that nobody is looking at share six activity reads a minute.
 ACTIVITY_TURN = timedelta(seconds=10)
+# They get fewer on a small budget, or nothing would be left for copying history.
+REQUESTS_PER_ACTIVITY_TURN = 12
 
 
 def at_agent(agent: str) -> SessionQuerySet:
@@ -60,7 +62,7 @@ def poll(agent: str) -> None:
             AgentAccount.objects.filter(pk=agent).update(polled_at=timezone.now())
             _glance(account, list(sessions.defer("prompt")))
             if account.profile.can(Capability.ACTIVITIES):
-                _share_out_activity_reads(agent)
+                _share_out_activity_reads(account.profile)
     if sweeping and account.enabled and account.discovers:
         # A task of its own, so that a long scan never holds up the next poll.
         wake("discover", agent)
@@ -117,11 +119,12 @@ def _settle(session: AgentSession, remote: RemoteSession | None) -> bool:
     return True
 
 
-def _share_out_activity_reads(agent: str) -> None:
-    now, sessions = timezone.now(), at_agent(agent)
+def _share_out_activity_reads(profile: Profile) -> None:
+    now, sessions = timezone.now(), at_agent(profile.name)
+    affordable = timedelta(minutes=REQUESTS_PER_ACTIVITY_TURN) / profile.requests_per_minute
     sessions.filter(viewed_at__gt=now - ATTENTION_SPAN).update(activities_due=True)
     unwatched = sessions.exclude(viewed_at__gt=now - ATTENTION_SPAN)
-    if unwatched.filter(activities_read_at__gt=now - ACTIVITY_TURN).exists():
+    if unwatched.filter(activities_read_at__gt=now - max(ACTIVITY_TURN, affordable)).exists():
         return
     stalest = unwatched.order_by(F("activities_read_at").asc(nulls_first=True)).values("pk")[:1]
     AgentSession.objects.filter(pk__in=stalest).update(activities_due=True)

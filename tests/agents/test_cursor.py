@@ -183,7 +183,7 @@ class TestStates:
         left_out = []
         for _ in range(10):
             left_out += set(wanted) - set(agent.glance(wanted))
-            clock(21)
+            clock(41)
         assert sorted(left_out) == sorted(wanted)
 
     def test_an_ending_that_was_read_outweighs_a_stale_list(self, agent, remote):

@@ -78,7 +78,7 @@ def test_an_ending_is_seen_though_the_list_stays_active(sim, send, wait_for):
     session, remote = send(), sim.sessions[0]
     remote.overrides = {"status": "ACTIVE"}
     remote.fail()
-    wait_for(session, Phase.FAILED, ticks=20)
+    wait_for(session, Phase.FAILED, ticks=30)
     assert "gave no cause" in session.note
 
 
@@ -143,7 +143,7 @@ def test_sessions_from_elsewhere_are_found_and_history_is_copied(sim, send, tick
     working = sim.add_session(repo=REPO)
     send()
     start_sync(actor=admin, agent="cursor")
-    tick(20)
+    tick(40)
     found = {s.remote_id: (s.phase, s.history, s.note) for s in AgentSession.objects.all()}
     assert found[old.id] == (Phase.FAILED, True, "Out of disk")
     assert found[working.id] == (Phase.RUNNING, False, "")

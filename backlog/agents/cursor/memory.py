@@ -10,7 +10,7 @@ from backlog.agents.cursor import wire
 from backlog.agents.cursor.translate import ENDINGS
 
 REMEMBERED = 1000
-SPOT_CHECK_GAP = timedelta(minutes=1)
+SPOT_CHECK_GAP = timedelta(minutes=2)
 
 
 class Memory:
@@ -34,7 +34,7 @@ class Memory:
         return run if run and run.id == run_id and run.status in ENDINGS else None
 
     def spot_check(self, agent_ids: Collection[str]) -> str | None:
-        """Once a minute, name the one among these whose turn it is to be read directly."""
+        """Now and then, name the one among these whose turn it is to be read directly."""
         now = datetime.now(UTC)
         with self._lock:
             self._last_check = self._last_check or now
