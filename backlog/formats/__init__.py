@@ -1,0 +1,1 @@
+"""Backlog files: bytes to plain records, and back."""
