@@ -25,7 +25,10 @@ def sim(rationed_cursor, clock):
 
 
 @pytest.fixture
-def send(sim, member, consent, make_item):
+def send(sim, member, consent, make_item, monkeypatch):
+    # A send that has to wait for budget goes out on a later tick, not while we wait.
+    monkeypatch.setattr("backlog.operations.dispatching.REFUSAL_WAIT_SECONDS", 0)
+
     def send():
         return dispatch_item(actor=member, item_id=make_item().pk, agent="cursor", branch="trunk")
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 
+from backlog.simulator.github import GitHubSimulator
 from tests import requirements
 from tests.processes import Server, free_port, postgresql_database, wait_until
 
@@ -95,8 +96,11 @@ signals.beat_init.connect(lambda **_: [nap.delay(2), nap.delay(600)], weak=False
 def test_the_demo_ignores_the_real_board_and_leaves_nothing(deployment, tmp_path):
     scratch, nowhere = tmp_path / "tmp", f"127.0.0.1:{free_port()}"
     scratch.mkdir()
+    real = deployment.enter_context(GitHubSimulator())
     server = deployment.serve(
         "--demo",
+        **dict.fromkeys(["JULES_API_URL", "GITHUB_API_URL", "CURSOR_API_URL"], real.url),
+        **dict.fromkeys(["JULES_API_KEY", "GITHUB_TOKEN", "CURSOR_API_KEY"], real.key),
         TMPDIR=str(scratch),
         DATABASE_URL=f"postgresql://{nowhere}/board",
         REDIS_URL=f"redis://{nowhere}",
@@ -112,6 +116,7 @@ def test_the_demo_ignores_the_real_board_and_leaves_nothing(deployment, tmp_path
     assert server.stop() == 0
     assert not list(scratch.iterdir())
     assert not deployment.data_dir.exists()
+    assert real.calls == []
 
 
 def test_with_redis_a_separate_worker_and_beat_do_the_polling(deployment):
