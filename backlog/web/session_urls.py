@@ -2,8 +2,8 @@
 
 from django.urls import path
 
-from backlog.web import session_view as view
 from backlog.web import fixing, steering
+from backlog.web import session_view as view
 
 urlpatterns = [
     path("", view.show, name="session"),
