@@ -194,6 +194,7 @@ class Migration(migrations.Migration):
                 ("revision", models.BigIntegerField(default=0)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("polled_at", models.DateTimeField(null=True)),
+                ("members_may_consent", models.BooleanField(default=True)),
             ],
         ),
         migrations.CreateModel(
@@ -334,6 +335,7 @@ class Migration(migrations.Migration):
                 ),
                 ("is_active", models.BooleanField(default=True)),
                 ("joined_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("deactivations", models.PositiveIntegerField(default=0)),
             ],
             options={
                 "ordering": ["username"],
@@ -369,6 +371,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("invitee", models.CharField(blank=True, max_length=64)),
                 ("issued_by", models.CharField(blank=True, max_length=200)),
                 ("expires_at", models.DateTimeField()),
                 (
@@ -623,6 +626,7 @@ class Migration(migrations.Migration):
                             ("key", "Key"),
                             ("settings", "Settings"),
                             ("people", "People"),
+                            ("token", "Token"),
                         ],
                         max_length=16,
                     ),

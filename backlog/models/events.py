@@ -23,6 +23,7 @@ class EventKind(models.TextChoices):
     KEY = "key"
     SETTINGS = "settings"
     PEOPLE = "people"
+    TOKEN = "token"
 
 
 class Event(models.Model):

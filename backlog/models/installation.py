@@ -13,6 +13,7 @@ class Installation(models.Model):
     revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
     polled_at = models.DateTimeField(null=True)
+    members_may_consent = models.BooleanField(default=True)
 
     def __str__(self) -> str:
         return str(self.uid)

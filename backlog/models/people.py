@@ -4,11 +4,19 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
 
+from backlog.models.installation import Installation
+
 
 class Role(models.TextChoices):
     ADMIN = "admin"
     MEMBER = "member"
     VIEWER = "viewer"
+
+    @property
+    def may_consent(self) -> bool:
+        if self == Role.MEMBER:
+            return Installation.load().members_may_consent
+        return self == Role.ADMIN
 
 
 class UserManager(BaseUserManager["User"]):
@@ -21,6 +29,7 @@ class User(AbstractBaseUser):
     role = models.CharField(max_length=16, choices=Role, default=Role.MEMBER)
     is_active = models.BooleanField(default=True)
     joined_at = models.DateTimeField(default=timezone.now)
+    deactivations = models.PositiveIntegerField(default=0)
 
     objects = UserManager()
 
@@ -30,6 +39,10 @@ class User(AbstractBaseUser):
         ordering = ["username"]
         constraints = [models.UniqueConstraint(Lower("username"), name="one_user_per_name")]
 
+    def get_session_auth_hash(self) -> str:
+        """A sign-in from before a deactivation stays ended when the person is reactivated."""
+        return f"{super().get_session_auth_hash()}:{self.deactivations}"
+
     @property
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN
@@ -37,6 +50,10 @@ class User(AbstractBaseUser):
     @property
     def can_edit(self) -> bool:
         return self.role != Role.VIEWER
+
+    @property
+    def may_consent(self) -> bool:
+        return Role(self.role).may_consent
 
 
 class AccessLink(models.Model):
@@ -52,6 +69,8 @@ class AccessLink(models.Model):
     # Whose password or sign-in this is; a link to join has a role instead.
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     role = models.CharField(max_length=16, choices=Role, blank=True)
+    # Who an invitation is meant for, in the inviter's words.
+    invitee = models.CharField(max_length=64, blank=True)
     # Blank on the link that creates the first admin, which nobody issued.
     issued_by = models.CharField(max_length=200, blank=True)
     expires_at = models.DateTimeField()

@@ -33,6 +33,11 @@ class Actor:
         if self.role == Role.VIEWER:
             raise Forbidden("Viewers can only read. Ask an admin to make you a member.")
 
+    def require_consenter(self) -> None:
+        self.require_member()
+        if not self.role.may_consent:
+            raise Forbidden("On this board only an admin can give consent. Ask one to.")
+
     def require_admin(self) -> None:
         self.require_writing()
         if self.role != Role.ADMIN:

@@ -17,7 +17,7 @@ def consent_meaning(repo: str, profile: Profile) -> str:
 
 def grant_consent(*, actor: Actor, repo: str, agent: str) -> EgressConsent:
     """Consent that already stands keeps the name of whoever gave it first."""
-    actor.require_member()
+    actor.require_consenter()
     name, profile = clean_repo(repo), clean_agent(agent)
     with change():
         consent, created = EgressConsent.objects.get_or_create(

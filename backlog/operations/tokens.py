@@ -29,7 +29,7 @@ def create_token(*, actor: Actor, user: User, label: str = "", read_only: bool =
         token = Token.objects.create(
             user=user, label=label, read_only=read_only, secret_hash=_digest(secret)
         )
-        record(EventKind.PEOPLE, f"Created {_describe(token)}", actor=actor)
+        record(EventKind.TOKEN, f"Created {_describe(token)}", actor=actor)
     return secret
 
 
@@ -40,7 +40,7 @@ def revoke_token(*, actor: Actor, token_id: int) -> Token:
             raise Missing(f"There is no token {token_id}. It may have been revoked already.")
         _require_owner_or_admin(actor, token.user)
         token.delete()
-        record(EventKind.PEOPLE, f"Revoked {_describe(token)}", actor=actor)
+        record(EventKind.TOKEN, f"Revoked {_describe(token)}", actor=actor)
     return token
 
 
