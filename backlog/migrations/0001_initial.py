@@ -33,6 +33,9 @@ class Migration(migrations.Migration):
                 ("scanned_at", models.DateTimeField(null=True)),
                 ("budget_spent_until", models.DateTimeField(default=django.utils.timezone.now)),
                 ("backoff_until", models.DateTimeField(null=True)),
+                ("queue_setbacks", models.PositiveIntegerField(default=0)),
+                ("queue_resumes_at", models.DateTimeField(null=True)),
+                ("queue_problem", models.TextField(blank=True)),
                 ("dispatched_count", models.PositiveIntegerField(default=0)),
                 ("completed_count", models.PositiveIntegerField(default=0)),
                 ("failed_count", models.PositiveIntegerField(default=0)),
@@ -66,6 +69,9 @@ class Migration(migrations.Migration):
                 ("sent_by", models.CharField(blank=True, max_length=200)),
                 ("attempted_at", models.DateTimeField(null=True)),
                 ("counted_at", models.DateTimeField(db_index=True, null=True)),
+                ("queued_at", models.DateTimeField(null=True)),
+                ("custom_prompt", models.TextField(blank=True)),
+                ("refused_at", models.DateTimeField(null=True)),
                 (
                     "phase",
                     models.CharField(
@@ -194,6 +200,8 @@ class Migration(migrations.Migration):
                 ("revision", models.BigIntegerField(default=0)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("polled_at", models.DateTimeField(null=True)),
+                ("queue_paused_at", models.DateTimeField(null=True)),
+                ("queue_paused_by", models.CharField(blank=True, max_length=200)),
                 ("members_may_consent", models.BooleanField(default=True)),
             ],
         ),
@@ -534,6 +542,8 @@ class Migration(migrations.Migration):
                         default=5,
                     ),
                 ),
+                ("issue_url", models.TextField(blank=True)),
+                ("import_key", models.CharField(blank=True, db_index=True, max_length=255)),
                 (
                     "status",
                     models.CharField(
@@ -577,6 +587,10 @@ class Migration(migrations.Migration):
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
                     ),
+                ),
+                (
+                    "blocked_by",
+                    models.ManyToManyField(related_name="blocks", to="backlog.backlogitem"),
                 ),
                 (
                     "latest_session",
@@ -730,6 +744,8 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=140)),
                 ("default_agent", models.CharField(blank=True, max_length=32)),
+                ("instructions", models.TextField(blank=True)),
+                ("review_limit", models.PositiveIntegerField(null=True)),
             ],
             options={
                 "ordering": [django.db.models.functions.text.Lower("name")],

@@ -29,6 +29,11 @@ class AgentAccount(models.Model):
     budget_spent_until = models.DateTimeField(default=timezone.now)
     backoff_until = models.DateTimeField(null=True)
 
+    # How many queued tasks in a row it has not accepted, and how long its queue rests for that.
+    queue_setbacks = models.PositiveIntegerField(default=0)
+    queue_resumes_at = models.DateTimeField(null=True)
+    queue_problem = models.TextField(blank=True)
+
     dispatched_count = models.PositiveIntegerField(default=0)
     completed_count = models.PositiveIntegerField(default=0)
     failed_count = models.PositiveIntegerField(default=0)

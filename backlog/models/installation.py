@@ -13,6 +13,8 @@ class Installation(models.Model):
     revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
     polled_at = models.DateTimeField(null=True)
+    queue_paused_at = models.DateTimeField(null=True)
+    queue_paused_by = models.CharField(max_length=200, blank=True)
     members_may_consent = models.BooleanField(default=True)
 
     def __str__(self) -> str:

@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from backlog import limits
@@ -17,6 +18,16 @@ class Label(models.Model):
         return self.name
 
 
+class ItemQuerySet(models.QuerySet["BacklogItem"]):
+    def unfinished(self) -> "ItemQuerySet":
+        """Those that still block others. Archiving what is done does not undo it."""
+        tidied_away = Q(status=Status.ARCHIVED, previous_status=Status.DONE)
+        return self.exclude(Q(status=Status.DONE) | tidied_away)
+
+    def abandoned(self) -> "ItemQuerySet":
+        return self.unfinished().filter(status=Status.ARCHIVED)
+
+
 class BacklogItem(models.Model):
     title = models.CharField(max_length=limits.TITLE)
     description = models.TextField(blank=True)
@@ -26,6 +37,11 @@ class BacklogItem(models.Model):
     priority = models.PositiveSmallIntegerField(choices=Priority, default=Priority.NONE)
     labels = models.ManyToManyField(Label, related_name="items")
     assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    blocked_by = models.ManyToManyField("self", symmetrical=False, related_name="blocks")
+    # The GitHub issue that it came from, which its pull request should close.
+    issue_url = models.TextField(blank=True)
+    # What it was called where it was imported from, so that a repeated import knows it.
+    import_key = models.CharField(max_length=255, blank=True, db_index=True)
 
     status = models.CharField(max_length=16, choices=Status, default=Status.IDEA)
     # Where Restore puts an archived item.
@@ -42,6 +58,8 @@ class BacklogItem(models.Model):
     version = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now)
     moved_at = models.DateTimeField(default=timezone.now)
+
+    objects = ItemQuerySet.as_manager()
 
     class Meta:
         indexes = [

@@ -17,6 +17,10 @@ class RepositoryQuerySet(models.QuerySet["Repository"]):
 class Repository(models.Model):
     name = models.CharField(max_length=limits.REPOSITORY)
     default_agent = models.CharField(max_length=32, blank=True)
+    # Added to the prompt of every dispatch.
+    instructions = models.TextField(blank=True)
+    # The queue starts nothing that could put more pull requests than this up for review.
+    review_limit = models.PositiveIntegerField(null=True)
 
     objects = RepositoryQuerySet.as_manager()
 

@@ -30,6 +30,9 @@ class SessionQuerySet(models.QuerySet["AgentSession"]):
     def open(self) -> "SessionQuerySet":
         return self.filter(phase__in=states.OPEN, history=False)
 
+    def waiting(self) -> "SessionQuerySet":
+        return self.filter(phase=Phase.WAITING, history=False)
+
     def holding_a_slot(self) -> "SessionQuerySet":
         holding = self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
         return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True)
@@ -66,6 +69,13 @@ class AgentSession(models.Model):
     attempted_at = models.DateTimeField(null=True)
     # When it took a share of the daily cap; cleared if it provably never started.
     counted_at = models.DateTimeField(null=True, db_index=True)
+
+    # Set if it came through the queue, to which it returns when the agent cannot take it yet.
+    queued_at = models.DateTimeField(null=True)
+    # What its sender wrote in place of the item's own text. Without it, the prompt follows edits.
+    custom_prompt = models.TextField(blank=True)
+    # When the agent first refused it for lack of capacity.
+    refused_at = models.DateTimeField(null=True)
 
     phase = models.CharField(max_length=16, choices=Phase)
     phase_since = models.DateTimeField(default=timezone.now)
