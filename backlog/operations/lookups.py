@@ -1,5 +1,9 @@
+from collections.abc import Collection
+
+from backlog import limits
 from backlog.models import AgentSession, BacklogItem
-from backlog.operations.errors import Missing
+from backlog.operations.errors import Invalid, Missing
+from backlog.states import Status
 
 
 def find_item(item_id: int) -> BacklogItem:
@@ -7,6 +11,18 @@ def find_item(item_id: int) -> BacklogItem:
     if item := items.filter(pk=item_id).first():
         return item
     raise Missing(f"There is no item {item_id}.")
+
+
+def find_items(item_ids: Collection[int]) -> list[BacklogItem]:
+    """A selection, in the order that the board shows it."""
+    if not 0 < len(item_ids) <= limits.SELECTION_COUNT:
+        raise Invalid(f"Select from 1 to {limits.SELECTION_COUNT} items, not {len(item_ids):,}.")
+    found = BacklogItem.objects.select_related("repository", "latest_session").in_bulk(item_ids)
+    if unknown := set(item_ids) - found.keys():
+        raise Missing(f"There is no item {min(unknown)}.")
+    return sorted(
+        found.values(), key=lambda item: (Status.values.index(item.status), item.position, item.pk)
+    )
 
 
 def find_session(session_id: int) -> AgentSession:

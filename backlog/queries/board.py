@@ -78,6 +78,11 @@ def page_below(*, status: Status, position: float, item_id: int, filters: Filter
     return _pages(matching(filters).filter(below(position, item_id)), {status: PAGE})[0]
 
 
+def ids_in(status: Status, *, filters: Filters, most: int) -> list[int]:
+    column = matching(filters).filter(status=status).order_by(*_ORDER)
+    return list(column.values_list("pk", flat=True)[:most])
+
+
 def below(position: float, item_id: int) -> Q:
     """What comes after a place in a column, written so that the index can seek to it."""
     return Q(position__gte=position) & (Q(position__gt=position) | Q(pk__gt=item_id))

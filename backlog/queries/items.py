@@ -1,10 +1,11 @@
 """One item, with all that happened to it."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef
 
-from backlog.models import AgentSession, BacklogItem, Event, Patch, Repository, User
+from backlog.models import AgentSession, BacklogItem, Event, Label, Patch, Repository, User
 
 
 class Timeline(NamedTuple):
@@ -50,3 +51,7 @@ def connected_repositories() -> list[str]:
 
 def assignable_people() -> list[str]:
     return list(User.objects.filter(is_active=True).values_list("username", flat=True))
+
+
+def labels_on(item_ids: Collection[int]) -> list[str]:
+    return list(Label.objects.filter(items__in=item_ids).distinct().values_list("name", flat=True))

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from backlog.queries.board import PAGE, Filters, columns, filter_choices, page_below
+from backlog import limits
+from backlog.queries.board import PAGE, Filters, columns, filter_choices, ids_in, page_below
 from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
 from backlog.web.helpers import valid
@@ -26,8 +27,11 @@ class FilterForm(forms.Form):
     assignee = forms.CharField(required=False, max_length=300)
 
 
-class PlaceForm(forms.Form):
+class ColumnForm(forms.Form):
     status = forms.TypedChoiceField(choices=Status.choices, coerce=Status)
+
+
+class PlaceForm(ColumnForm):
     position = forms.FloatField()
     item_id = forms.IntegerField()
 
@@ -48,6 +52,14 @@ def more(request: HttpRequest) -> HttpResponse:
     return render(request, "board/cards.html", {"page": page, "continued": True})
 
 
+@require_safe
+def column(request: HttpRequest) -> HttpResponse:
+    """What selecting a whole column selects. One id past the limit shows that there are more."""
+    status = valid(ColumnForm(request.GET))["status"]
+    ids = ids_in(status, filters=_filters(request), most=limits.SELECTION_COUNT + 1)
+    return JsonResponse({"items": ids})
+
+
 def _render_columns(
     request: HttpRequest, template: str, statuses: Sequence[Status]
 ) -> HttpResponse:
@@ -60,6 +72,8 @@ def _render_columns(
         "total": sum(column.total for column in shown),
         "selects": _selects(filters),
         "statuses": COLUMNS,
+        "selection_limit": limits.SELECTION_COUNT,
+        "in_archive": Status.ARCHIVED in statuses,
     }
     return render(request, template, context)
 

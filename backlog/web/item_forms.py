@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any, Self
 
 from django import forms
@@ -11,6 +12,17 @@ from backlog.queries.items import assignable_people, plain_fields
 from backlog.states import COLUMNS, Priority, Status
 
 SEPARATORS = {"acceptance_criteria": "\n", "labels": ", "}
+
+
+class ItemNumbersField(forms.Field):
+    """Such as "#12, #15" or "12 15"."""
+
+    def to_python(self, value: str | None) -> list[int]:
+        words = re.findall(r"[^\s,#]+", value or "")
+        for word in words:
+            if not re.fullmatch(r"[0-9]{1,18}", word):
+                raise forms.ValidationError(f"“{word[:30]}” is not an item's number, such as #12.")
+        return list(dict.fromkeys(map(int, words)))
 
 
 class ItemForm(forms.Form):

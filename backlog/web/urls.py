@@ -1,12 +1,27 @@
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import TemplateView
 
-from backlog.web import access, board, consent, dispatch, health, inbox, items, live, session_list
+from backlog.web import (
+    access,
+    board,
+    bulk,
+    consent,
+    dispatch,
+    health,
+    inbox,
+    items,
+    live,
+    session_list,
+)
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", board.board, name="board"),
     path("archive/", board.archive, name="archive"),
     path("more/", board.more, name="board-more"),
+    path("column/", board.column, name="board-column"),
+    path("bulk/move/", bulk.move, name="bulk-move"),
+    path("bulk/label/", bulk.label, name="bulk-label"),
+    path("bulk/archive/", bulk.archive, name="bulk-archive"),
     path("items/new/", items.create, name="item-create"),
     path("items/<int:item_id>/", items.show, name="item"),
     path("items/<int:item_id>/edit/", items.edit, name="item-edit"),

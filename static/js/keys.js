@@ -7,7 +7,7 @@ const enabled = () => localStorage.getItem(SETTING) !== "off";
 export function isForPage(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return false;
   if (document.querySelector("dialog[open], :popover-open")) return false;
-  return !event.target.closest("input, select, textarea");
+  return !event.target.closest("input:not([type=checkbox]), select, textarea");
 }
 
 document.addEventListener("keydown", (event) => {
@@ -21,9 +21,9 @@ document.addEventListener("keydown", (event) => {
   const control =
     event.target.closest("[data-key-scope]")?.querySelector(selector) ??
     document.querySelector(`${selector}:not([data-key-scope] *)`);
-  if (!control) return;
+  if (!control || control.closest("[hidden]")) return;
   event.preventDefault();
-  if (control.matches("input")) control.focus();
+  if (control.matches("input:not([type=checkbox])")) control.focus();
   else control.click();
 });
 

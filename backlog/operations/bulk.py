@@ -1,0 +1,68 @@
+"""One action on many items. An item that refuses it is skipped, and the rest go ahead."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from backlog.models import BacklogItem
+from backlog.operations.actors import Actor
+from backlog.operations.changes import change
+from backlog.operations.errors import Conflict, Invalid, Refusal
+from backlog.operations.item_fields import clean_fields, clean_status
+from backlog.operations.items import move_item, update_item
+from backlog.operations.lookups import find_items
+
+
+class Skipped(NamedTuple):
+    item: BacklogItem
+    reason: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    done: list[BacklogItem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outcome:
+    """Put the items at the top of a column, in the order that they had."""
+    actor.require_member()
+    column = clean_status(status)
+
+    def move(item: BacklogItem) -> None:
+        if item.status == column:
+            raise Conflict(f"It is already in {column.label}.")
+        move_item(actor=actor, item_id=item.pk, status=column)
+
+    with change():
+        return _each(find_items(item_ids)[::-1], move)
+
+
+def label_items(
+    *, actor: Actor, item_ids: Collection[int], add: Sequence[str] = (), remove: Sequence[str] = ()
+) -> Outcome:
+    actor.require_member()
+    added = clean_fields({"labels": add})["labels"]
+    removed = {name.casefold() for name in remove}
+    if not added and not removed:
+        raise Invalid("Name a label to add, or tick one to remove.", field="labels")
+
+    def label(item: BacklogItem) -> None:
+        kept = [each.name for each in item.labels.all() if each.name.casefold() not in removed]
+        labels = {name.casefold(): name for name in (*added, *kept)}
+        update_item(actor=actor, item_id=item.pk, labels=list(labels.values()))
+
+    with change():
+        return _each(find_items(item_ids), label)
+
+
+def _each(items: Sequence[BacklogItem], act: Callable[[BacklogItem], object]) -> Outcome:
+    outcome = Outcome()
+    for item in items:
+        try:
+            act(item)
+        except Refusal as refusal:
+            outcome.skipped.append(Skipped(item, str(refusal)))
+        else:
+            outcome.done.append(item)
+    return outcome

@@ -1,0 +1,104 @@
+"""What can be done to a selection of cards. static/js/selection.js is the other half."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django_htmx.http import trigger_client_event
+
+from backlog.operations import bulk
+from backlog.operations.lookups import find_items
+from backlog.queries.items import labels_on
+from backlog.states import COLUMNS, Status
+from backlog.web.helpers import actor_of, done, refusals_on, valid
+from backlog.web.item_forms import ItemNumbersField
+
+
+class NumbersForm(forms.Form):
+    items = ItemNumbersField(required=False)
+
+
+class SelectionForm(forms.Form):
+    """A dialog's form. Its selection comes in the query string at first, and then is posted."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        actor_of(request).require_member()
+        posted = request.POST if request.method == "POST" else None
+        super().__init__(posted, auto_id="bulk-%s")
+        self.item_ids: list[int] = valid(NumbersForm(posted or request.GET))["items"]
+        self.selected = find_items(self.item_ids)
+
+
+class MoveForm(SelectionForm):
+    status = forms.TypedChoiceField(
+        label="Move to",
+        choices=[(status.value, status.label) for status in COLUMNS],
+        coerce=Status,
+        initial=Status.READY,
+        widget=forms.Select({"autofocus": True}),
+    )
+
+
+class LabelForm(SelectionForm):
+    labels = forms.CharField(
+        label="Add labels",
+        required=False,
+        help_text="Separated by commas.",
+        widget=forms.TextInput(
+            {"autofocus": True, "autocomplete": "off", "placeholder": "bug, docs"}
+        ),
+    )
+
+
+def move(request: HttpRequest) -> HttpResponse:
+    form = MoveForm(request)
+    if form.is_valid():
+        status = form.cleaned_data["status"]
+        outcome = bulk.move_items(actor=actor_of(request), item_ids=form.item_ids, status=status)
+        return report(request, outcome, f"Moved {{items}} to {status.label}")
+    return dialog(request, "bulk/move.html", form)
+
+
+def archive(request: HttpRequest) -> HttpResponse:
+    form = SelectionForm(request)
+    if form.is_valid():
+        outcome = bulk.move_items(
+            actor=actor_of(request), item_ids=form.item_ids, status=Status.ARCHIVED
+        )
+        return report(request, outcome, "Archived {items}")
+    return dialog(request, "bulk/archive.html", form)
+
+
+def label(request: HttpRequest) -> HttpResponse:
+    form, remove = LabelForm(request), request.POST.getlist("remove")
+    if form.is_valid():
+        with refusals_on(form):
+            outcome = bulk.label_items(
+                actor=actor_of(request),
+                item_ids=form.item_ids,
+                add=form.cleaned_data["labels"].split(","),
+                remove=remove,
+            )
+            return report(request, outcome, "Updated the labels of {items}")
+    return dialog(request, "bulk/label.html", form, labels=labels_on(form.item_ids), remove=remove)
+
+
+def dialog(
+    request: HttpRequest, template: str, form: SelectionForm, **context: Any
+) -> HttpResponse:
+    return render(request, template, {"form": form, "items": form.selected, **context})
+
+
+def report(request: HttpRequest, outcome: bulk.Outcome, wording: str) -> HttpResponse:
+    """A toast if all went well. Otherwise a dialog, since reasons take time to read."""
+    count = len(outcome.done)
+    summary = wording.format(items=f"{count} item{pluralize(count)}")
+    if outcome.skipped:
+        context = {"summary": summary, "skipped": outcome.skipped}
+        response = render(request, "bulk/report.html", context)
+    else:
+        response = done(request, f"{summary}.", to=reverse("board"))
+    return trigger_client_event(response, "selection:used", {"target": "body"})
