@@ -1,36 +1,12 @@
 import "./drag.js";
+import "./filters.js";
 import "./move-menu.js";
 import { isForPage } from "./keys.js";
-import { refresh } from "./live.js";
 import { cardsIn } from "./moves.js";
 
-const TYPING_PAUSE_MS = 200;
 const SPARE_CARDS = 10;
 const board = document.getElementById("board");
-const filters = document.getElementById("filters");
 const columns = () => [...board.querySelectorAll("[data-status]")];
-
-// Filters live in the URL, and the board is a live region of that URL.
-let typing;
-
-function applyFilters() {
-  clearTimeout(typing);
-  const chosen = [...new FormData(filters)].filter(([, value]) => value);
-  const url = new URL(location.pathname, location.href);
-  url.search = new URLSearchParams(chosen);
-  history.replaceState(null, "", url);
-  refresh();
-}
-
-filters.addEventListener("input", ({ target }) => {
-  clearTimeout(typing);
-  typing = setTimeout(applyFilters, target.matches("select") ? 0 : TYPING_PAUSE_MS);
-});
-
-filters.addEventListener("submit", (event) => {
-  event.preventDefault();
-  applyFilters();
-});
 
 // An update brings back as many cards as have been loaded.
 board.addEventListener("live:refresh", ({ detail }) => {
