@@ -9,7 +9,12 @@ from django.template.base import Lexer, TokenType
 from backlog.agents.registry import PROFILES
 from tests.processes import ROOT
 
-MAY_KNOW = ("backlog/agents/", "backlog/simulator/", "backlog/demo/")
+MAY_KNOW = (
+    "backlog/agents/",
+    "backlog/simulator/",
+    "backlog/demo/",
+    "backlog/formats/jules_folder.py",
+)
 # It pairs each service with its environment variables.
 WIRING = "dispatcher/settings.py"
 
