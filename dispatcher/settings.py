@@ -1,5 +1,6 @@
 """Django and Celery settings, derived from the environment and the data folder."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ USE_I18N = False
 INSTALLED_APPS = [
     "dispatcher",
     "backlog",
+    "axes",
     "django_htmx",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -74,6 +76,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "backlog.web.errors.RefusalMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
@@ -133,6 +136,25 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+
+# Wrong passwords count against a name and an address together. By name alone a stranger could
+# lock anyone out, and by address alone one person's typos would lock out their whole office.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_USERNAME_CALLABLE = "backlog.web.throttle.username"
+AXES_CLIENT_IP_CALLABLE = "backlog.web.throttle.address"
+AXES_LOCKOUT_CALLABLE = "backlog.web.throttle.locked_out"
+# It stores the form of each failed attempt, apart from these fields and `password`.
+AXES_SENSITIVE_PARAMETERS = ["username", "current", "repeat", "csrfmiddlewaretoken"]
 
 # Browsers share cookies between ports, so each board on a host needs names of its own.
 board_id = salted_hmac("cookie names", "", secret=SECRET_KEY, algorithm="sha256").hexdigest()[:8]

@@ -23,6 +23,9 @@ class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
 
+    def admins(self) -> models.QuerySet["User"]:
+        return self.filter(role=Role.ADMIN, is_active=True)
+
 
 class User(AbstractBaseUser):
     username = models.CharField(max_length=64, unique=True, validators=[UnicodeUsernameValidator()])
@@ -56,6 +59,12 @@ class User(AbstractBaseUser):
         return Role(self.role).may_consent
 
 
+class AccessLinkManager(models.Manager["AccessLink"]):
+    def invitations(self) -> models.QuerySet["AccessLink"]:
+        unused = self.filter(purpose=AccessLink.Purpose.JOIN, expires_at__gt=timezone.now())
+        return unused.exclude(issued_by="").order_by("expires_at")
+
+
 class AccessLink(models.Model):
     """A one-time link. Only the hash of its token is kept."""
 
@@ -74,6 +83,8 @@ class AccessLink(models.Model):
     # Blank on the link that creates the first admin, which nobody issued.
     issued_by = models.CharField(max_length=200, blank=True)
     expires_at = models.DateTimeField()
+
+    objects = AccessLinkManager()
 
     def __str__(self) -> str:
         return f"{self.get_purpose_display()} link"

@@ -14,7 +14,12 @@ LIFETIME = timedelta(days=3)
 
 
 def issue_link(
-    purpose: AccessLink.Purpose, *, user: User | None = None, role: str = "", issued_by: str = ""
+    purpose: AccessLink.Purpose,
+    *,
+    user: User | None = None,
+    role: str = "",
+    invitee: str = "",
+    issued_by: str = "",
 ) -> str:
     token, now = secrets.token_urlsafe(32), timezone.now()
     AccessLink.objects.filter(expires_at__lte=now).delete()
@@ -23,6 +28,7 @@ def issue_link(
         purpose=purpose,
         user=user,
         role=role,
+        invitee=invitee,
         issued_by=issued_by,
         expires_at=now + LIFETIME,
     )

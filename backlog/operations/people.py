@@ -1,5 +1,6 @@
 """Adding people, and letting them choose a password."""
 
+from axes.utils import reset as end_lockout
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
@@ -7,15 +8,33 @@ from backlog import limits
 from backlog.models import AccessLink, EventKind, Role, User
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
-from backlog.operations.cleaning import clean_text
-from backlog.operations.errors import Invalid, Missing
+from backlog.operations.cleaning import clean_line, clean_text
+from backlog.operations.errors import Conflict, Forbidden, Invalid, Missing
 from backlog.operations.links import find_link, issue_link
 
 Purpose = AccessLink.Purpose
 
 
 def admin_exists() -> bool:
-    return User.objects.filter(role=Role.ADMIN, is_active=True).exists()
+    return User.objects.admins().exists()
+
+
+def find_user(name: str) -> User:
+    name = _clean_name(name)
+    if user := User.objects.filter(username__iexact=name).first():
+        return user
+    raise Missing(f"There is nobody called {name}.")
+
+
+def lockout_name(name: str) -> str:
+    """What wrong passwords are counted under. Signing in ignores case, so this must too."""
+    return name.upper()
+
+
+def clean_role(role: str) -> Role:
+    if role not in Role.values:
+        raise Invalid(f"The role must be one of: {', '.join(Role.values)}.", field="role")
+    return Role(role)
 
 
 def setup_link() -> str | None:
@@ -39,26 +58,47 @@ def add_user(*, actor: Actor, name: str, role: str, password: str | None = None)
     return user
 
 
+def invite(*, actor: Actor, role: str, invitee: str = "") -> str:
+    """A one-time link with which someone chooses a name and password, and joins as `role`."""
+    actor.require_admin()
+    role = clean_role(role)
+    invitee = clean_line(invitee, field="invitee", limit=limits.USERNAME)
+    with change():
+        record(EventKind.PEOPLE, f"Invited {invitee or 'someone'} as {role}", actor=actor)
+        return issue_link(Purpose.JOIN, role=role, invitee=invitee, issued_by=actor.name)
+
+
+def withdraw_invitation(*, actor: Actor, link_id: int) -> None:
+    actor.require_admin()
+    with change():
+        link = AccessLink.objects.invitations().filter(pk=link_id).first()
+        if link is None:
+            raise Missing("That invitation has been used or withdrawn, or has expired.")
+        link.delete()
+        text = f"Withdrew the invitation for {link.invitee or 'someone'} as {link.role}"
+        record(EventKind.PEOPLE, text, actor=actor)
+
+
 def reset_link(*, actor: Actor, name: str) -> str:
     """A one-time link for choosing a password. It replaces any earlier one."""
     actor.require_admin()
-    name = _clean_name(name)
     with change():
-        user = User.objects.filter(username__iexact=name, is_active=True).first()
-        if user is None:
-            raise Missing(f"There is nobody called {name}.")
+        user = find_user(name)
+        if not user.is_active:
+            raise Conflict(f"{user} is deactivated. Reactivate them first.")
         AccessLink.objects.filter(purpose=Purpose.RESET, user=user).delete()
         record(EventKind.PEOPLE, f"Made a password link for {user}", actor=actor)
         return issue_link(Purpose.RESET, user=user, issued_by=actor.name)
 
 
 def join(*, token: str, name: str, password: str) -> User:
-    role = find_link(token, purpose=Purpose.JOIN).role
-    user = _new_user(name=name, role=role, password=password)
+    link = find_link(token, purpose=Purpose.JOIN)
+    user = _new_user(name=name, role=link.role, password=password)
+    inviter = f", invited by {link.issued_by}" if link.issued_by else ""
     with change():
         find_link(token).delete()  # Again under the lock, so that it is spent only once.
         _admit(user)
-        record(EventKind.PEOPLE, f"{user} joined as {user.role}", actor=Actor.of(user))
+        record(EventKind.PEOPLE, f"{user} joined as {user.role}{inviter}", actor=Actor.of(user))
     return user
 
 
@@ -68,16 +108,30 @@ def reset_password(*, token: str, password: str) -> User:
     _set_password(user, password)
     with change():
         find_link(token).delete()
-        user.save(update_fields=["password"])
-        record(EventKind.PEOPLE, f"{user} chose a new password", actor=Actor.of(user))
+        _save_password(user)
     return user
+
+
+def change_password(*, actor: Actor, password: str) -> User:
+    """Their own. It ends each of their sign-ins, unless the caller renews it."""
+    if (user := actor.user) is None:
+        raise Forbidden("Sign in first.")
+    _set_password(user, password)
+    with change():
+        _save_password(user)
+    return user
+
+
+def _save_password(user: User) -> None:
+    user.save(update_fields=["password"])
+    AccessLink.objects.filter(purpose=Purpose.RESET, user=user).delete()
+    end_lockout(username=lockout_name(user.username))
+    record(EventKind.PEOPLE, f"{user} chose a new password", actor=Actor.of(user))
 
 
 def _new_user(*, name: str, role: str, password: str | None) -> User:
     """Not yet saved: hashing a password is too slow to do under the lock."""
-    if role not in Role.values:
-        raise Invalid(f"The role must be one of: {', '.join(Role.values)}.", field="role")
-    user = User(username=_clean_name(name), role=role)
+    user = User(role=clean_role(role), username=_clean_name(name))
     if password is None:
         user.set_unusable_password()
     else:

@@ -15,6 +15,8 @@ from backlog.operations import people
 from backlog.operations.links import find_link
 from backlog.web.helpers import leave, refusals_on
 
+BACKEND = "django.contrib.auth.backends.ModelBackend"
+
 
 class SignInForm(AuthenticationForm):
     error_messages = {
@@ -51,7 +53,7 @@ class JoinForm(PasswordForm):
 def follow_link(request: HttpRequest, token: str) -> HttpResponse:
     link = find_link(token)
     if link.purpose == AccessLink.Purpose.SIGN_IN:
-        login(request, link.user)
+        login(request, link.user, BACKEND)
         return redirect("board")
 
     joining = link.purpose == AccessLink.Purpose.JOIN
@@ -63,7 +65,7 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
                 user = people.join(token=token, name=form.cleaned_data["name"], password=password)
             else:
                 user = people.reset_password(token=token, password=password)
-            login(request, user)
+            login(request, user, BACKEND)
             if link.creates_first_admin:
                 welcome = "Welcome. Start by turning an agent on and saving its key."
                 return leave(request, welcome, to=reverse("settings"))

@@ -8,7 +8,7 @@ from backlog.operations.errors import Forbidden, Invalid, Missing, Refusal
 from backlog.web.helpers import is_htmx
 
 STATUSES: dict[type[Refusal], int] = {Invalid: 400, Forbidden: 403, Missing: 404}
-HEADINGS = {403: "Not allowed", 404: "Not found"}
+HEADINGS = {403: "Not allowed", 404: "Not found", 429: "Too many attempts"}
 
 
 class RefusalMiddleware(MiddlewareMixin):

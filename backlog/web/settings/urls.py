@@ -1,7 +1,16 @@
 from django.urls import include, path
 
 from backlog.agents.registry import PROFILES
-from backlog.web.settings import agents, assistants, github, history, notifications
+from backlog.web.settings import (
+    account,
+    agents,
+    assistants,
+    audit,
+    github,
+    history,
+    notifications,
+    people,
+)
 
 agent_patterns = [
     path("", agents.section, name="agent-settings"),
@@ -28,6 +37,17 @@ urlpatterns = [
     path("assistants/", assistants.section, name="assistant-settings"),
     path("assistants/new/", assistants.create, name="token-new"),
     path("assistants/<int:token_id>/revoke/", assistants.revoke, name="token-revoke"),
+    path("people/", people.section, name="people-settings"),
+    path("people/invite/", people.invite, name="invite"),
+    path("people/invitations/<int:link_id>/withdraw/", people.withdraw, name="invitation-withdraw"),
+    path("people/consent/", people.switch_consent, name="members-consent"),
+    path("people/<int:user_id>/", people.manage, name="person"),
+    path("people/<int:user_id>/reset/", people.reset, name="person-reset"),
+    path("people/<int:user_id>/deactivate/", people.deactivate, name="person-deactivate"),
+    path("people/<int:user_id>/reactivate/", people.reactivate, name="person-reactivate"),
+    path("audit/", audit.section, name="audit"),
+    path("audit/<int:event_id>/", audit.words, name="audit-words"),
+    path("account/", account.section, name="account-settings"),
     path("notifications/", notifications.section, name="notification-settings"),
     path("notifications/new/", notifications.add, name="channel-new"),
     path("notifications/<int:channel_id>/events/", notifications.choose, name="channel-topics"),

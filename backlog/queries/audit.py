@@ -1,0 +1,50 @@
+"""Who changed what may be done, and everything that people sent to an agent."""
+
+from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models.functions import Left
+
+from backlog.models import Event, EventKind
+
+EXCERPT_LENGTH = 200
+SENT = [EventKind.DISPATCHED, EventKind.MESSAGE, EventKind.APPROVED]
+TOPICS = {
+    "sent": ("Sent to agents", SENT),
+    "consent": ("Consent", [EventKind.CONSENT]),
+    "keys": ("Keys", [EventKind.KEY]),
+    "people": ("People and roles", [EventKind.PEOPLE]),
+    "tokens": ("Tokens", [EventKind.TOKEN]),
+    "settings": ("Other settings", [EventKind.SETTINGS]),
+}
+_AUDITED = [kind for _, kinds in TOPICS.values() for kind in kinds]
+# The words that went to the agent, where any did.
+_WORDS = Case(
+    When(kind=EventKind.DISPATCHED, then=F("session__prompt")),
+    When(kind=EventKind.MESSAGE, then=F("text")),
+)
+
+
+def audit_log(*, topic: str = "", person: str = "", query: str = "") -> QuerySet[Event]:
+    """Newest first, each with an `excerpt` of what was sent."""
+    events = _audited().annotate(excerpt=Left(_WORDS, EXCERPT_LENGTH + 1))
+    if topic:
+        events = events.filter(kind__in=TOPICS[topic][1])
+    if person:
+        events = events.filter(Q(actor=person) | Q(actor__startswith=f"{person} via "))
+    if query:
+        events = events.filter(
+            Q(text__icontains=query)
+            | Q(session__repository__name__icontains=query)
+            | Q(kind=EventKind.DISPATCHED, session__prompt__icontains=query)
+        )
+    return events.defer("session__prompt", "session__pull_request_description").order_by("-id")
+
+
+def sent_words() -> QuerySet[Event]:
+    """Prompts and messages, each with all of its `words`."""
+    return _audited().annotate(words=_WORDS).filter(words__isnull=False)
+
+
+def _audited() -> QuerySet[Event]:
+    # An imported session was sent from another board, and its events prove nothing here.
+    ours = Q(kind__in=SENT, session__history=False) | Q(item=None, session=None)
+    return Event.objects.filter(ours, kind__in=_AUDITED).select_related("session__repository")
