@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path, PurePath
 
+from backlog.formats import own
 from backlog.formats.checklist import has_tasks, read_checklist
 from backlog.formats.issues import read_issue_list
 from backlog.formats.jules_folder import read_jules_folder
@@ -72,4 +73,6 @@ def _read_json(text: str) -> Backlog:
         raise Unreadable("The JSON is nested too deeply, or has a number too long.") from None
     if isinstance(document, list):
         return read_issue_list(document, text)
+    if isinstance(document, dict):
+        return own.read(document)
     raise Unreadable("This JSON is neither a list of GitHub issues nor an export from this board.")
