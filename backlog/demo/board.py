@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from backlog.demo import samples
+from backlog.demo import past, samples
 from backlog.demo.samples import SampleItem, SampleRepository
 from backlog.demo.sessions import replay
 from backlog.demo.stand_in import StandIn
@@ -29,7 +29,8 @@ def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator) -> User:
     board = samples.load()
     for agent, stand_in in stand_ins.items():
         _set_up(agent, stand_in, board.repositories, admin)
-    EgressConsent.objects.update(granted_at=timezone.now() - max(i.age for i in board.items))
+    EgressConsent.objects.update(granted_at=timezone.now() - past.LENGTH)
+    past.add_past(board, github, member)
     # Each new item goes to the top of its column.
     for sample in reversed(board.items):
         item = _add_item(sample, author=member, commenter=admin)

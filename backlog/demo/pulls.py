@@ -30,3 +30,6 @@ def _shape(pull: Pull, sample: SampleSession) -> None:
         pull.merge()
     elif sample.phase == Phase.CLOSED:
         pull.close(sample.says)
+    if pull.closed_at:
+        pull.closed_at -= sample.age
+        pull.merged_at = pull.merged_at and pull.closed_at

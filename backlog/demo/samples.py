@@ -19,6 +19,8 @@ class SampleRepository(Sample):
     branches: list[str]
     consent: bool = True
     default_agent: str = ""
+    # What its past chores were about.
+    parts: list[str] = []
 
 
 class SamplePull(Sample):
@@ -59,6 +61,7 @@ class SampleItem(Sample):
 
 
 class Samples(Sample):
+    chores: list[str]
     repositories: list[SampleRepository]
     items: list[SampleItem]
 

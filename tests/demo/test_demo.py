@@ -7,7 +7,7 @@ from backlog.models import AgentSession, BacklogItem, User
 from backlog.operations.actors import Actor
 from backlog.operations.dispatching import dispatch_item, draft_dispatch
 from backlog.operations.steering import approve_plan, send_message
-from backlog.states import RECONNECT_REQUIRED, STATUS_FOR, Phase
+from backlog.states import RECONNECT_REQUIRED, STATUS_FOR, Phase, Status
 
 PULL_FACTS = [
     "Draft",
@@ -47,6 +47,9 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
     for item in BacklogItem.objects.all():
         times = [*item.events.values_list("created_at", flat=True), opened_at]
         assert times == sorted(times)
+    charts = client.get("/insights/?days=7").text
+    assert "in this period" not in charts
+    assert charts.count("<table") == charts.count("<section") == 5
     draft = draft_dispatch(actor=visitor, item_id=item_with("Two partial refunds").pk)
     assert (draft.has_consent, draft.problem) == (False, "")
 
@@ -56,7 +59,7 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
 
     assert phases() == before | {item_with("Watch this one").latest_session_id: Phase.MERGED}
     for session in AgentSession.objects.all():
-        assert session.item.status == STATUS_FOR[session.phase]
+        assert session.item.status in (STATUS_FOR[session.phase], Status.ARCHIVED)
         assert not session.problem
         assert session.repository.consents.get(agent=session.agent).granted_at < session.created_at
 
