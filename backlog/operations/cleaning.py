@@ -31,6 +31,11 @@ def clean_text(value: str, *, field: str, limit: int, required: bool = False) ->
     return value
 
 
+def storable(text: str) -> str:
+    """For text that nobody can be asked to correct, such as a log."""
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
 def clean_line(value: str, *, field: str, limit: int, required: bool = False) -> str:
     return " ".join(clean_text(value, field=field, limit=limit, required=required).split())
 

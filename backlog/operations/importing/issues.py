@@ -1,0 +1,40 @@
+"""A repository's open issues, read with the board's GitHub token."""
+
+from itertools import islice
+
+from backlog import limits
+from backlog.agents.errors import AgentError, AuthError, NotFound
+from backlog.formats.issues import from_issues
+from backlog.formats.records import MAX_ROWS, Backlog
+from backlog.github.types import Issue
+from backlog.operations.actors import Actor
+from backlog.operations.cleaning import clean_line, clean_repo
+from backlog.operations.errors import AgentRefused, Invalid
+from backlog.operations.github import TokenRejected, calling_github
+from backlog.operations.importing.wording import quote
+
+
+def open_issues(*, actor: Actor, repo: str, label: str = "") -> Backlog:
+    return from_issues(fetch_issues(actor=actor, repo=repo, label=label))
+
+
+def fetch_issues(*, actor: Actor, repo: str, label: str = "") -> list[Issue]:
+    actor.require_member()
+    repo, label = clean_repo(repo), clean_line(label, field="label", limit=limits.LABEL)
+    try:
+        with calling_github() as github:
+            issues = list(islice(github.list_issues(repo, label=label), MAX_ROWS + 1))
+    except TokenRejected as error:
+        raise AgentRefused(str(error)) from error
+    except (NotFound, AuthError) as error:
+        raise AgentRefused(
+            f"The GitHub token cannot read the issues of {repo}. "
+            "Check the name, and give the token access to them."
+        ) from error
+    except AgentError as error:
+        raise AgentRefused(str(error)) from error
+    if len(issues) > MAX_ROWS:
+        raise Invalid(f"{repo} has over {MAX_ROWS:,} open issues. Choose a label.", field="label")
+    if not issues:
+        raise Invalid(f"{repo} has no open issues{label and f' labelled {quote(label)}'}.")
+    return issues
