@@ -12,10 +12,18 @@ _MARKER_LABEL = "Backlog Dispatcher reference:"
 _MARKER = re.compile(rf"{_MARKER_LABEL} ([0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})\s*\Z")
 
 
-def compose(*, title: str, description: str, criteria: Sequence[str]) -> str:
+def compose(*, title: str, description: str, criteria: Sequence[str], issue_url: str = "") -> str:
     checklist = "".join(f"\n- {criterion}" for criterion in criteria)
     parts = [title, description, checklist and f"Acceptance criteria:{checklist}"]
+    if issue_url:
+        parts.append(f"Have the pull request close the issue, by saying in it: Closes {issue_url}")
     return "\n\n".join(part for part in parts if part)
+
+
+def instructed(prompt: str, instructions: str) -> str:
+    """Add a repository's standing instructions, unless they were pasted in already."""
+    section = f"Standing instructions for this repository:\n\n{instructions}"
+    return f"{prompt}\n\n{section}" if instructions and section not in prompt else prompt
 
 
 def marker_line(marker: UUID | str) -> str:

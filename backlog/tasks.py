@@ -15,14 +15,16 @@ from backlog.engine import (
 )
 from backlog.models import AgentAccount
 from backlog.operations.waking import wake
+from backlog.queries.queue import load_queue
 
 
 @shared_task(name="backlog.tick")
 def tick() -> None:
     heartbeat.beat()
+    queue = load_queue()
     for account in AgentAccount.objects.all():
         agent = account.agent
-        if sending.unsent(agent).exists():
+        if sending.is_due(agent, queue):
             wake("send", agent)
         if polling.is_due(account) or reading.due(agent).exists():
             wake("poll", agent)

@@ -12,8 +12,8 @@ from backlog.demo.pulls import replay_pull
 from backlog.demo.samples import SampleSession
 from backlog.demo.stand_in import StandIn
 from backlog.engine.activities import fetch_activities
+from backlog.engine.adopting import adopt
 from backlog.engine.observing import observe
-from backlog.engine.sending import adopt
 from backlog.models import Activity, AgentSession, BacklogItem, Event, EventKind, Source
 from backlog.operations.actors import Actor
 from backlog.operations.changes import record

@@ -34,7 +34,8 @@ def at_agent(agent: str) -> SessionQuerySet:
 
 
 def is_due(account: AgentAccount) -> bool:
-    return _is_sweep_due(account) or account.sessions.open().filter(origin=Origin.HERE).exists()
+    sent = account.sessions.open().filter(origin=Origin.HERE).exclude(phase=states.Phase.WAITING)
+    return _is_sweep_due(account) or sent.exists()
 
 
 def _is_sweep_due(account: AgentAccount) -> bool:

@@ -7,8 +7,8 @@ from django.utils import timezone
 from backlog import states
 from backlog.agents.protocol import Profile
 from backlog.agents.types import RemoteSession, State
-from backlog.engine import sending
 from backlog.engine.activities import fetch_activities, store_patch
+from backlog.engine.adopting import adopt
 from backlog.engine.observing import news_in
 from backlog.engine.verdicts import ENDINGS, judge
 from backlog.models import AgentSession, Origin, Repository
@@ -44,10 +44,10 @@ def row_for(profile: Profile, remote: RemoteSession) -> AgentSession | None:
             remote = agent.read(remote.id)
     if marker := marker_in(remote.prompt):
         if ours := sessions.filter(marker=marker, remote_id="").first():
-            sending.adopt(ours.pk, remote)
+            adopt(ours.pk, remote)
     elif not remote.prompt:
         # This agent does not show prompts, so only the sender's own search can tell.
-        sought = unanswered.filter(phase=Phase.SENDING) | unanswered.given_up()
+        sought = unanswered.open() | unanswered.given_up()
         if sought.filter(attempted_at__range=(born - CLOCK_SKEW, born + CLOCK_SKEW)).exists():
             return None
     with change():

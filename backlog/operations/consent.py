@@ -8,6 +8,7 @@ from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.operations.cleaning import clean_agent, clean_repo
 from backlog.operations.errors import ConsentRequired
+from backlog.operations.withdrawing import withdraw
 
 
 def consent_meaning(repo: str, profile: Profile) -> str:
@@ -42,6 +43,8 @@ def revoke_consent(*, actor: Actor, repo: str, agent: str) -> bool:
         text = f"Revoked consent for {consent.repository} to go to {profile.label}"
         consent.delete()
         record(EventKind.CONSENT, text, actor=actor)
+        because = f"consent for {consent.repository} to go to {profile.label} was revoked."
+        withdraw(consent.repository.sessions.filter(account=profile.name), because, actor=actor)
     return True
 
 

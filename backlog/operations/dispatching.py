@@ -4,43 +4,38 @@ import logging
 import time
 from dataclasses import dataclass
 
-from django.utils import timezone
-
-from backlog import limits, prompts
-from backlog.agents.protocol import Capability, Profile
+from backlog import limits
+from backlog.agents.protocol import Profile
 from backlog.models import (
     AgentAccount,
     AgentSession,
     BacklogItem,
     EventKind,
-    Repository,
-    Source,
 )
 from backlog.operations.actors import Actor
+from backlog.operations.blockers import require_unblocked
 from backlog.operations.caps import require_capacity
-from backlog.operations.changes import change, record
+from backlog.operations.changes import change
 from backlog.operations.choosing import choose_agent
 from backlog.operations.cleaning import clean_branch, clean_text
 from backlog.operations.consent import require_consent
-from backlog.operations.errors import AgentRefused, Conflict, Invalid, Refusal
+from backlog.operations.enlisting import default_prompt, enlist, enqueue
+from backlog.operations.errors import AgentRefused, Blocked, CapReached, Refusal
 from backlog.operations.lookups import find_item, find_session
+from backlog.operations.readiness import (
+    pushed_branch,
+    require_plan_support,
+    require_ready,
+    require_unchanged,
+)
 from backlog.operations.sources import load_source
-from backlog.operations.transitions import follow_session
 from backlog.operations.waking import wake
 from backlog.queries.offers import Offers
+from backlog.queries.queue import load_queue
 from backlog.queries.usage import Usage, usage_of
-from backlog.states import Phase, Status
+from backlog.states import Phase
 
 REFUSAL_WAIT_SECONDS = 5
-
-
-class AlreadyDispatched(Conflict):
-    def __init__(self, session: AgentSession) -> None:
-        super().__init__(
-            f"Item {session.item_id} was already dispatched: session {session.pk} is "
-            f"“{session.badge}”. Follow that session, or stop it first."
-        )
-        self.session = session
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +53,11 @@ class Draft:
     usage: Usage
     warnings: list[str]
     problem: str
+    # The problem is only that it has to wait.
+    can_queue: bool
+    # Added to the prompt when it is sent.
+    instructions: str
+    blockers: list[BacklogItem]
 
 
 def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> Draft:
@@ -65,25 +65,30 @@ def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> D
     actor.require_member()
     item = find_item(item_id)
     offer = Offers.load().for_item(item, agent)
-    profile, repository = _destination(item, offer.profile.name if offer else None)
+    repository = require_ready(item)
+    profile = choose_agent(offer.profile.name if offer else None, repository)
     account = AgentAccount.load(profile.name)
-    source, problem = None, ""
+    source, problem, can_queue = None, "", False
     try:
         source = load_source(repository, profile)
+        require_unblocked(item)
         require_capacity(account)
     except Refusal as refusal:
-        problem = str(refusal)
+        problem, can_queue = str(refusal), isinstance(refusal, Blocked | CapReached)
     return Draft(
         item=item,
         profile=profile,
         branch=item.branch or (source.default_branch if source else ""),
         branches=source.branches if source else [],
-        prompt=_default_prompt(item),
+        prompt=default_prompt(item),
         feedback=_feedback(item),
         has_consent=repository.consents.filter(agent=profile.name).exists(),
         usage=usage_of(account),
         warnings=[_warning(session) for session in item.sessions.given_up()],
         problem=problem,
+        can_queue=can_queue,
+        instructions=repository.instructions,
+        blockers=list(item.blocked_by.unfinished().order_by("pk")),
     )
 
 
@@ -96,31 +101,33 @@ def dispatch_item(
     prompt: str = "",
     require_plan_approval: bool = False,
     open_pull_request: bool = True,
+    queue: bool = False,
 ) -> AgentSession:
-    """Record a session for the item, and wait a moment in case the agent refuses it."""
+    """Record a session for the item, and wait a moment in case the agent refuses it.
+
+    With `queue`, it waits its turn instead of being refused for a cap or a blocker.
+    """
     actor.require_member()
     item = find_item(item_id)
-    profile, repository = _destination(item, agent)
-    prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT) or _default_prompt(item)
+    repository = require_ready(item)
+    profile = choose_agent(agent, repository)
+    prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT)
     branch = clean_branch(branch) or item.branch
-    if require_plan_approval and not profile.can(Capability.APPROVE_PLAN):
-        raise Invalid(
-            f"{profile.label} cannot wait for its plan to be approved. Dispatch without that.",
-            field="require_plan_approval",
-        )
+    if require_plan_approval:
+        require_plan_support(profile)
     try:
         require_consent(repository, profile)
         session = AgentSession(
             account_id=profile.name,
             item=item,
             repository=repository,
-            branch=_pushed_branch(branch, load_source(repository, profile), profile),
+            branch=pushed_branch(branch, load_source(repository, profile), profile),
             title=item.title,
-            prompt=prompt,
+            custom_prompt="" if prompt == default_prompt(item) else prompt,
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
         )
-        _claim(session, item, actor)
+        _claim(session, item, actor, queue=queue)
     except Refusal as refusal:
         logging.getLogger(profile.name).info(
             "%s dispatch rejected: item=%s %s", profile.name, item.pk, refusal
@@ -132,38 +139,6 @@ def dispatch_item(
 def send_now(session: AgentSession) -> AgentSession:
     """Have a recorded session sent, and wait a moment in case the agent refuses it."""
     return _await_answer(session) if wake("send", session.agent) else session
-
-
-def enlist(session: AgentSession, text: str, actor: Actor) -> None:
-    """Inside `change()`: save a new session, taking a slot and its item together."""
-    require_capacity(AgentAccount.load(session.agent))
-    session.prompt = prompts.marked(session.prompt, session.marker)
-    session.sender, session.sent_by = actor.user, actor.name
-    session.phase, session.counted_at = Phase.SENDING, timezone.now()
-    session.save()
-    BacklogItem.objects.filter(pk=session.item_id or 0).update(
-        latest_session=session, moved_by_person=False
-    )
-    record(EventKind.DISPATCHED, text, actor=actor, session=session, phase=session.phase)
-    follow_session(session)
-
-
-def _destination(item: BacklogItem, agent: str | None) -> tuple[Profile, Repository]:
-    if item.latest_session and item.latest_session.is_open:
-        raise AlreadyDispatched(item.latest_session)
-    if item.status != Status.READY:
-        raise Conflict(
-            f"Item {item.pk} is in {item.get_status_display()}. Move it to Ready to dispatch it."
-        )
-    if item.repository is None:
-        raise Conflict("Give this item a repository first.")
-    return choose_agent(agent, item.repository), item.repository
-
-
-def _default_prompt(item: BacklogItem) -> str:
-    return prompts.compose(
-        title=item.title, description=item.description, criteria=item.acceptance_criteria
-    )
 
 
 def _feedback(item: BacklogItem) -> str:
@@ -186,41 +161,25 @@ def _warning(session: AgentSession) -> str:
     )
 
 
-def _pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
-    branch = branch or (source.default_branch if source else "")
-    if not branch:
-        raise Invalid(
-            "We could not learn the repository's default branch. Name a branch. "
-            f"{'' if source else profile.likely_cause}".strip(),
-            field="branch",
-        )
-    if source and source.branches and branch not in {*source.branches, source.default_branch}:
-        raise Invalid(
-            f"The branch “{branch}” is not on GitHub. Push it, or choose one that is.",
-            field="branch",
-        )
-    return branch
-
-
-def _claim(session: AgentSession, seen: BacklogItem, actor: Actor) -> None:
+def _claim(session: AgentSession, seen: BacklogItem, actor: Actor, *, queue: bool) -> None:
     """Check everything again under the lock."""
     with change():
-        item = find_item(seen.pk)
-        # Even one that has ended since: this request was racing it, not retrying it.
-        if item.latest_session and item.latest_session != seen.latest_session:
-            raise AlreadyDispatched(item.latest_session)
-        profile, repository = _destination(item, session.agent)
-        if repository != session.repository:
-            raise Conflict("The item's repository has just been changed. Check it and try again.")
-        require_consent(repository, profile)
-        text = f"Dispatched to {profile.label} on {repository}, branch {session.branch}"
-        enlist(session, text, actor)
+        session.item = item = find_item(seen.pk)
+        require_unchanged(item, seen)
+        repository = require_ready(item)
+        require_consent(repository, choose_agent(session.agent, repository))
+        if queue:
+            enqueue(session, actor)
+        else:
+            require_unblocked(item)
+            enlist(session, actor)
 
 
 def _await_answer(session: AgentSession) -> AgentSession:
-    unanswered = AgentSession.objects.filter(
-        pk=session.pk, phase=Phase.SENDING, note="", problem=""
-    )
+    phases = [Phase.SENDING]
+    if session.queued_at and load_queue().next_for(session.agent) == session:
+        phases.append(Phase.WAITING)
+    unanswered = AgentSession.objects.filter(pk=session.pk, phase__in=phases, note="", problem="")
     deadline = time.monotonic() + REFUSAL_WAIT_SECONDS
     while unanswered.exists() and time.monotonic() < deadline:
         time.sleep(0.05)

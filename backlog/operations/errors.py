@@ -25,6 +25,10 @@ class Conflict(Refusal):
     """Things are no longer as the actor saw them."""
 
 
+class Blocked(Conflict):
+    """Other items have to be done first."""
+
+
 class ConsentRequired(Refusal):
     def __init__(self, message: str, *, repo: str, agent: str) -> None:
         super().__init__(message)

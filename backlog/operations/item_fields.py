@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from backlog import limits
 from backlog.models import BacklogItem, Label, Repository, User
+from backlog.operations.blockers import clean_blockers, store_blockers
 from backlog.operations.cleaning import clean_branch, clean_line, clean_repo, clean_text
 from backlog.operations.errors import Invalid
 from backlog.states import Priority, Status
@@ -22,6 +23,7 @@ class ItemFields(TypedDict, total=False):
     priority: int | str
     labels: Sequence[str]
     assignee: str
+    blocked_by: Sequence[int]
 
 
 def clean_fields(fields: ItemFields) -> dict[str, Any]:
@@ -38,11 +40,13 @@ def store_fields(item: BacklogItem, fields: dict[str, Any]) -> None:
             item.repository = Repository.objects.ensure(value) if value else None
         elif name == "assignee":
             item.assignee = _find_person(value) if value else None
-        elif name != "labels":
+        elif name not in ("labels", "blocked_by"):
             setattr(item, name, value)
     item.save()
     if "labels" in fields:
         item.labels.set([_ensure_label(name) for name in fields["labels"]])
+    if "blocked_by" in fields:
+        store_blockers(item, fields["blocked_by"])
 
 
 def clean_status(value: str) -> Status:
@@ -107,4 +111,5 @@ _CLEANERS: dict[str, Callable[[Any], object]] = {
     "priority": _clean_priority,
     "labels": _clean_labels,
     "assignee": partial(clean_line, field="assignee", limit=limits.TITLE),
+    "blocked_by": clean_blockers,
 }

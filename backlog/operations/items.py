@@ -14,11 +14,16 @@ from backlog.operations.errors import Conflict
 from backlog.operations.item_fields import ItemFields, clean_fields, clean_status, store_fields
 from backlog.operations.lookups import find_item
 from backlog.operations.transitions import set_status, top_of
+from backlog.operations.withdrawing import follow_edit
 from backlog.queries.board import below
 from backlog.queries.items import plain_fields
 from backlog.states import Status
 
-WORDING = {"repo": "repository", "acceptance_criteria": "acceptance criteria"}
+WORDING = {
+    "repo": "repository",
+    "acceptance_criteria": "acceptance criteria",
+    "blocked_by": "blockers",
+}
 
 
 def create_item(
@@ -52,6 +57,7 @@ def update_item(
         changed = [name for name, value in plain_fields(item).items() if value != before[name]]
         if changed:
             _count_edit(item, changed, actor=actor, version=version)
+            follow_edit(item, changed, actor=actor)
         if status is not None and status != item.status:
             return move_item(actor=actor, item_id=item_id, status=status)
     return item
@@ -66,6 +72,8 @@ def move_item(
     with change():
         item = find_item(item_id)
         if column != item.status and item.has_open_session:
+            if item.sessions.waiting().exists():
+                raise Conflict(f"#{item.pk} is in the queue. Cancel that, then move the item.")
             raise Conflict(f"#{item.pk} has an open session. Stop it first, then move the item.")
         set_status(item, column, actor=actor)
         item.position = top_of(column) if after_id is None else _room_below(after_id, column)

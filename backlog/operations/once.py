@@ -38,6 +38,7 @@ def create_session(
     branch: str = "",
     require_plan_approval: bool = False,
     open_pull_request: bool = True,
+    queue: bool = False,
 ) -> AgentSession:
     """Make an item and dispatch it. A refused dispatch keeps the item, for a repeat to use."""
     prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT, required=True)
@@ -60,6 +61,7 @@ def create_session(
             prompt=prompt,
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
+            queue=queue,
         )
     except Refusal as refusal:
         if isinstance(refusal, Conflict | CapReached) and (first := sessions.first()):

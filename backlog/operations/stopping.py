@@ -22,17 +22,23 @@ def stop_session(*, actor: Actor, session_id: int) -> AgentSession:
             return session
         if not session.is_open:
             raise Conflict(f"This session has already ended ({session.badge}).")
-        if session.remote_id or session.attempted_at:
-            session.update(read_due_at=timezone.now())
-            set_phase(session, Phase.STOPPED, actor=actor, keep_watching=True)
-            # Said now and taken back later, so that a crash leaves the cautious version.
-            session.update(note=_may_go_on(session))
-        else:
-            session.update(counted_at=None)
-            set_phase(session, Phase.STOPPED, note="Nothing had been sent.", actor=actor)
+        call_off(session, actor=actor)
     if session.remote_id:
         halt(session)
     return session
+
+
+def call_off(session: AgentSession, *, because: str = "", actor: Actor | None) -> None:
+    """Inside `change()`: end an open session here, without telling the agent."""
+    if session.remote_id or session.attempted_at:
+        session.update(read_due_at=timezone.now())
+        set_phase(session, Phase.STOPPED, note=because, actor=actor, keep_watching=True)
+        # Said now and taken back later, so that a crash leaves the cautious version.
+        session.update(note=f"{because} {_may_go_on(session)}".strip())
+    else:
+        session.update(counted_at=None)
+        nothing = "It had not started." if session.refused_at else "Nothing had been sent."
+        set_phase(session, Phase.STOPPED, note=because or nothing, actor=actor)
 
 
 def halt(session: AgentSession, *, because: str = "") -> None:

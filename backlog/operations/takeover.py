@@ -1,6 +1,5 @@
 """A follow-up for an agent that takes no messages: a new session on the same pull request."""
 
-from backlog import prompts
 from backlog.agents.errors import AgentError
 from backlog.github.types import PullRequest, PullState
 from backlog.models import AgentSession, BacklogItem, EventKind
@@ -10,7 +9,8 @@ from backlog.operations.abilities import require_egress, require_no_rival
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.operations.choosing import choose_agent
-from backlog.operations.dispatching import enlist, send_now
+from backlog.operations.dispatching import send_now
+from backlog.operations.enlisting import enlist
 from backlog.operations.errors import AgentRefused, Conflict
 from backlog.operations.github import calling_github
 from backlog.operations.lookups import find_session
@@ -25,7 +25,7 @@ def take_over(*, actor: Actor, session: AgentSession, message: str) -> AgentSess
     with change():
         session = find_session(session.pk)
         if successor := _siblings(session).open().first():
-            if successor.prompt == prompts.marked(message, successor.marker):
+            if successor.custom_prompt == message:
                 return successor  # A double click.
             raise Conflict(
                 f"Session {successor.pk} ({successor.badge}) is already working on this pull "
@@ -34,7 +34,7 @@ def take_over(*, actor: Actor, session: AgentSession, message: str) -> AgentSess
         require_no_rival(session)
         require_egress(session)
         successor = _successor(session, pull, message)
-        enlist(successor, f"Followed up on pull request #{pull.number}: {message}", actor)
+        enlist(successor, actor, text=f"Followed up on pull request #{pull.number}: {message}")
         session.update(dismissed=True)
     return send_now(successor)
 
@@ -92,7 +92,7 @@ def _successor(session: AgentSession, pull: PullRequest, message: str) -> AgentS
         branch=pull.base_branch,
         head_branch=pull.head_branch,
         title=session.title,
-        prompt=message,
+        custom_prompt=message,
         pull_request_id=session.pull_request_id,
         pull_request_url=session.pull_request_url,
         pull_request_title=pull.title,

@@ -54,11 +54,13 @@ def set_phase(
     actor: Actor | None = None,
     keep_watching: bool = False,
     again: bool = False,
+    silently: bool = False,
 ) -> bool:
     """Move the session, and its item with it, unless it has moved since it was loaded.
 
     `keep_watching` marks an ending that is ours alone: the agent may still deliver. `again`
-    marks a return to a phase that has already been counted and announced.
+    marks a return to a phase that has already been counted and announced. `silently` leaves the
+    Event to the caller.
     """
     previous, now = Phase(session.phase), timezone.now()
     if previous == phase:
@@ -79,8 +81,9 @@ def set_phase(
         if not session.unmoved().update(**fields):
             return False
         vars(session).update(fields)
-        text = f"{session.profile.label}: {phase.label}" + (f". {note}" if note else "")
-        record(EventKind.PHASE, text, actor=actor, session=session, phase=phase)
+        if not silently:
+            text = f"{session.profile.label}: {phase.label}" + (f". {note}" if note else "")
+            record(EventKind.PHASE, text, actor=actor, session=session, phase=phase)
         follow_session(session)
         if not again:
             _count_ending(session, previous)

@@ -25,6 +25,7 @@ def plain_fields(item: BacklogItem) -> dict[str, Any]:
         "priority": item.priority,
         "labels": [label.name for label in item.labels.all()],
         "assignee": item.assignee.username if item.assignee else "",
+        "blocked_by": sorted(item.blocked_by.values_list("pk", flat=True)),
     }
 
 

@@ -10,9 +10,24 @@ class Usage:
     slots: int
     slots_used: int
     daily: int
-    daily_used: int
-    # While the daily cap is reached: when enough of it has rolled off to start another.
-    daily_frees_at: datetime | None
+    # When each share of the daily cap was taken, latest first.
+    counted: list[datetime]
+
+    @property
+    def daily_used(self) -> int:
+        return len(self.counted)
+
+    @property
+    def daily_frees_at(self) -> datetime | None:
+        """While the daily cap is reached: when enough of it has rolled off to start another."""
+        return self.room_at(0)
+
+    def room_at(self, ahead: int) -> datetime | None:
+        """The same, for a task with so many others ahead of it, if that can be told yet."""
+        in_the_way = self.daily - 1 - ahead
+        return (
+            self.counted[in_the_way] + QUOTA_WINDOW if 0 <= in_the_way < self.daily_used else None
+        )
 
     @property
     def slots_left(self) -> int:
@@ -25,14 +40,10 @@ class Usage:
 
 def usage_of(account: AgentAccount) -> Usage:
     sessions = AgentSession.objects.filter(account=account)
-    counted = list(
-        sessions.using_quota().order_by("-counted_at").values_list("counted_at", flat=True)
-    )
-    in_the_way = counted[account.max_daily - 1] if 0 < account.max_daily <= len(counted) else None
+    counted = sessions.using_quota().order_by("-counted_at").values_list("counted_at", flat=True)
     return Usage(
         slots=account.max_concurrent,
         slots_used=sessions.holding_a_slot().count(),
         daily=account.max_daily,
-        daily_used=len(counted),
-        daily_frees_at=in_the_way + QUOTA_WINDOW if in_the_way else None,
+        counted=list(filter(None, counted)),
     )

@@ -13,9 +13,10 @@ from backlog.models import AgentAccount, BacklogItem, Source
 from backlog.operations.actors import Actor
 from backlog.operations.cleaning import clean_agent
 from backlog.operations.consent import consent_meaning, find_consent, grant_consent
-from backlog.operations.dispatching import AlreadyDispatched, Draft, dispatch_item, draft_dispatch
+from backlog.operations.dispatching import Draft, dispatch_item, draft_dispatch
 from backlog.operations.errors import Conflict, ConsentRequired, Invalid
 from backlog.operations.lookups import find_item
+from backlog.operations.readiness import AlreadyDispatched
 from backlog.queries.offers import Offers
 from backlog.queries.usage import usage_of
 from backlog.web.helpers import actor_of, done, refusals_on

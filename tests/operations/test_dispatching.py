@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 
 from backlog.models import AgentAccount, AgentSession
-from backlog.operations.dispatching import AlreadyDispatched, dispatch_item, draft_dispatch
+from backlog.operations.dispatching import dispatch_item, draft_dispatch
 from backlog.operations.errors import (
     AgentRefused,
     CapReached,
@@ -15,6 +15,7 @@ from backlog.operations.errors import (
     Invalid,
     Refusal,
 )
+from backlog.operations.readiness import AlreadyDispatched
 from backlog.queries.offers import Offers
 from backlog.simulator.faults import Status
 from tests.looks import standing

@@ -36,6 +36,7 @@ def test_an_item_is_created_from_plain_values(member):
         "priority": Priority.HIGH,
         "labels": ["bug"],
         "assignee": "member",
+        "blocked_by": [],
     }
     assert history(item) == ["Created in Ready"]
 

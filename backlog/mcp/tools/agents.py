@@ -124,6 +124,7 @@ def _load_sources(agent: str | None) -> list[Profile]:
 
 def _usage(account: AgentAccount, offers: Offers) -> AgentUsage:
     obstacle = offers.enabled.get(account.agent, "")
+    usage = usage_of(account)
     return AgentUsage(
         agent=account.agent,
         enabled=account.enabled,
@@ -134,7 +135,11 @@ def _usage(account: AgentAccount, offers: Offers) -> AgentUsage:
             "session.completed": account.completed_count,
             "session.failed": account.failed_count,
         },
-        **vars(usage_of(account)),
+        slots=usage.slots,
+        slots_used=usage.slots_used,
+        daily=usage.daily,
+        daily_used=usage.daily_used,
+        daily_frees_at=usage.daily_frees_at,
     )
 
 

@@ -1,0 +1,147 @@
+"""Queueing many items at once, and pausing the queue."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from backlog.agents.protocol import Profile
+from backlog.models import AgentSession, BacklogItem, EventKind, Installation, Repository, Source
+from backlog.operations.actors import Actor
+from backlog.operations.changes import change, record
+from backlog.operations.choosing import choose_agent
+from backlog.operations.consent import find_consent, require_consent
+from backlog.operations.enlisting import enqueue
+from backlog.operations.errors import Conflict, Refusal
+from backlog.operations.lookups import find_item
+from backlog.operations.readiness import pushed_branch, require_plan_support, require_unchanged
+from backlog.operations.sources import load_source
+from backlog.operations.transitions import set_status
+from backlog.operations.waking import wake
+from backlog.states import Phase, Status
+
+
+@dataclass(frozen=True)
+class Need:
+    """Consent that so many of the items lack."""
+
+    repository: Repository
+    profile: Profile
+    count: int
+
+
+@dataclass(frozen=True)
+class Queued:
+    sessions: list[AgentSession] = field(default_factory=list)
+    # Why, by item id.
+    skipped: dict[int, str] = field(default_factory=dict)
+
+
+def missing_consent(
+    *, actor: Actor, item_ids: Iterable[int], agent: str | None = None
+) -> list[Need]:
+    actor.require_member()
+    groups, _ = _by_repository(item_ids)
+    needs = []
+    for repository, items in groups.items():
+        with suppress(Refusal):  # Consent would not help these.
+            profile = choose_agent(agent, repository)
+            if not find_consent(repository.name, profile):
+                needs.append(Need(repository, profile, len(items)))
+    return sorted(needs, key=lambda need: need.repository.name.lower())
+
+
+def queue_items(
+    *,
+    actor: Actor,
+    item_ids: Iterable[int],
+    agent: str | None = None,
+    require_plan_approval: bool = False,
+    open_pull_request: bool = True,
+) -> Queued:
+    """Queue all that can be, asking the agent once about each repository. Ideas become ready."""
+    actor.require_member()
+    groups, skipped = _by_repository(item_ids)
+    cleared: list[tuple[BacklogItem, Profile, Source | None]] = []
+    for repository, items in groups.items():
+        try:
+            profile = choose_agent(agent, repository)
+            if require_plan_approval:
+                require_plan_support(profile)
+            require_consent(repository, profile)
+            source = load_source(repository, profile)
+        except Refusal as refusal:
+            skipped |= {item.pk: str(refusal) for item in items}
+        else:
+            cleared += [(item, profile, source) for item in items]
+
+    queued = Queued(skipped=skipped)
+    # One change, so that the queue starts with the most pressing and not with the first to join.
+    with change():
+        # Each idea goes to the top of Ready, so the lowest goes first.
+        for seen, profile, source in sorted(cleared, key=lambda c: (-c[0].position, -c[0].pk)):
+            try:
+                item = find_item(seen.pk)
+                require_unchanged(item, seen)
+                repository = _require_queueable(item)
+                require_consent(repository, profile)
+                branch = pushed_branch(item.branch, source, profile)
+            except Refusal as refusal:
+                skipped[seen.pk] = str(refusal)
+                continue
+            set_status(item, Status.READY, actor=actor)
+            session = AgentSession(
+                account_id=profile.name,
+                item=item,
+                repository=repository,
+                branch=branch,
+                title=item.title,
+                require_plan_approval=require_plan_approval,
+                open_pull_request=open_pull_request,
+            )
+            enqueue(session, actor)
+            queued.sessions.insert(0, session)
+    for name in {session.agent for session in queued.sessions}:
+        wake("send", name)
+    return queued
+
+
+def set_paused(*, actor: Actor, paused: bool) -> None:
+    """A paused queue starts nothing. Running sessions and direct dispatches carry on."""
+    actor.require_member()
+    with change():
+        changed = Installation.objects.filter(queue_paused_at__isnull=paused).update(
+            queue_paused_at=timezone.now() if paused else None,
+            queue_paused_by=actor.name if paused else "",
+        )
+        if changed:
+            text = f"{'Paused' if paused else 'Resumed'} the queue"
+            record(EventKind.SETTINGS, text, actor=actor)
+
+
+def _by_repository(
+    item_ids: Iterable[int],
+) -> tuple[dict[Repository, list[BacklogItem]], dict[int, str]]:
+    """The items that could be queued, and why each of the rest cannot."""
+    groups: dict[Repository, list[BacklogItem]] = {}
+    skipped = {}
+    for item_id in dict.fromkeys(item_ids):
+        try:
+            item = find_item(item_id)
+            repository = _require_queueable(item)
+        except Refusal as refusal:
+            skipped[item_id] = str(refusal)
+        else:
+            groups.setdefault(repository, []).append(item)
+    return groups, skipped
+
+
+def _require_queueable(item: BacklogItem) -> Repository:
+    if item.latest_session and item.latest_session.phase == Phase.WAITING and item.has_open_session:
+        raise Conflict("It is already in the queue.")
+    if item.has_open_session or item.status not in (Status.IDEA, Status.READY):
+        raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
+    if item.repository is None:
+        raise Conflict("Give this item a repository first.")
+    return item.repository

@@ -1,0 +1,28 @@
+"""Which items wait for which."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Q
+from django.utils.text import get_text_list
+
+from backlog.models import BacklogItem
+
+NAMED = 5
+
+
+def links(*conditions: Q) -> defaultdict[int, list[int]]:
+    """Each item's blockers, by id."""
+    rows = BacklogItem.blocked_by.through.objects.filter(*conditions).order_by("to_backlogitem_id")
+    blockers_of = defaultdict(list)
+    for item_id, blocker_id in rows.values_list("from_backlogitem", "to_backlogitem"):
+        blockers_of[item_id].append(blocker_id)
+    return blockers_of
+
+
+def numbered(ids: Sequence[int]) -> str:
+    """Such as "#3, #7 and #12"."""
+    names = [f"#{pk}" for pk in ids[:NAMED]]
+    if rest := len(ids) - len(names):
+        names.append(f"{rest} more")
+    return str(get_text_list(list(names), "and"))

@@ -1,0 +1,196 @@
+"""The queue: what starts next, and why the rest waits. The engine and the pages share this."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum, auto
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from backlog import states
+from backlog.models import AgentAccount, AgentSession, BacklogItem, Installation
+from backlog.queries.blockers import links, numbered
+from backlog.queries.offers import Offers
+from backlog.queries.usage import Usage, usage_of
+from backlog.states import Phase, Status
+
+_ORDER = ("item__priority", "item__position", "item_id")
+_LONG_TEXTS = (
+    *("prompt", "custom_prompt", "repository__instructions"),
+    *("item__description", "item__acceptance_criteria"),
+)
+
+
+class Reason(StrEnum):
+    NEXT = auto()
+    PAUSED = auto()
+    BLOCKED = auto()
+    # One of its blockers was archived, so only a person can let it go.
+    STRANDED = auto()
+    AGENT = auto()
+    BACKOFF = auto()
+    REVIEW = auto()
+    DAILY = auto()
+    SLOTS = auto()
+
+
+@dataclass(frozen=True)
+class Wait:
+    session: AgentSession
+    place: int
+    blockers: list[int]
+    reason: Reason
+    text: str
+    # The earliest that it can start, where that is known.
+    starts_at: datetime | None = None
+
+
+class Queue:
+    """Read once for a page or a round. A longer queue takes no more queries."""
+
+    @cached_property
+    def waits(self) -> list[Wait]:
+        """By priority, then board order."""
+        waiting = AgentSession.objects.waiting().select_related("item", "repository", "account")
+        sessions = list(waiting.defer(*_LONG_TEXTS).order_by(*_ORDER))
+        return list(_Planner(self.paused_by).plan(sessions)) if sessions else []
+
+    @cached_property
+    def by_item(self) -> dict[int | None, Wait]:
+        return {wait.session.item_id: wait for wait in self.waits}
+
+    @cached_property
+    def backoffs(self) -> list[AgentAccount]:
+        resting = AgentAccount.objects.filter(queue_resumes_at__gt=timezone.now())
+        return list(resting.order_by("pk"))
+
+    @property
+    def paused_at(self) -> datetime | None:
+        return self._installation.queue_paused_at
+
+    @property
+    def paused_by(self) -> str:
+        return self._installation.queue_paused_by
+
+    def next_for(self, agent: str) -> AgentSession | None:
+        startable = (wait.session for wait in self.waits if wait.reason == Reason.NEXT)
+        return next((session for session in startable if session.agent == agent), None)
+
+    @cached_property
+    def _installation(self) -> Installation:
+        return Installation.load()
+
+
+def load_queue() -> Queue:
+    return Queue()
+
+
+def stranded_items() -> QuerySet[Any]:
+    """Items still to do that wait for one which never will be, with `since` when."""
+    abandoned = BacklogItem.objects.abandoned()
+    first = abandoned.filter(blocks=OuterRef("pk")).order_by("moved_at").values("moved_at")[:1]
+    dependants = BacklogItem.blocked_by.through.objects.filter(to_backlogitem__in=abandoned)
+    return BacklogItem.objects.filter(
+        pk__in=dependants.values("from_backlogitem"), status__in=(Status.IDEA, Status.READY)
+    ).annotate(since=Subquery(first))
+
+
+Verdict = tuple[Reason, str] | tuple[Reason, str, datetime | None]
+
+
+class _Planner:
+    """Walks the queue in order, handing out what room there is."""
+
+    def __init__(self, paused_by: str) -> None:
+        queued = Q(from_backlogitem__in=AgentSession.objects.waiting().values("item"))
+        self._paused_by = paused_by
+        self._blockers = links(queued, Q(to_backlogitem__in=BacklogItem.objects.unfinished()))
+        self._abandoned = links(queued, Q(to_backlogitem__in=BacklogItem.objects.abandoned()))
+        self._obstacles = Offers.load().enabled
+        self._reviews = _reviews_due()
+        self._usage: dict[str, Usage] = {}
+        # For each agent, how many are in line for its caps alone.
+        self._ahead: Counter[str] = Counter()
+        self._in_doubt: set[str] = set()
+
+    def plan(self, sessions: list[AgentSession]) -> Iterator[Wait]:
+        self._in_doubt = {session.agent for session in sessions if session.attempted_at}
+        for place, session in enumerate(sessions, start=1):
+            verdict = (
+                self._held_by_blockers(session)
+                or self._held_by_people(session)
+                or self._held_by_reviews(session)
+                or self._held_by_backoff(session)
+                or self._turn(session)
+            )
+            yield Wait(session, place, self._blockers[session.item_id or 0], *verdict)
+
+    def _held_by_blockers(self, session: AgentSession) -> Verdict | None:
+        if ids := self._abandoned[session.item_id or 0]:
+            return (
+                Reason.STRANDED,
+                f"Blocked by archived {numbered(ids)} until someone releases it.",
+            )
+        if ids := self._blockers[session.item_id or 0]:
+            return Reason.BLOCKED, f"Blocked by {numbered(ids)}."
+        return None
+
+    def _held_by_people(self, session: AgentSession) -> Verdict | None:
+        if self._paused_by:
+            return Reason.PAUSED, f"The queue was paused by {self._paused_by}."
+        switched_off = f"{session.account} is switched off. An admin can turn it on in Settings."
+        if obstacle := self._obstacles.get(session.agent, switched_off):
+            return Reason.AGENT, obstacle
+        return None
+
+    def _held_by_reviews(self, session: AgentSession) -> Verdict | None:
+        repository = session.repository
+        if not (repository and repository.review_limit and session.open_pull_request):
+            return None
+        if self._reviews[repository.pk] < repository.review_limit:
+            return None
+        return Reason.REVIEW, (
+            f"{repository} is at its limit of {repository.review_limit} awaiting review, "
+            "counting work under way."
+        )
+
+    def _held_by_backoff(self, session: AgentSession) -> Verdict | None:
+        account, now = session.account, timezone.now()
+        if account.queue_resumes_at and account.queue_resumes_at > now:
+            return Reason.BACKOFF, f"Backing off. {account.queue_problem}", account.queue_resumes_at
+        if account.backoff_until and account.backoff_until > now:
+            return Reason.BACKOFF, f"{account} asked us to slow down.", account.backoff_until
+        if session.agent in self._in_doubt:
+            return Reason.BACKOFF, f"Making sure that {account} did not start a task it refused."
+        return None
+
+    def _turn(self, session: AgentSession) -> Verdict:
+        account = session.account
+        if account.pk not in self._usage:
+            self._usage[account.pk] = usage_of(account)
+        usage, ahead = self._usage[account.pk], self._ahead[account.pk]
+        self._ahead[account.pk] += 1
+        behind = f" {ahead} ahead of it." if ahead else ""
+        if ahead >= usage.daily_left:
+            text = f"Waiting for {account}'s daily cap of {usage.daily}.{behind}"
+            return Reason.DAILY, text, usage.room_at(ahead)
+        if ahead >= usage.slots_left:
+            return Reason.SLOTS, f"Waiting for a {account} slot ({usage.slots} at once).{behind}"
+        self._reviews[session.repository_id] += session.open_pull_request
+        return Reason.NEXT, "About to start."
+
+
+def _reviews_due() -> Counter[int | None]:
+    """By repository: pull requests that await review, and those that running work will open."""
+    awaiting = Q(status=Status.REVIEW, latest_session__phase=Phase.NEEDS_REVIEW)
+    coming = Q(
+        status=Status.IN_PROGRESS,
+        latest_session__phase__in=states.HOLDS_SLOT,
+        latest_session__open_pull_request=True,
+    )
+    items = BacklogItem.objects.filter(awaiting | coming, latest_session__history=False)
+    return Counter(dict(items.values_list("latest_session__repository").annotate(Count("pk"))))
