@@ -37,7 +37,8 @@ FAILURE = "The tests did not pass, and it could not find out why."
 
 
 def add_past(board: Samples, github: GitHubSimulator, sender: Actor) -> None:
-    chance, rows = Random(SEED), Rows(github, sender)
+    chance = Random(SEED)
+    rows = Rows(chance, github, sender)
     chores = [
         (repository, chore.format(part))
         for repository in board.repositories
@@ -66,6 +67,7 @@ def _working_hour(chance: Random) -> datetime:
 class Rows:
     """Unsaved rows, gathered so that each table takes one insert."""
 
+    chance: Random
     github: GitHubSimulator
     sender: Actor
     items: list[BacklogItem] = field(default_factory=list)
@@ -137,6 +139,9 @@ class Rows:
             number=remote.number,
             url=remote.url,
             state=PullState.MERGED if merged else PullState.CLOSED,
+            changed_files=self.chance.randint(1, 6),
+            additions=self.chance.randint(5, 120),
+            deletions=self.chance.randint(0, 40),
             opened_at=opened.at,
             merged_at=remote.merged_at,
             closed_at=remote.closed_at,

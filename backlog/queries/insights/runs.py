@@ -71,10 +71,11 @@ def sent_from_here(period: Period) -> QuerySet[AgentSession]:
     return ours.exclude(attempted_at=None).exclude(phase=Phase.WAITING)
 
 
-def taken_over() -> Exists:
-    """A later session works on the same pull request, and speaks for it."""
-    sharing = AgentSession.objects.filter(pull_request=OuterRef("pull_request"), history=False)
-    return Exists(sharing.filter(pk__gt=OuterRef("pk")))
+def successors(*, of: str = "") -> QuerySet[AgentSession]:
+    """Later sessions on the outer session's pull request. `of` is the path to that session."""
+    return AgentSession.objects.filter(
+        pull_request=OuterRef(f"{of}pull_request"), pk__gt=OuterRef(f"{of}pk"), history=False
+    ).order_by("pk")
 
 
 def runs_in(period: Period) -> list[Run]:
@@ -85,7 +86,8 @@ def runs_in(period: Period) -> list[Run]:
         Coalesce("pull_request__merged_at", "pull_request__closed_at", "phase_since"),
         "phase_since",
         Subquery(deliveries.values("created_at")[:1]),
-        taken_over(),
+        # A pull request ends once, with the last session that worked on it.
+        Exists(successors()),
     )
     runs = []
     for agent, repo, item, phase, sent_at, decided_at, since, delivered_at, superseded in rows:
