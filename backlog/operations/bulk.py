@@ -23,6 +23,13 @@ class Outcome:
     done: list[BacklogItem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
+    @property
+    def by_reason(self) -> list[tuple[str, list[BacklogItem]]]:
+        groups: dict[str, list[BacklogItem]] = {}
+        for item, reason in self.skipped:
+            groups.setdefault(reason, []).append(item)
+        return list(groups.items())
+
 
 def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outcome:
     """Put the items at the top of a column, in the order that they had."""
@@ -32,6 +39,8 @@ def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outco
     def move(item: BacklogItem) -> None:
         if item.status == column:
             raise Conflict(f"It is already in {column.label}.")
+        if item.has_open_session:
+            raise Conflict("It is queued or under way. Cancel or stop it first.")
         move_item(actor=actor, item_id=item.pk, status=column)
 
     with change():

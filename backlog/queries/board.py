@@ -1,7 +1,7 @@
 """The board's columns, in a number of queries that does not grow with the number of items."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.names import parse_repo
+from backlog.queries.blockers import links, numbered
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.pull_requests import FACT_FIELDS
+from backlog.queries.queue import Queue, Wait, load_queue
 from backlog.states import Status
 
 PAGE = 20
@@ -45,6 +47,9 @@ class Filters:
 class Card(NamedTuple):
     item: BacklogItem
     offer: Offer | None
+    wait: Wait | None
+    # The unfinished items that block it, such as "#3 and #7".
+    blockers: str
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Page:
     status: Status
     cards: list[Card]
     has_more: bool
+    queue: Queue
 
     @property
     def last(self) -> BacklogItem:
@@ -134,10 +140,25 @@ def _pages(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[Pa
     rows = rows.select_related(
         "repository", "assignee", "latest_session__account", "latest_session__pull_request"
     )
-    offers = Offers.load()
-    cards = [Card(item, offers.for_item(item)) for item in rows.only(*_CARD_FIELDS)]
+    shown, offers, queue = list(rows.only(*_CARD_FIELDS)), Offers.load(), load_queue()
+    blockers = _blockers(shown)
+    cards = [
+        Card(
+            item,
+            offers.for_item(item),
+            queue.by_item.get(item.pk) if item.status == Status.READY else None,
+            numbered(blockers[item.pk]),
+        )
+        for item in shown
+    ]
     pages = []
     for status, size in sizes.items():
         column = [card for card in cards if card.item.status == status]
-        pages.append(Page(status, column[:size], has_more=len(column) > size))
+        pages.append(Page(status, column[:size], has_more=len(column) > size, queue=queue))
     return pages
+
+
+def _blockers(items: Sequence[BacklogItem]) -> Mapping[int, list[int]]:
+    unstarted = [item.pk for item in items if item.status in (Status.IDEA, Status.READY)]
+    unfinished = BacklogItem.objects.unfinished()
+    return links(Q(from_backlogitem__in=unstarted), Q(to_backlogitem__in=unfinished))

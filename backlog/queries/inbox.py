@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import CharField, Exists, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import CharField, Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils import timezone
 
@@ -17,8 +17,9 @@ from backlog import states
 from backlog.agents.protocol import Capability
 from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
-from backlog.models import Activity, AgentAccount, AgentSession, Origin, Patch
+from backlog.models import Activity, AgentAccount, AgentSession, BacklogItem, Origin, Patch
 from backlog.queries.actions import Actions, actions_for
+from backlog.queries.queue import stranded_items
 from backlog.states import Phase, Status
 
 PAGE = 25
@@ -42,7 +43,7 @@ class Entry(NamedTuple):
     # Names the subject, whichever kind of entry it has at the moment.
     id: str
     since: datetime
-    about: AboutSession | AgentAccount
+    about: AboutSession | AgentAccount | BacklogItem
 
     @property
     def template(self) -> str:
@@ -103,6 +104,7 @@ def _waits() -> dict[str, QuerySet[Any]]:
         "review": sessions.filter(
             _item_in(Status.REVIEW) | (loose & has_result), phase__in=states.COMPLETED
         ),
+        "stranded": stranded_items(),
         "key": rejected.annotate(since=F("rejected_at")),
     }
 
@@ -134,6 +136,12 @@ def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
     }
 
 
+def _load_items(keys: Iterable[str]) -> dict[str, BacklogItem]:
+    abandoned = Prefetch("blocked_by", BacklogItem.objects.abandoned(), to_attr="abandoned")
+    items = BacklogItem.objects.filter(pk__in=keys).select_related("repository", "latest_session")
+    return {str(item.pk): item for item in items.prefetch_related(abandoned)}
+
+
 def _latest(sessions: QuerySet[AgentSession], kind: ActivityKind) -> QuerySet[Any, Any]:
     newest = Activity.objects.filter(session=OuterRef("pk"), kind=kind).reverse().values("pk")[:1]
     return sessions.annotate(newest=Subquery(newest)).values("newest")
@@ -141,5 +149,6 @@ def _latest(sessions: QuerySet[AgentSession], kind: ActivityKind) -> QuerySet[An
 
 _LOADERS: dict[str, Callable[[list[str]], dict[str, Any]]] = {
     "agentsession": _load_sessions,
+    "backlogitem": _load_items,
     "agentaccount": lambda keys: AgentAccount.objects.in_bulk(keys),
 }

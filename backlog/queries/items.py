@@ -6,12 +6,20 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef
 
 from backlog.models import AgentSession, BacklogItem, Event, Label, Patch, Repository, User
+from backlog.queries.queue import stranded_items
 
 
 class Timeline(NamedTuple):
     events: list[Event]
     # How many earlier events were left out.
     earlier: int
+
+
+class Links(NamedTuple):
+    blocked_by: list[BacklogItem]
+    blocks: list[BacklogItem]
+    # A blocker was archived unfinished, so a person has to release this item.
+    stranded: bool
 
 
 def plain_fields(item: BacklogItem) -> dict[str, Any]:
@@ -27,6 +35,15 @@ def plain_fields(item: BacklogItem) -> dict[str, Any]:
         "assignee": item.assignee.username if item.assignee else "",
         "blocked_by": sorted(item.blocked_by.values_list("pk", flat=True)),
     }
+
+
+def links_of(item: BacklogItem) -> Links:
+    brief = ("title", "status")
+    return Links(
+        blocked_by=list(item.blocked_by.only(*brief).order_by("pk")),
+        blocks=list(item.blocks.only(*brief).order_by("pk")),
+        stranded=stranded_items().filter(pk=item.pk).exists(),
+    )
 
 
 def sessions_of(item: BacklogItem) -> list[AgentSession]:

@@ -52,6 +52,13 @@ def elapsed(moment: datetime) -> SafeString:
 
 
 @register.filter
+def ahead(moment: datetime) -> SafeString:
+    """Such as "in 8 min"."""
+    minutes = max(0, int((moment - timezone.now()).total_seconds() // 60))
+    return _time(moment, "ahead", f"in {span(minutes)}")
+
+
+@register.filter
 def minutes_since(moment: datetime) -> int:
     return max(0, int((timezone.now() - moment).total_seconds() // 60))
 

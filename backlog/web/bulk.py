@@ -97,7 +97,7 @@ def report(request: HttpRequest, outcome: bulk.Outcome, wording: str) -> HttpRes
     count = len(outcome.done)
     summary = wording.format(items=f"{count} item{pluralize(count)}")
     if outcome.skipped:
-        context = {"summary": summary, "skipped": outcome.skipped}
+        context = {"summary": summary, "outcome": outcome}
         response = render(request, "bulk/report.html", context)
     else:
         response = done(request, f"{summary}.", to=reverse("board"))

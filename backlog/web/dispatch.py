@@ -1,6 +1,5 @@
 """The dispatch dialog."""
 
-from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -9,16 +8,17 @@ from django.shortcuts import render
 
 from backlog import prompts
 from backlog.agents.protocol import Capability, Profile
-from backlog.models import AgentAccount, BacklogItem, Source
+from backlog.models import AgentAccount, AgentSession, BacklogItem, Source
 from backlog.operations.actors import Actor
 from backlog.operations.cleaning import clean_agent
 from backlog.operations.consent import consent_meaning, find_consent, grant_consent
 from backlog.operations.dispatching import Draft, dispatch_item, draft_dispatch
-from backlog.operations.errors import Conflict, ConsentRequired, Invalid
+from backlog.operations.errors import Blocked, CapReached, Conflict, ConsentRequired, Invalid
 from backlog.operations.lookups import find_item
 from backlog.operations.readiness import AlreadyDispatched
 from backlog.queries.offers import Offers
 from backlog.queries.usage import usage_of
+from backlog.states import Phase
 from backlog.web.helpers import actor_of, done, refusals_on
 
 NAME_A_BRANCH = (
@@ -97,7 +97,8 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
     actor = actor_of(request)
     actor.require_member()
     item, profile = find_item(item_id), clean_agent(request.POST.get("agent", ""))
-    form = DispatchForm(data=request.POST)
+    form, queue = DispatchForm(data=request.POST), "queue" in request.POST
+    can_queue = queue
     if form.is_valid():
         with refusals_on(form):
             # What the dialog named, which is all that the person can have agreed to.
@@ -105,24 +106,34 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
             if "consent" in request.POST:
                 grant_consent(actor=actor, repo=repo, agent=profile.name)
             del form.cleaned_data["suggested_branch"]
-            _send(actor, item, profile, repo, form.cleaned_data)
-            message = f"Dispatched #{item.pk} to {profile.label}."
+            try:
+                session = _send(actor, item, profile, repo, {**form.cleaned_data, "queue": queue})
+            except (CapReached, Blocked):
+                can_queue = True
+                raise
+            wording = (
+                "Queued #{} for {}." if session.phase == Phase.WAITING else "Dispatched #{} to {}."
+            )
+            message = wording.format(item.pk, session.profile.label)
             return done(request, message, to=item.get_absolute_url())
-    return _dialog(request, form, item, profile)
+    return _dialog(request, form, item, profile, can_queue=can_queue)
 
 
 def _send(
     actor: Actor, item: BacklogItem, profile: Profile, repo: str, choices: dict[str, Any]
-) -> None:
+) -> AgentSession:
     if item.repository and item.repository.name.lower() != repo.lower():
         raise Conflict(
             f"This item's repository is now {item.repository}. "
             "Check the branch and the prompt, then dispatch again."
         )
     try:
-        with suppress(AlreadyDispatched):  # A double click: the first one did what was asked.
-            dispatch_item(actor=actor, item_id=item.pk, agent=profile.name, **choices)
+        return dispatch_item(actor=actor, item_id=item.pk, agent=profile.name, **choices)
+    except AlreadyDispatched as repeat:  # A double click: the first one did what was asked.
+        return repeat.session
     except ConsentRequired as refusal:
+        if not actor.role.may_consent:
+            raise
         raise Invalid(f"{refusal.repo} needs your consent. Tick the confirmation.") from refusal
 
 
@@ -133,6 +144,7 @@ def _dialog(
     profile: Profile,
     *,
     draft: Draft | None = None,
+    can_queue: bool = False,
 ) -> HttpResponse:
     """Needs no draft, so a refused form comes back whatever has become of the item or agent."""
     repo = item.repository.name if item.repository else ""
@@ -146,6 +158,8 @@ def _dialog(
         "profile": profile,
         "problem": draft.problem if draft else " ".join(map(str, form.non_field_errors())),
         "warnings": draft.warnings if draft else [],
+        "can_queue": draft.can_queue if draft else can_queue,
+        "instructions": item.repository.instructions if item.repository else "",
         "repo": repo,
         "choices": Offers.load().by_agent(),
         "branches": draft.branches if draft else source and source.branches,

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from typing import Any, Self
 
 from django import forms
@@ -11,7 +12,11 @@ from backlog.models import BacklogItem
 from backlog.queries.items import assignable_people, plain_fields
 from backlog.states import COLUMNS, Priority, Status
 
-SEPARATORS = {"acceptance_criteria": "\n", "labels": ", "}
+AS_TEXT: dict[str, Callable[[Any], str]] = {
+    "acceptance_criteria": "\n".join,
+    "labels": ", ".join,
+    "blocked_by": lambda numbers: ", ".join(f"#{number}" for number in numbers),
+}
 
 
 class ItemNumbersField(forms.Field):
@@ -46,6 +51,11 @@ class ItemForm(forms.Form):
     priority = forms.ChoiceField(choices=Priority.choices, initial=Priority.NONE, required=False)
     assignee = forms.CharField(required=False, widget=forms.Select)
     labels = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "bug, docs"}))
+    blocked_by = ItemNumbersField(
+        required=False,
+        help_text="The numbers of the items that must be done first.",
+        widget=forms.TextInput({"placeholder": "#12, #15", "autocomplete": "off"}),
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -107,10 +117,7 @@ class SendBackForm(forms.Form):
 
 
 def _as_typed(item: BacklogItem) -> dict[str, str]:
-    typed = {
-        name: SEPARATORS[name].join(value) if name in SEPARATORS else str(value)
-        for name, value in plain_fields(item).items()
-    }
+    typed = {name: AS_TEXT.get(name, str)(value) for name, value in plain_fields(item).items()}
     opened = " ".join(_digest(name, text) for name, text in typed.items())
     return {**typed, "version": str(item.version), "opened": opened}
 

@@ -6,7 +6,7 @@ from backlog.agents.registry import PROFILES
 from backlog.operations import items
 from backlog.operations.errors import Conflict
 from backlog.operations.lookups import find_item
-from backlog.queries.items import connected_repositories, sessions_of, timeline
+from backlog.queries.items import connected_repositories, links_of, sessions_of, timeline
 from backlog.queries.offers import Offers
 from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
@@ -23,6 +23,7 @@ def show(request: HttpRequest, item_id: int) -> HttpResponse:
         "pulse": pulse,
         "item": item,
         "offer": Offers.load().for_item(item),
+        "links": links_of(item),
         "earlier_sessions": [each for each in sessions if each.pk != item.latest_session_id],
         "timeline": timeline(item, most=None if "everything" in request.GET else RECENT_EVENTS),
         "statuses": COLUMNS,

@@ -1,7 +1,9 @@
 // Dispatch stays disabled until consent is ticked. The server enforces the same.
 function gate() {
   const consent = document.querySelector(".dispatch-form [name=consent]");
-  if (consent) consent.form.querySelector("[type=submit]").disabled = !consent.checked;
+  for (const button of consent?.form.querySelectorAll(".actions [type=submit]") ?? []) {
+    button.disabled = !consent.checked;
+  }
 }
 
 document.addEventListener("change", gate);

@@ -8,9 +8,11 @@ function span(minutes) {
 
 function tick() {
   for (const time of document.querySelectorAll("time[data-since]")) {
-    const minutes = Math.max(0, Math.floor((Date.now() - Date.parse(time.dateTime)) / 60000));
+    const style = time.dataset.since;
+    const gap = (Date.now() - Date.parse(time.dateTime)) * (style === "ahead" ? -1 : 1);
+    const minutes = Math.max(0, Math.floor(gap / 60000));
     const ago = minutes ? `${span(minutes)} ago` : "just now";
-    const text = time.dataset.since === "ago" ? ago : span(minutes);
+    const text = { ago, ahead: `in ${span(minutes)}` }[style] ?? span(minutes);
     if (time.textContent !== text) time.textContent = text;
   }
 }

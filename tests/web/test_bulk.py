@@ -45,8 +45,8 @@ def test_an_item_that_refuses_is_named_and_the_rest_go_ahead(client, make_item):
     give_session(busy)
     report = words(client.post("/bulk/archive/", selection(loose, busy, gone)))
     assert "Archived 1 item, and skipped 2" in report
-    assert f"&lt;b&gt;Busy&lt;/b&gt; #{busy.pk} has an open session" in report
-    assert "Gone It is already in Archived." in report
+    assert f"stop it first. #{busy.pk} &lt;b&gt;Busy&lt;/b&gt;" in report
+    assert f"It is already in Archived. #{gone.pk} Gone" in report
     assert column(Status.ARCHIVED) == ["Loose", "Gone"]
 
 

@@ -14,6 +14,7 @@ def sections(*, for_admin: bool) -> dict[str, str]:
     return {
         **{p.label: reverse("agent-settings", args=[p.name]) for p in PROFILES.values()},
         "GitHub": reverse("github-settings"),
+        "Repositories": reverse("repository-settings"),
         "Notifications": reverse("notification-settings"),
         "Connect an assistant": reverse("assistant-settings"),
         "People": reverse("people-settings"),

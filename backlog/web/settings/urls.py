@@ -10,6 +10,7 @@ from backlog.web.settings import (
     history,
     notifications,
     people,
+    repositories,
 )
 
 agent_patterns = [
@@ -34,6 +35,8 @@ urlpatterns = [
     path("github/token/", github.save_token, name="github-token"),
     path("github/token/remove/", github.remove_token, name="github-token-remove"),
     path("github/test/", github.check, name="github-test"),
+    path("repositories/", repositories.section, name="repository-settings"),
+    path("repositories/<path:repo>/", repositories.edit, name="repository-edit"),
     path("assistants/", assistants.section, name="assistant-settings"),
     path("assistants/new/", assistants.create, name="token-new"),
     path("assistants/<int:token_id>/revoke/", assistants.revoke, name="token-revoke"),

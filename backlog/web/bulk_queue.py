@@ -1,0 +1,72 @@
+"""Queueing a selection, with the consent that it lacks."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from backlog.agents.protocol import Capability
+from backlog.agents.registry import PROFILES
+from backlog.models import Repository
+from backlog.operations.actors import Actor
+from backlog.operations.bulk import Outcome, Skipped
+from backlog.operations.consent import consent_meaning, grant_consent
+from backlog.operations.queueing import Need, missing_consent, queue_items
+from backlog.queries.offers import Offers
+from backlog.web.bulk import SelectionForm, dialog, report
+from backlog.web.helpers import actor_of
+
+
+class QueueForm(SelectionForm):
+    agent = forms.CharField(required=False)
+    require_plan_approval = forms.BooleanField(label="Ask me to approve each plan", required=False)
+    open_pull_request = forms.BooleanField(label="Open pull requests", required=False, initial=True)
+
+    @property
+    def repositories(self) -> list[Repository]:
+        repositories = {item.repository for item in self.selected if item.repository}
+        return sorted(repositories, key=lambda repository: repository.name.lower())
+
+
+def queue(request: HttpRequest) -> HttpResponse:
+    actor, form = actor_of(request), QueueForm(request)
+    if "switching" in request.POST or not form.is_valid():
+        return _dialog(request, actor, form)
+    options = {**form.cleaned_data, "agent": form.cleaned_data["agent"] or None}
+    for need in missing_consent(actor=actor, item_ids=form.item_ids, agent=options["agent"]):
+        if _tick(need) in request.POST.getlist("consent"):
+            grant_consent(actor=actor, repo=need.repository.name, agent=need.profile.name)
+    skipped = queue_items(actor=actor, item_ids=form.item_ids, **options).skipped
+    outcome = Outcome(
+        done=[item for item in form.selected if item.pk not in skipped],
+        skipped=[Skipped(item, skipped[item.pk]) for item in form.selected if item.pk in skipped],
+    )
+    return report(request, outcome, "Queued {items}")
+
+
+def _tick(need: Need) -> str:
+    """Names both sides, so that a tick is never consent for another agent or repository."""
+    return f"{need.profile.name}:{need.repository}"
+
+
+def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse:
+    offers = Offers.load()
+    defaults = {repository: offers.implied_by(repository) for repository in form.repositories}
+    has_defaults = any(defaults.values())
+    agent = form["agent"].value() or ("" if has_defaults else next(iter(offers.usable), ""))
+    agents = {agent} if agent in PROFILES else {name for name in defaults.values() if name}
+    needs = missing_consent(actor=actor, item_ids=form.item_ids, agent=agent or None)
+    return dialog(
+        request,
+        "bulk/queue.html",
+        form,
+        agent=agent,
+        offers=offers,
+        has_defaults=has_defaults,
+        without_default=[] if agent else [repo for repo, name in defaults.items() if not name],
+        profiles=[profile for name, profile in PROFILES.items() if name in agents],
+        can_approve_plan=all(PROFILES[name].can(Capability.APPROVE_PLAN) for name in agents),
+        needs=[
+            (need, _tick(need), consent_meaning(need.repository.name, need.profile))
+            for need in needs
+        ],
+        ticked=request.POST.getlist("consent"),
+    )
