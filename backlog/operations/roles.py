@@ -8,6 +8,7 @@ from backlog.operations.changes import change, record
 from backlog.operations.errors import Conflict
 from backlog.operations.people import clean_role, find_user
 from backlog.operations.tokens import revoke_token
+from backlog.operations.withdrawing import withdraw_queued_by
 
 
 def set_role(*, actor: Actor, name: str, role: str) -> User:
@@ -23,6 +24,8 @@ def set_role(*, actor: Actor, name: str, role: str) -> User:
         user.save(update_fields=["role"])
         # Whoever holds an invitation or a reset link could otherwise take the old role back.
         AccessLink.objects.filter(issued_by=user.username).delete()
+        if not user.can_edit:
+            withdraw_queued_by(user, actor=actor)
     return user
 
 
@@ -41,6 +44,7 @@ def deactivate(*, actor: Actor, name: str) -> User:
         for token in user.tokens.all():
             revoke_token(actor=actor, token_id=token.pk)
         AccessLink.objects.filter(Q(user=user) | Q(issued_by=user.username)).delete()
+        withdraw_queued_by(user, actor=actor)
     return user
 
 
