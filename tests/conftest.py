@@ -9,6 +9,7 @@ from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository,
 from backlog.operations import connections
 from backlog.operations.actors import Actor
 from backlog.operations.dispatching import dispatch_item
+from backlog.operations.queueing import queue_items
 from backlog.simulator.copilot import CopilotSimulator
 from backlog.simulator.cursor import CursorSimulator
 from backlog.simulator.jules import JulesSimulator
@@ -150,6 +151,18 @@ def dispatch(member, jules, consent):
         return dispatch_item(actor=member, item_id=item.pk, **options)
 
     return send
+
+
+@pytest.fixture
+def queue(member, jules, consent):
+    """Queue items as a member, and give their sessions."""
+
+    def add(*items, **options):
+        queued = queue_items(actor=member, item_ids=[item.pk for item in items], **options)
+        assert not queued.skipped
+        return queued.sessions
+
+    return add
 
 
 @pytest.fixture

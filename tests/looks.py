@@ -1,4 +1,5 @@
 from backlog.models import AgentSession
+from backlog.queries.queue import load_queue
 
 
 def fresh(session):
@@ -9,3 +10,8 @@ def standing(session):
     """The session's phase and its item's status, as they are now."""
     session = fresh(session)
     return session.phase, session.item.status
+
+
+def wait_of(item):
+    """What the queue says of an item now."""
+    return load_queue().by_item[item.pk]

@@ -67,6 +67,7 @@ def _add_item(sample: SampleItem, *, author: Actor, commenter: Actor) -> Backlog
         labels=sample.labels,
         priority=sample.priority,
         assignee=sample.assignee,
+        blocked_by=[BacklogItem.objects.get(title=title).pk for title in sample.blocked_by],
     )
     created_at = timezone.now() - sample.age
     BacklogItem.objects.filter(pk=item.pk).update(created_at=created_at, moved_at=created_at)

@@ -55,6 +55,8 @@ class SampleItem(Sample):
     labels: list[str] = []
     priority: str = "none"
     assignee: str = ""
+    # Titles of items further down the file.
+    blocked_by: list[str] = []
     age: timedelta
     note: str = ""
     session: SampleSession | None = None

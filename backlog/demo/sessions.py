@@ -66,6 +66,7 @@ def _dispatch(
         phase=Phase.WAITING if waiting else Phase.SENDING,
         note=sample.note,
         created_at=at,
+        queued_at=at if waiting else None,
         attempted_at=sent_at,
         counted_at=sent_at,
     )
@@ -75,8 +76,11 @@ def _dispatch(
     session.prompt = f"{prompt}\n\n{prompts.marker_line(session.marker)}"
     session.save()
     BacklogItem.objects.filter(pk=item.pk).update(latest_session=session)
-    text = f"Dispatched to {session.profile.label} on {item.repository}, branch {session.branch}"
-    record(EventKind.DISPATCHED, text, actor=sender, session=session, phase=session.phase)
+    kind, verb = (
+        (EventKind.PHASE, "Queued for") if waiting else (EventKind.DISPATCHED, "Dispatched to")
+    )
+    text = f"{verb} {session.profile.label} on {item.repository}, branch {session.branch}"
+    record(kind, text, actor=sender, session=session, phase=session.phase)
     follow_session(session)
     return session
 

@@ -6,10 +6,10 @@ from functools import partial, wraps
 from importlib.metadata import version
 from typing import Any
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from starlette.types import Receive, Scope, Send
 
 from backlog.mcp.calls import in_thread
@@ -23,7 +23,8 @@ is one attempt at an item by a cloud coding agent, and usually ends in a pull re
 The usual flow:
 1. create_item, then dispatch_item; or create_session, which does both. Give either create tool a
    request_id, so that a retry starts nothing twice.
-2. wait_for_session, again and again while the phase is sending, queued or running.
+   With queue, a session waits for a free slot or for its item's blockers, and says why in waiting.
+2. wait_for_session, again and again while the phase is waiting, sending, queued or running.
 3. At needs_approval, show your user the plan and call approve_plan if they agree. At needs_reply,
    pass on the question and answer with send_message. Then wait again.
 4. At needs_review, pull_request_url is the result. At done there is no pull request: use get_patch.
@@ -90,8 +91,24 @@ def _served(tool: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+class StrictServer(MCPServer):
+    """The SDK drops an argument that it does not know, so a misspelt option would go unnoticed."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        if tool := self._tool_manager.get_tool(name):
+            known = tool.parameters["properties"]
+            if unknown := sorted(arguments.keys() - known.keys()):
+                raise ToolError(
+                    f"{name} has no argument “{unknown[0]:.50}”, so nothing was done. "
+                    f"It takes: {', '.join(known) or 'none'}."
+                )
+        return await super().call_tool(name, arguments, context)
+
+
 def _build() -> MCPServer:
-    built = MCPServer(
+    built = StrictServer(
         "backlog-dispatcher",
         title="Backlog Dispatcher",
         instructions=INSTRUCTIONS,

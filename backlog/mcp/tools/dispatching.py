@@ -12,6 +12,9 @@ from backlog.operations.lookups import find_session
 
 PlanApproval = Annotated[bool, Field(description="Make the agent wait for approve_plan.")]
 PullRequest = Annotated[bool, Field(description="Have the agent open a pull request at the end.")]
+Queue = Annotated[
+    bool, Field(description="Wait in the queue, rather than fail at a cap or a blocker.")
+]
 
 
 async def dispatch_item(
@@ -24,6 +27,7 @@ async def dispatch_item(
     ] = None,
     require_plan_approval: PlanApproval = False,
     open_pull_request: PullRequest = True,
+    queue: Queue = False,
     wait_seconds: a.WaitSeconds = 0,
 ) -> SessionDetail:
     """Hand a ready item to a cloud coding agent. This sends the repository's contents to that
@@ -38,6 +42,7 @@ async def dispatch_item(
             prompt=prompt or "",
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
+            queue=queue,
         )
     )
     return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)
@@ -53,6 +58,7 @@ async def create_session(
     branch: a.Branch = None,
     require_plan_approval: PlanApproval = False,
     open_pull_request: PullRequest = True,
+    queue: Queue = False,
     wait_seconds: a.WaitSeconds = 0,
 ) -> SessionDetail:
     """Make an item from a prompt and dispatch it, under the same rules as dispatch_item. If the
@@ -69,6 +75,7 @@ async def create_session(
             branch=branch or "",
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
+            queue=queue,
         )
     )
     return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)

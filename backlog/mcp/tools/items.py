@@ -9,6 +9,7 @@ from backlog.operations import items, once
 from backlog.operations.cleaning import clean_repo
 from backlog.operations.lookups import find_item
 from backlog.queries.board import Filters, matching
+from backlog.queries.queue import load_queue
 from backlog.states import Status
 
 Column = Literal["idea", "ready", "in_progress", "review", "done", "archived"]
@@ -16,6 +17,9 @@ OptionalStatus = Annotated[Column | None, Field(description="A column of the boa
 Description = Annotated[str | None, Field(description="What to do and why, in Markdown.")]
 Criteria = Annotated[list[str] | None, Field(description="What must be true when it is done.")]
 Labels = Annotated[list[str] | None, Field(description="Label names. New ones are created.")]
+Blockers = Annotated[
+    list[int] | None, Field(description="Ids of items to be done before this one.")
+]
 Priority = Annotated[str | int | None, Field(description="urgent, high, medium, low or none.")]
 
 
@@ -41,9 +45,15 @@ def list_items(
         "latest_session__account",
         "latest_session__repository",
         "latest_session__pull_request",
-    ).defer("description", "acceptance_criteria", "latest_session__prompt")
+    ).defer(
+        "description",
+        "acceptance_criteria",
+        "latest_session__prompt",
+        "latest_session__custom_prompt",
+    )
     rows, token = a.newest_first(found, page_size, page_token)
-    return Items(items=[Item.of(row) for row in rows], next_page_token=token)
+    queue = load_queue()
+    return Items(items=[Item.of(row, queue=queue) for row in rows], next_page_token=token)
 
 
 def get_item(item_id: a.ItemId) -> ItemDetail:
@@ -61,6 +71,7 @@ def create_item(
     branch: a.Branch = None,
     priority: Priority = None,
     labels: Labels = None,
+    blocked_by: Blockers = None,
     request_id: a.RequestId = None,
 ) -> Item:
     """Add an item to the backlog. Nothing goes to an agent until dispatch_item."""
@@ -72,6 +83,7 @@ def create_item(
         branch=branch,
         priority=priority,
         labels=labels,
+        blocked_by=blocked_by,
     )
     return Item.of(
         once.create_item(actor=caller.get(), request_id=request_id or "", status=status, **fields)
@@ -88,6 +100,7 @@ def update_item(
     branch: a.Branch = None,
     priority: Priority = None,
     labels: Labels = None,
+    blocked_by: Blockers = None,
 ) -> Item:
     """Change the fields given, and leave the rest. A list replaces the old list. An item with an
     open session keeps its status until stop_session."""
@@ -99,6 +112,7 @@ def update_item(
         branch=branch,
         priority=priority,
         labels=labels,
+        blocked_by=blocked_by,
     )
     return Item.of(items.update_item(actor=caller.get(), item_id=item_id, status=status, **fields))
 

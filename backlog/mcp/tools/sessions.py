@@ -11,6 +11,7 @@ from backlog.mcp.waiting import wait
 from backlog.operations.cleaning import clean_agent, clean_repo
 from backlog.operations.viewing import note_viewing
 from backlog.queries import listings
+from backlog.queries.queue import load_queue
 
 
 class Sessions(Paged):
@@ -36,7 +37,8 @@ def list_sessions(
         agent=clean_agent(agent).name if agent else "",
     )
     rows, token = a.newest_first(found, page_size, page_token)
-    return Sessions(sessions=[Session.of(row) for row in rows], next_page_token=token)
+    queue = load_queue()
+    return Sessions(sessions=[Session.of(row, queue=queue) for row in rows], next_page_token=token)
 
 
 def list_stuck_sessions(
