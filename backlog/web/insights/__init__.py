@@ -5,6 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from backlog.github import SERVICE
+from backlog.operations import keys
 from backlog.queries.insights import insights
 from backlog.web.helpers import valid
 from backlog.web.insights.sections import sections_of
@@ -26,6 +28,10 @@ class PeriodForm(forms.Form):
 def show(request: HttpRequest) -> HttpResponse:
     days = valid(PeriodForm(request.GET))["days"] or DEFAULT_PERIOD
     found = insights(days=days)
-    sections = [] if found.is_empty else sections_of(found)
-    context = {"days": days, "periods": PERIODS, "sections": sections}
+    context = {
+        "days": days,
+        "periods": PERIODS,
+        "sections": [] if found.is_empty else sections_of(found),
+        "sees_merges": keys.location(SERVICE.name) is not None,
+    }
     return render(request, "insights/page.html", context)

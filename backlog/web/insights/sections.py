@@ -177,7 +177,7 @@ def _quotas(found: Insights) -> Section:
             DayChart(
                 title=quota.agent,
                 figure=quota.used,
-                unit=f"of {quota.cap:,} in use now",
+                unit=f"of {quota.cap:,} in the last 24 hours",
                 days=days,
                 values=quota.peaks,
                 top=axis_top(max(quota.peaks.values()), limit=quota.cap),
