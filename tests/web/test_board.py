@@ -34,10 +34,13 @@ def test_the_board_makes_as_many_queries_for_many_cards_as_for_one(client, membe
             assert client.get("/").status_code == 200
         return len(captured)
 
-    give_session(make_item())
-    few = queries()
+    blocker = make_item()
+    give_session(make_item(), Phase.WAITING)
     AgentAccount.objects.update(enabled=True)
+    few = queries()
     for phase in Phase:
+        make_item().blocked_by.add(blocker)
+        give_session(make_item(), Phase.WAITING)
         give_session(
             make_item(assignee=member.user),
             phase,

@@ -25,7 +25,7 @@ class RepositoryForm(forms.Form):
     )
     review_limit = forms.IntegerField(
         required=False,
-        help_text="The most pull requests that the queue lets await review, counting work under way.",
+        help_text="The queue waits while this many pull requests await review or are on their way.",
         widget=forms.NumberInput({"min": 1, "placeholder": "No limit"}),
     )
     default_agent = forms.ChoiceField(
