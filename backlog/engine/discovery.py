@@ -106,6 +106,8 @@ def _needs_a_look(session: AgentSession, listed: RemoteSession, *, recent: datet
     if session.origin == Origin.HERE or session.is_open:
         return False
     news, alive = news_in(session, listed), records.is_alive(listed)
+    if session.history and session.item_id:
+        return False  # It was imported with its item, and stays a record.
     if session.history:
         return session.created_at >= recent or (alive and "remote_state" in news)
     return session.phase in REOPENS_FROM and (alive or "pull_request_url" in news)

@@ -11,6 +11,7 @@ from backlog.models.receipts import Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
+from backlog.models.uploads import Upload
 
 __all__ = [
     "AccessLink",
@@ -42,5 +43,6 @@ __all__ = [
     "Source",
     "Token",
     "Topic",
+    "Upload",
     "User",
 ]

@@ -11,6 +11,9 @@ export function toast(text, tone = "success") {
   expire(node);
 }
 
+/** The same, for a page that is about to be left. */
+export const toastOnNextPage = (text) => sessionStorage.setItem("toast", text);
+
 /** Say something to screen readers only. */
 export function announce(text, urgency = "polite") {
   const line = Object.assign(document.createElement("p"), { textContent: text });
@@ -32,4 +35,6 @@ function expire(node) {
 }
 
 [...toasts.children].forEach(expire);
+if (sessionStorage.getItem("toast")) toast(sessionStorage.getItem("toast"));
+sessionStorage.removeItem("toast");
 toasts.addEventListener("click", ({ target }) => target.closest("button")?.parentElement.remove());

@@ -20,7 +20,16 @@ from backlog.operations.importing.progress import Progress, unwatched
 from backlog.operations.importing.storing import store
 from backlog.operations.importing.wording import count
 
-__all__ = ["BadRows", "Plan", "import_backlog", "import_file", "preview", "read_file", "read_path"]
+__all__ = [
+    "BadRows",
+    "Plan",
+    "import_backlog",
+    "import_file",
+    "preview",
+    "read_file",
+    "read_path",
+    "require_importer",
+]
 
 
 class BadRows(Invalid):
@@ -31,18 +40,19 @@ class BadRows(Invalid):
 
 
 def read_file(name: str, content: bytes) -> Backlog:
-    with refusing_the_unreadable():
+    with _refusing_the_unreadable():
         return reading.read(name, content)
 
 
 def read_path(path: Path) -> Backlog:
-    with refusing_the_unreadable():
+    with _refusing_the_unreadable():
         return reading.read_path(path)
 
 
 def preview(*, actor: Actor, backlog: Backlog, repo: str = "") -> Plan:
     """What importing would do now. `repo` is for the rows that name no repository."""
-    return make_plan(_check(actor, backlog, repo, unwatched))
+    require_importer(actor, backlog)
+    return make_plan(check(backlog, repo=repo, progress=unwatched))
 
 
 def import_backlog(
@@ -53,7 +63,8 @@ def import_backlog(
     skip_bad_rows: bool = False,
     progress: Progress = unwatched,
 ) -> Plan:
-    checked = _check(actor, backlog, repo, progress)
+    require_importer(actor, backlog)
+    checked = check(backlog, repo=repo, progress=progress)
     # Planned under the lock, so that of two racing imports the second finds the first's items.
     with change():
         plan = make_plan(checked)
@@ -68,18 +79,17 @@ def import_file(*, actor: Actor, name: str, content: bytes, repo: str = "") -> P
 
 
 @contextmanager
-def refusing_the_unreadable() -> Iterator[None]:
+def _refusing_the_unreadable() -> Iterator[None]:
     try:
         yield
     except Unreadable as error:
         raise Invalid(str(error), field="file") from error
 
 
-def _check(actor: Actor, backlog: Backlog, repo: str, progress: Progress) -> Checked:
+def require_importer(actor: Actor, backlog: Backlog) -> None:
     actor.require_member()
     if isinstance(backlog, SavedBoard) and actor.role != Role.ADMIN:
         raise Forbidden(
             "Only an admin can import a JSON export, since it holds settings and "
             "history in other people's names. A CSV export has the items alone."
         )
-    return check(backlog, repo=repo, progress=progress)

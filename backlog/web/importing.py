@@ -1,0 +1,120 @@
+"""Upload, preview, import; and the way back out."""
+
+from collections.abc import Callable
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils import timezone
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from backlog.formats.records import MAX_BYTES, MAX_ROWS
+from backlog.github import SERVICE
+from backlog.operations import importing, keys
+from backlog.operations.importing import uploads
+from backlog.queries.exports import FORMATS
+from backlog.queries.items import connected_repositories
+from backlog.web.helpers import actor_of, leave, refusals_on
+from backlog.web.streaming import News, narrate, stream
+
+CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
+REPOSITORY = {"list": "repositories", "placeholder": "owner/name or URL", "autocomplete": "off"}
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(
+        allow_empty_file=True,
+        help_text=f"Up to {MAX_BYTES // 2**20} MB and {MAX_ROWS:,} rows.",
+        widget=forms.FileInput({"data-max-bytes": MAX_BYTES}),
+    )
+    repo = forms.CharField(
+        label="Default repository",
+        required=False,
+        help_text="Optional. For the rows that name none.",
+        widget=forms.TextInput(REPOSITORY),
+    )
+
+
+class IssuesForm(forms.Form):
+    repo = forms.CharField(label="Repository", widget=forms.TextInput(REPOSITORY))
+    label = forms.CharField(required=False, help_text="Optional. Only issues that have it.")
+
+
+@require_http_methods(["GET", "POST"])
+def choose(request: HttpRequest) -> HttpResponse:
+    if request.method == "GET":
+        return _choices(request)
+    actor, form = actor_of(request), FileForm(request.POST, request.FILES)
+    actor.require_member()
+    if form.is_valid():
+        file: UploadedFile = form.cleaned_data["file"]
+        with refusals_on(form):
+            repo = form.cleaned_data["repo"]
+            return redirect(uploads.hold_file(actor=actor, name=str(file), file=file, repo=repo))
+    return _choices(request, file_form=form)
+
+
+@require_POST
+def issues(request: HttpRequest) -> HttpResponse:
+    actor, form = actor_of(request), IssuesForm(request.POST, auto_id="issues_%s")
+    actor.require_member()
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(uploads.hold_issues(actor=actor, **form.cleaned_data))
+    return _choices(request, issues_form=form)
+
+
+@require_http_methods(["GET", "POST"])
+def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
+    actor = actor_of(request)
+    upload = uploads.find_upload(actor=actor, upload_id=upload_id)
+    if request.method == "GET":
+        plan = importing.preview(actor=actor, backlog=uploads.read_upload(upload), repo=upload.repo)
+        return render(request, "importing/preview.html", {"upload": upload, "plan": plan})
+    skip_bad_rows = "skip_bad_rows" in request.POST
+
+    def run(tell: Callable[[News], None]) -> News:
+        plan = uploads.import_upload(
+            actor=actor,
+            upload=upload,
+            skip_bad_rows=skip_bad_rows,
+            progress=lambda stage, done, total: tell(
+                {"stage": stage, "done": done, "total": total}
+            ),
+        )
+        return {"message": f"Imported {plan.additions or 'nothing new'}."}
+
+    if request.headers.get("Accept") == "application/x-ndjson":
+        return narrate(request, run)
+    return leave(request, str(run(lambda _: None)["message"]), to=reverse("board"))
+
+
+@require_GET
+def export(request: HttpRequest, kind: str) -> HttpResponseBase:
+    if kind not in FORMATS:
+        raise Http404
+    response = stream(request, FORMATS[kind](), content_type=CONTENT_TYPES[kind])
+    name = f"backlog-{timezone.now():%Y-%m-%d}.{kind}"
+    response["Content-Disposition"] = f'attachment; filename="{name}"'
+    return response
+
+
+def _choices(request: HttpRequest, **forms: forms.Form) -> HttpResponse:
+    context = {
+        "file_form": FileForm(),
+        "issues_form": IssuesForm(auto_id="issues_%s"),
+        "has_token": keys.location(SERVICE.name) is not None,
+        "repositories": connected_repositories(),
+    }
+    return render(request, "importing/choose.html", context | forms)
+
+
+urlpatterns = [
+    path("import/", choose, name="import"),
+    path("import/issues/", issues, name="import-issues"),
+    path("import/<int:upload_id>/", preview, name="import-preview"),
+    path("export/<slug:kind>/", export, name="export"),
+]

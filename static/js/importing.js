@@ -1,0 +1,64 @@
+// Refuses an oversized file before it is sent, and shows how far an import has got.
+import { toast, toastOnNextPage } from "./messages.js";
+
+const LOST = "The answer was cut off. Reload this page to see whether the import went through.";
+const say = (form, text) => (form.querySelector("[role=status]").textContent = text);
+
+document.querySelector("[data-max-bytes]")?.addEventListener("change", ({ target: input }) => {
+  const limit = Number(input.dataset.maxBytes);
+  const message = `This is larger than ${limit / 2 ** 20} MB, the limit for one import. Split it up.`;
+  input.setCustomValidity(input.files[0]?.size > limit ? message : "");
+  input.reportValidity();
+});
+
+for (const form of document.querySelectorAll("[data-busy]")) {
+  form.addEventListener("submit", () => say(form, form.dataset.busy));
+  addEventListener("pageshow", () => say(form, ""));
+}
+
+document.getElementById("import")?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const form = event.target;
+  const bar = form.querySelector("progress");
+  if (!bar.hidden) return;
+  bar.hidden = false;
+  say(form, "Reading…");
+  const { message, error } = await run(form, bar).catch(() => ({ error: LOST }));
+  if (message) {
+    toastOnNextPage(message);
+    location.assign(form.dataset.next);
+  } else {
+    bar.hidden = true;
+    bar.removeAttribute("value");
+    say(form, "");
+    toast(error, "error");
+  }
+});
+
+async function run(form, bar) {
+  const response = await fetch(form.action, {
+    method: "POST",
+    body: new FormData(form),
+    // The second asks for a refusal as plain text.
+    headers: { Accept: "application/x-ndjson", "HX-Request": "true" },
+  });
+  if (response.headers.get("Content-Type").startsWith("text/plain")) {
+    return { error: await response.text() };
+  }
+  for await (const news of lines(response)) {
+    if (!news.stage) return news;
+    Object.assign(bar, { max: news.total, value: news.done });
+    say(form, `${news.stage} ${news.done.toLocaleString()} of ${news.total.toLocaleString()}`);
+  }
+  return { error: LOST };
+}
+
+async function* lines(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const parts = (rest + chunk.value).split("\n");
+    rest = parts.pop();
+    yield* parts.map((line) => JSON.parse(line));
+  }
+}
