@@ -1,6 +1,7 @@
 """Which heading means what, in every kind of table that we read."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from enum import Enum
 
@@ -33,7 +34,7 @@ _REPEATING = (Column.CRITERIA, Column.LABELS, Column.BLOCKED_BY, Column.COMMENTS
 
 def fold(text: str) -> str:
     """Letters and digits alone, so that "To-do", "TO DO" and "todo" are one word."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def locate(headings: Sequence[str]) -> dict[Column, list[int]]:

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import ValidationError
+from pydantic import StringConstraints, ValidationError
 
 from backlog.formats.checklist import criteria_in
 from backlog.formats.loose import LooseModel, Moment, explain
@@ -42,7 +42,7 @@ class _Person(LooseModel):
 
 
 class _Listed(LooseModel):
-    title: str
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     number: int | None = None
     body: str = ""
     state: str = "open"
@@ -97,7 +97,7 @@ def linked_to(item: ItemRecord, url: str) -> ItemRecord:
 def _item(title: str, body: str, labels: Iterable[str], url: str) -> ItemRecord:
     description = body.replace("\r\n", "\n").strip()
     item = ItemRecord(
-        title=title.strip(),
+        title=" ".join(title.split()),
         description=description,
         acceptance_criteria=criteria_in(description),
         status="ready",

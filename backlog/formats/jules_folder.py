@@ -16,6 +16,8 @@ from backlog.formats.loose import LooseModel, Moment, explain
 from backlog.formats.records import Backlog, BadRow, ItemRecord, SessionRecord, Unreadable
 from backlog.formats.sizes import check_rows, check_size
 
+SECRETS = "env-variables.json"
+
 _TASK = "session.json"
 _SUMMARY = "summary.md"
 _PATCH = re.compile(r"patch-(\d+)\.diff")

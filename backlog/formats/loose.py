@@ -43,6 +43,6 @@ def explain(error: ValidationError) -> str:
         return (
             "it is not valid JSON." if first["type"] == "json_invalid" else "it is not an object."
         )
-    if first["type"] == "missing" and len(first["loc"]) == 1:
+    if first["type"] in ("missing", "string_too_short") and len(first["loc"]) == 1:
         return f"it has no “{first['loc'][0]}”."
     return f"its “{first['loc'][0]}” is not of the expected form."

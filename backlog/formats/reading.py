@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from backlog.formats import own
 from backlog.formats.checklist import has_tasks, read_checklist
 from backlog.formats.issues import read_issue_list
-from backlog.formats.jules_folder import read_jules_folder
+from backlog.formats.jules_folder import SECRETS, read_jules_folder
 from backlog.formats.records import MAX_BYTES, Backlog, Unreadable
 from backlog.formats.sizes import check_size
 from backlog.formats.spreadsheet import read_spreadsheet
@@ -20,6 +20,8 @@ _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 
 
 def read_path(path: Path) -> Backlog:
+    if path.name == SECRETS:
+        raise Unreadable(f"{SECRETS} holds secrets, not tasks. Import the export's folder instead.")
     try:
         if path.is_dir():
             return read_jules_folder(path)

@@ -19,6 +19,7 @@ Cells = defaultdict[Column, str]
 
 _OWN_STATUSES: dict[str, StatusName] = {name: name for name in get_args(StatusName)}
 _NO = ("", "no", "n", "false", "0")
+_TOTALS = ("total", "totals", "grandtotal")
 _JIRA_COMMENT = re.compile(r"(\d[^;\n]*);[^;\n]*;(.*)", re.DOTALL)
 
 
@@ -59,7 +60,14 @@ def read_spreadsheet(text: str, header: Header) -> Backlog:
             backlog.items.append(item)
         else:
             backlog.bad_rows.append(BadRow(row.line, "The row has no title."))
+    if source is Source.SPREADSHEET and backlog.items and _is_total(last := backlog.items[-1]):
+        backlog.items.pop()
+        backlog.warnings.append(f"Line {last.line} is left out: it looks like a row of totals.")
     return backlog
+
+
+def _is_total(item: ItemRecord) -> bool:
+    return fold(item.title) in _TOTALS and item == ItemRecord(title=item.title, line=item.line)
 
 
 def _ignored(headings: list[str], columns: dict[Column, list[int]], rows: list[Row]) -> list[str]:

@@ -1,0 +1,55 @@
+import pytest
+
+from backlog.formats.records import ItemRecord, Unreadable
+from tests.formats.files import read_sample, read_text, sample, titles
+
+
+def test_a_checklist():
+    backlog = read_sample("checklist.md")
+
+    assert backlog.items == [
+        ItemRecord(
+            line=3,
+            title="Fix the café menu",
+            description="prices are wrong\nand it is slow.\n\n```yaml\n- [ ] not a criterion\n```",
+            acceptance_criteria=("Shows prices", "Loads in a second"),
+            status="ready",
+        ),
+        ItemRecord(line=12, title="Add the cart", status="done"),
+        ItemRecord(line=13, title="Bold alone", status="done"),
+        ItemRecord(
+            line=22, title="Numbered", acceptance_criteria=("Loosely nested",), status="ready"
+        ),
+        ItemRecord(line=24, title="Keep `code` and **bold** inside", status="ready"),
+    ]
+
+
+@pytest.mark.parametrize("name", ["TODO", "todo.txt", "TODO.MD"])
+def test_a_checklist_is_known_by_its_content(name):
+    assert read_text(sample("checklist.md"), name) == read_sample("checklist.md")
+
+
+@pytest.mark.parametrize("text", ["**One** two", "**One:** two", "__One__ - two", "**One** — two"])
+def test_text_after_a_bold_title_is_the_description(text):
+    [item] = read_text(f"- [ ] {text}", "a.md").items
+
+    assert (item.title, item.description) == ("One", "two")
+
+
+def test_what_is_left_out_is_reported():
+    backlog = read_text("- Payments\n\t- [ ] One\n\t- [ ]\n- [x](https://example.com)", "a.md")
+
+    assert titles(backlog) == ["One"]
+    assert backlog.bad_rows == [(3, "The task has no title.")]
+    assert "left out: 2, the first on line 1" in backlog.warnings[0]
+
+
+def test_a_fence_is_closed_only_by_one_as_long():
+    text = "````\n```\n- [ ] Code\n```\n````\n- [ ] One"
+
+    assert titles(read_text(text, "a.md")) == ["One"]
+
+
+def test_markdown_without_tasks_says_what_is_missing():
+    with pytest.raises(Unreadable, match="no checklist"):
+        read_text("# Plan\n- One", "a.md")

@@ -1,0 +1,149 @@
+import csv
+import io
+
+import pytest
+
+from backlog.formats.records import ItemRecord, Unreadable
+from tests.formats.files import read_sample, read_text, sample, titles, without_lines
+
+
+def test_a_spreadsheet():
+    backlog = read_sample("spreadsheet.csv")
+
+    menu, font, api, search = backlog.items
+    assert (backlog.source, backlog.ignored) == ("Spreadsheet", ["Estimate"])
+    assert menu == ItemRecord(
+        line=2,
+        title="Fix the café menu",
+        description="Prices are wrong, and it\u2019s slow.\n\nSee the “Specials” page.",
+        acceptance_criteria=("Shows € prices", "Loads in a second"),
+        repo="acme/shop",
+        branch="dev",
+        status="ready",
+        priority="high",
+        labels=("bug", "menu"),
+        assignee="member",
+    )
+    assert (font.line, font.status, api.status, search.status) == (6, "done", "archived", "idea")
+    assert search.notes == ("Status at the source: Parked", "Priority at the source: Someday")
+    assert search.acceptance_criteria == ("Finds by SKU",)
+
+
+def test_jira():
+    backlog = read_sample("jira.csv")
+
+    checkout, cart, wishes, page = backlog.items
+    assert (backlog.source, backlog.ignored) == ("Jira", ["Issue id", "Project name"])
+    assert checkout == ItemRecord(
+        line=2,
+        key="SHOP-3",
+        title="Ship checkout",
+        description="Two steps,\nnot five.",
+        acceptance_criteria=("Takes cards",),
+        status="ready",
+        priority="urgent",
+        labels=("web", "payments"),
+        blocked_by=("SHOP-1", "SHOP-2"),
+        notes=(
+            "Comment of 03/Mar/26 9:15 AM: First; then second",
+            "Comment of 04/Mar/26 1:00 PM: Agreed",
+        ),
+    )
+    assert (cart.status, cart.priority, wishes.status) == ("done", "low", "archived")
+    assert (page.status, page.notes) == ("idea", ("Status at the source: In QA",))
+
+
+def test_linear():
+    backlog = read_sample("linear.csv")
+
+    button, banner, old = backlog.items
+    assert (backlog.source, backlog.bad_rows) == ("Linear", [])
+    assert (button.title, button.acceptance_criteria) == ("+1 button is dead", ("Counts once",))
+    assert (button.labels, button.blocked_by) == (("Bug", "Front end"), ("ENG-2", "ENG-3"))
+    assert (banner.title, banner.priority) == ("'Tis the season banner", "none")
+    assert old.status == "archived"
+
+
+def test_github_projects():
+    backlog = read_sample("projects.tsv")
+
+    issue, draft, pull = backlog.items
+    assert (backlog.source, issue.title) == ("GitHub Projects", '"Save" does nothing')
+    assert issue.key == issue.url == "https://github.com/acme/shop/issues/7"
+    assert (issue.repo, issue.assignee) == ("acme/shop", "member")
+    assert issue.notes == ("Also assigned to: admin",)
+    assert (draft.key, draft.url, draft.repo) == ("", "", "")
+    assert (pull.url, pull.repo) == ("", "acme/api")
+    assert pull.notes == ("Link: https://github.com/acme/api/pull/9",)
+
+
+@pytest.mark.parametrize("name", ["spreadsheet.csv", "jira.csv", "linear.csv"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("above", [[], [["Summary"], [], ["Name", "Q3, draft"], ["", "", ""]]])
+def test_layout_makes_no_difference(name, delimiter, above):
+    header, *rows = csv.reader(io.StringIO(sample(name)))
+    shouted = [f" {heading.upper()} " for heading in header]
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=delimiter).writerows(
+        [*above, [*shouted, ""], [], *rows, [""] * len(header)]
+    )
+
+    backlog = read_text(saved.getvalue())
+
+    assert without_lines(backlog) == without_lines(read_sample(name))
+    assert backlog.bad_rows == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("sep=;\nTitle;Status\nOne, two;Done", ["One, two"]),
+        ('Title\nOne, two\n"Three, four"\nFive; six', ["One, two", "Three, four", "Five; six"]),
+        ('Status, Title\nDone, "One, two"', ["One, two"]),
+        ("Name,Task\nmember,One", ["One"]),
+        ('Title,"Acceptance\ncriteria"\nOne,Works', ["One"]),
+        ("Title,Status\nOne,\n\ufeffTitle,Status\nTwo,", ["One", "Two"]),
+        ("```csv\nTitle,Status\nOne,Done\n```", ["One"]),
+        ("Title,Points\nOne,3\nTotal,3", ["One"]),
+        ("Title,Status\nOne,\nTotal,To do", ["One", "Total"]),
+        ('Title,Status\nA 5" screen,Done', ['A 5" screen']),
+    ],
+)
+def test_tables_as_people_type_them(text, expected):
+    backlog = read_text(text)
+
+    assert (titles(backlog), backlog.bad_rows) == (expected, [])
+
+
+def test_notes_beside_a_description_are_kept_and_unused_columns_are_listed():
+    backlog = read_text("Title,Description,Notes,Title,,Archived,\nOne,What,Why,Uno,x,FALSE,")
+
+    assert backlog.items == [ItemRecord(line=2, title="One", description="What", notes=("Why",))]
+    assert backlog.ignored == ["Title", "Column 5"]
+
+
+def test_bad_rows_are_reported_by_the_line_they_start_on():
+    backlog = read_text('Plan\n\nTitle,Notes\nOne,"a\nb"\n\n,"no\ntitle"\nTwo, too,many\nThree,')
+
+    assert titles(backlog) == ["One", "Three"]
+    untitled, wide = backlog.bad_rows
+    assert untitled == (7, "The row has no title.")
+    assert wide.line == 9
+    assert "3 cells, but the header has 2" in wide.message
+
+
+@pytest.mark.parametrize("rest", ["", "\nThree,c", '\nThree,"c"\nFour,d'])
+def test_an_unclosed_quote_does_not_swallow_rows(rest):
+    with pytest.raises(Unreadable, match="line 3 has a quotation mark that is never closed"):
+        read_text(f'Title,Notes\nOne,a\nTwo,"b{rest}')
+
+
+def test_a_row_of_data_is_not_taken_for_the_header():
+    with pytest.raises(Unreadable, match="No column is headed Title"):
+        read_text("Titel,Typ\nEins,Task\nZwei,Bug")
+
+
+def test_a_very_long_cell_is_left_for_the_import_to_judge():
+    [item] = read_text(f"Title,Notes\nOne,{'x' * 300_000}").items
+
+    assert len(item.description) == 300_000
