@@ -64,23 +64,25 @@ def median_time(times: Sequence[timedelta]) -> timedelta:
     return timedelta(seconds=median(time.total_seconds() for time in times))
 
 
-def sent_from_here(period: Period) -> QuerySet[AgentSession]:
-    """Sessions that this board sent to an agent, and that have moved since the period began."""
-    moved = Q(phase_since__gte=period.start) | Q(attempted_at__gte=period.start)
-    ours = AgentSession.objects.filter(moved, origin=Origin.HERE, history=False)
+def sent_from_here() -> QuerySet[AgentSession]:
+    ours = AgentSession.objects.filter(origin=Origin.HERE, history=False)
     return ours.exclude(attempted_at=None).exclude(phase=Phase.WAITING)
+
+
+def active_in(period: Period) -> QuerySet[AgentSession]:
+    moved = Q(phase_since__gte=period.start) | Q(attempted_at__gte=period.start)
+    return sent_from_here().filter(moved)
 
 
 def successors(*, of: str = "") -> QuerySet[AgentSession]:
     """Later sessions on the outer session's pull request. `of` is the path to that session."""
-    return AgentSession.objects.filter(
-        pull_request=OuterRef(f"{of}pull_request"), pk__gt=OuterRef(f"{of}pk"), history=False
-    ).order_by("pk")
+    sharing = sent_from_here().filter(pull_request=OuterRef(f"{of}pull_request"))
+    return sharing.filter(pk__gt=OuterRef(f"{of}pk")).order_by("pk")
 
 
 def runs_in(period: Period) -> list[Run]:
     deliveries = Event.objects.filter(session=OuterRef("pk"), phase__in=WITH_PULL_REQUEST)
-    rows = sent_from_here(period).values_list(
+    rows = active_in(period).values_list(
         *("account", "repository__name", "item", "phase", "attempted_at"),
         # GitHub's own times hold even if the board was off when it happened.
         Coalesce("pull_request__merged_at", "pull_request__closed_at", "phase_since"),

@@ -8,7 +8,7 @@ from django.db.models import OuterRef, Subquery
 
 from backlog.models import Event
 from backlog.queries.insights.period import Period
-from backlog.queries.insights.runs import median_time, sent_from_here, successors
+from backlog.queries.insights.runs import active_in, median_time, successors
 from backlog.states import WAITS_ON_PERSON, Phase
 
 WAITS = (*WAITS_ON_PERSON, Phase.NEEDS_REVIEW)
@@ -25,7 +25,7 @@ class Wait:
 def waits_in(period: Period) -> list[Wait]:
     """Each kind of wait of which one ended in the period. It lasts until the next phase."""
     later = Event.objects.filter(session=OuterRef("session"), pk__gt=OuterRef("pk"))
-    stretches = Event.objects.filter(session__in=sent_from_here(period), phase__in=WAITS)
+    stretches = Event.objects.filter(session__in=active_in(period), phase__in=WAITS)
     rows = stretches.order_by().values_list(
         "phase",
         "created_at",
