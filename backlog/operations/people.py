@@ -1,5 +1,8 @@
 """Adding people, and letting them choose a password."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from axes.utils import reset as end_lockout
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -17,6 +20,16 @@ Purpose = AccessLink.Purpose
 
 def admin_exists() -> bool:
     return User.objects.admins().exists()
+
+
+@contextmanager
+def change_as_admin(actor: Actor) -> Iterator[None]:
+    """Checked again under the lock: an admin who is being removed cannot leave a way back in."""
+    actor.require_admin()
+    with change():
+        if actor.user and not User.objects.admins().contains(actor.user):
+            raise Forbidden("You are no longer an admin.")
+        yield
 
 
 def find_user(name: str) -> User:
@@ -60,17 +73,15 @@ def add_user(*, actor: Actor, name: str, role: str, password: str | None = None)
 
 def invite(*, actor: Actor, role: str, invitee: str = "") -> str:
     """A one-time link with which someone chooses a name and password, and joins as `role`."""
-    actor.require_admin()
     role = clean_role(role)
     invitee = clean_line(invitee, field="invitee", limit=limits.USERNAME)
-    with change():
+    with change_as_admin(actor):
         record(EventKind.PEOPLE, f"Invited {invitee or 'someone'} as {role}", actor=actor)
         return issue_link(Purpose.JOIN, role=role, invitee=invitee, issued_by=actor.name)
 
 
 def withdraw_invitation(*, actor: Actor, link_id: int) -> None:
-    actor.require_admin()
-    with change():
+    with change_as_admin(actor):
         link = AccessLink.objects.invitations().filter(pk=link_id).first()
         if link is None:
             raise Missing("That invitation has been used or withdrawn, or has expired.")
@@ -81,8 +92,7 @@ def withdraw_invitation(*, actor: Actor, link_id: int) -> None:
 
 def reset_link(*, actor: Actor, name: str) -> str:
     """A one-time link for choosing a password. It replaces any earlier one."""
-    actor.require_admin()
-    with change():
+    with change_as_admin(actor):
         user = find_user(name)
         if not user.is_active:
             raise Conflict(f"{user} is deactivated. Reactivate them first.")

@@ -4,17 +4,16 @@ from django.db.models import Q
 
 from backlog.models import AccessLink, EventKind, Installation, User
 from backlog.operations.actors import Actor
-from backlog.operations.changes import change, record
+from backlog.operations.changes import record
 from backlog.operations.errors import Conflict
-from backlog.operations.people import clean_role, find_user
+from backlog.operations.people import change_as_admin, clean_role, find_user
 from backlog.operations.tokens import revoke_token
 from backlog.operations.withdrawing import withdraw_queued_by
 
 
 def set_role(*, actor: Actor, name: str, role: str) -> User:
-    actor.require_admin()
     role = clean_role(role)
-    with change():
+    with change_as_admin(actor):
         user = find_user(name)
         if user.role == role:
             return user
@@ -31,8 +30,7 @@ def set_role(*, actor: Actor, name: str, role: str) -> User:
 
 def deactivate(*, actor: Actor, name: str) -> User:
     """End their sign-ins, tokens, links and queued work for good. Their history stays."""
-    actor.require_admin()
-    with change():
+    with change_as_admin(actor):
         user = find_user(name)
         if not user.is_active:
             return user
@@ -49,8 +47,7 @@ def deactivate(*, actor: Actor, name: str) -> User:
 
 
 def reactivate(*, actor: Actor, name: str) -> User:
-    actor.require_admin()
-    with change():
+    with change_as_admin(actor):
         user = find_user(name)
         if not user.is_active:
             user.is_active = True
@@ -61,8 +58,7 @@ def reactivate(*, actor: Actor, name: str) -> User:
 
 def let_members_consent(*, actor: Actor, allowed: bool) -> None:
     """Consent that a member has given already stands either way."""
-    actor.require_admin()
-    with change():
+    with change_as_admin(actor):
         differing = Installation.objects.exclude(members_may_consent=allowed)
         if differing.update(members_may_consent=allowed):
             text = "Let members give consent" if allowed else "Stopped letting members give consent"
@@ -70,6 +66,6 @@ def let_members_consent(*, actor: Actor, allowed: bool) -> None:
 
 
 def _require_another_admin(user: User) -> None:
-    """Asked under the lock, so two admins who remove each other cannot both succeed."""
+    """Asked under the lock, so the last two admins stepping down at once cannot both succeed."""
     if list(User.objects.admins()[:2]) == [user]:
         raise Conflict(f"{user} is the last admin. Make someone else an admin first.")

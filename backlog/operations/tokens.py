@@ -21,11 +21,11 @@ LAST_USE_PRECISION = timedelta(minutes=1)
 def create_token(*, actor: Actor, user: User, label: str = "", read_only: bool = False) -> str:
     """Give the new token's secret, which cannot be had again."""
     _require_owner_or_admin(actor, user)
-    if not user.is_active:
-        raise Conflict(f"{user} is deactivated, so a token of theirs would not work.")
     label = clean_line(label, field="label", limit=LABEL_LIMIT) or DEFAULT_LABEL
     secret = PREFIX + secrets.token_urlsafe(32)
     with change():
+        if not User.objects.filter(is_active=True).contains(user):
+            raise Conflict(f"{user} is deactivated, so a token of theirs would not work.")
         token = Token.objects.create(
             user=user, label=label, read_only=read_only, secret_hash=_digest(secret)
         )

@@ -21,6 +21,10 @@ _WORDS = Case(
     When(kind=EventKind.DISPATCHED, then=F("session__prompt")),
     When(kind=EventKind.MESSAGE, then=F("text")),
 )
+# The queue sends in the name of whoever queued the item.
+_ANSWERABLE = Case(
+    When(kind=EventKind.DISPATCHED, actor="", then="session__sent_by"), default="actor"
+)
 
 
 def audit_log(*, topic: str = "", person: str = "", query: str = "") -> QuerySet[Event]:
@@ -29,14 +33,15 @@ def audit_log(*, topic: str = "", person: str = "", query: str = "") -> QuerySet
     if topic:
         events = events.filter(kind__in=TOPICS[topic][1])
     if person:
-        events = events.filter(Q(actor=person) | Q(actor__startswith=f"{person} via "))
+        events = events.filter(Q(by=person) | Q(by__startswith=f"{person} via "))
     if query:
         events = events.filter(
             Q(text__icontains=query)
             | Q(session__repository__name__icontains=query)
             | Q(kind=EventKind.DISPATCHED, session__prompt__icontains=query)
         )
-    return events.defer("session__prompt", "session__pull_request_description").order_by("-id")
+    events = events.defer("session__prompt", "session__pull_request_description")
+    return events.order_by("-created_at", "-id")
 
 
 def sent_words() -> QuerySet[Event]:
@@ -47,4 +52,5 @@ def sent_words() -> QuerySet[Event]:
 def _audited() -> QuerySet[Event]:
     # An imported session was sent from another board, and its events prove nothing here.
     ours = Q(kind__in=SENT, session__history=False) | Q(item=None, session=None)
-    return Event.objects.filter(ours, kind__in=_AUDITED).select_related("session__repository")
+    events = Event.objects.filter(ours, kind__in=_AUDITED).annotate(by=_ANSWERABLE)
+    return events.select_related("session__repository")

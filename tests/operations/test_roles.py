@@ -41,7 +41,7 @@ def test_the_last_admin_stays_and_a_deactivated_one_does_not_count(admin, deputy
 
 
 @each_removal
-def test_two_admins_removing_each_other_leave_one(transactional_db, admin, deputy, remove):
+def test_two_admins_stepping_down_at_once_leave_one(transactional_db, admin, deputy, remove):
     together = Barrier(2)
 
     def attempt(actor, name):
@@ -52,7 +52,7 @@ def test_two_admins_removing_each_other_leave_one(transactional_db, admin, deput
             connection.close()
 
     with ThreadPoolExecutor() as pool:
-        attempts = [pool.submit(attempt, admin, "deputy"), pool.submit(attempt, deputy, "admin")]
+        attempts = [pool.submit(attempt, admin, "admin"), pool.submit(attempt, deputy, "deputy")]
     assert {type(each.exception()) for each in attempts} == {Conflict, type(None)}
     assert User.objects.admins().count() == 1
 
@@ -64,6 +64,19 @@ def test_links_end_with_the_admin_who_made_them(admin, deputy, member, remove):
     people.invite(actor=admin, role="viewer")
     remove(admin, "deputy")
     assert [link.issued_by for link in AccessLink.objects.all()] == ["admin"]
+
+
+@each_removal
+def test_a_request_under_way_cannot_undo_its_senders_removal(admin, deputy, remove):
+    remove(admin, "deputy")
+    for way_back in (
+        lambda: roles.reactivate(actor=deputy, name="deputy"),
+        lambda: roles.set_role(actor=deputy, name="deputy", role="admin"),
+        lambda: people.invite(actor=deputy, role="admin"),
+        lambda: people.reset_link(actor=deputy, name="admin"),
+    ):
+        with pytest.raises(Forbidden, match="no longer an admin"):
+            way_back()
 
 
 @each_removal

@@ -6,6 +6,7 @@ from backlog.agents.registry import PROFILES
 from backlog.models import Event, EventKind
 from backlog.operations import accounts, items, roles, tokens
 from backlog.operations.consent import revoke_consent
+from backlog.operations.queueing import queue_items, set_paused
 from backlog.operations.steering import send_message
 from tests.conftest import REPO
 from tests.sessions import give_session
@@ -42,18 +43,27 @@ def test_it_lists_who_did_what_and_filters(client, log, admin, member, dispatch,
 
     page = client.get("/settings/audit/").text
     assert "&lt;script&gt;" in page
-    assert not any(text in page for text in ("The very end", "a-secret-key", "Not sent"))
+    assert not any(text in page for text in ("The very end", "a-secret-key", "Not confirmed"))
     whole = client.get(f"/settings/audit/{log(topic='sent')[-1].pk}/")
     assert whole.context["event"].words == jules.sessions[0].prompt
     assert "&lt;script&gt;" in whole.text
 
 
-def test_imported_history_is_left_out_and_an_unsent_prompt_says_so(client, log, make_item):
+def test_queued_work_is_listed_once_it_goes_out(log, admin, member, jules, consent, item, tick):
+    set_paused(actor=admin, paused=True)
+    queue_items(actor=member, item_ids=[item.pk])
+    assert log(topic="sent") == []
+    set_paused(actor=admin, paused=False)
+    tick()
+    assert [event.by for event in log(topic="sent", person="member")] == ["member"]
+
+
+def test_imported_history_is_left_out_and_an_unconfirmed_prompt_says_so(client, log, make_item):
     for history in (True, False):
         session = give_session(make_item(), history=history, prompt="Fix it")
         Event.objects.create(kind=EventKind.DISPATCHED, session=session, text="Dispatched")
     assert [event.session for event in log()] == [session]
-    assert "Not sent" in client.get("/settings/audit/").text
+    assert "Not confirmed" in client.get("/settings/audit/").text
 
 
 def test_it_is_paged_at_a_constant_cost(client, log, session, django_assert_num_queries):
