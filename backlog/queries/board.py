@@ -22,7 +22,7 @@ FEW_MATCHES = 500
 _ORDER = ("position", "id")
 _SESSION_FIELDS = (
     *("phase", "phase_since", "note", "problem", "failing_since", "seen_at", "last_activity_at"),
-    *("remote_state", "remote_state_unknown", "pull_request_url", "history"),
+    *("remote_state", "remote_state_unknown", "pull_request_url", "history", "item"),
     *("account__rejected_at", "account__problem"),
     *(f"pull_request__{name}" for name in FACT_FIELDS),
 )

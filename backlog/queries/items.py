@@ -73,3 +73,9 @@ def assignable_people() -> list[str]:
 
 def labels_on(item_ids: Collection[int]) -> list[str]:
     return list(Label.objects.filter(items__in=item_ids).distinct().values_list("name", flat=True))
+
+
+def possibly_under_way(item_ids: Collection[int]) -> list[int]:
+    """Those of the items on which a session that we gave up on may still be working."""
+    sessions = AgentSession.objects.given_up().filter(item__in=item_ids)
+    return list(sessions.order_by("item_id").values_list("item_id", flat=True).distinct())

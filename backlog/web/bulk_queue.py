@@ -10,6 +10,8 @@ from backlog.operations.actors import Actor
 from backlog.operations.bulk import Outcome, Skipped
 from backlog.operations.consent import consent_meaning, grant_consent
 from backlog.operations.queueing import Need, missing_consent, queue_items
+from backlog.queries.blockers import numbered
+from backlog.queries.items import possibly_under_way
 from backlog.queries.offers import Offers
 from backlog.web.bulk import SelectionForm, dialog, report
 from backlog.web.helpers import actor_of
@@ -68,5 +70,6 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
             (need, _tick(need), consent_meaning(need.repository.name, need.profile))
             for need in needs
         ],
+        under_way=numbered(possibly_under_way(form.item_ids)),
         ticked=request.POST.getlist("consent"),
     )

@@ -78,6 +78,11 @@ board.addEventListener("click", (event) => {
   anchor = card;
 });
 
+document.addEventListener("click", ({ target }) => {
+  const ids = target.closest("[data-selects]")?.dataset.selects;
+  if (ids) select(ids.trim().split(" "), true);
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && isForPage(event)) clear();
 });

@@ -39,7 +39,7 @@ def test_a_selection_survives_updates_and_reaches_unloaded_cards(
 
 
 def test_a_selection_is_queued_with_consent_on_a_phone(
-    open_page, admin, jules, cursor, make_item, axe
+    open_page, admin, jules, github, cursor, make_item, axe
 ):
     set_paused(actor=admin, paused=True)
     make_item("Cart", status=Status.IDEA), make_item("Docs", repo="acme/docs", status=Status.IDEA)
@@ -58,7 +58,9 @@ def test_a_selection_is_queued_with_consent_on_a_phone(
     dialog.get_by_role("button", name="Queue").click()
     expect(dialog).to_contain_text("Queued 1 item, and skipped 1")
     assert [str(consent) for consent in EgressConsent.objects.all()] == ["acme/shop to cursor"]
-    dialog.get_by_role("button", name="Done").click()
+    dialog.get_by_role("button", name="Select the skipped").click()
+    expect(page.locator("#selection-count")).to_have_text("1 selected")
+    expect(page.locator("#cards-idea .card-select")).to_be_checked()
     expect(page.locator("#cards-ready")).to_contain_text("The queue was paused by admin.")
 
     page.get_by_role("link", name="Queue paused").click()

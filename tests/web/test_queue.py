@@ -9,6 +9,7 @@ from backlog.operations.items import move_item, update_item
 from backlog.operations.queueing import set_paused
 from backlog.states import Phase, Priority, Status
 from tests.conftest import REPO
+from tests.sessions import give_session
 from tests.web.test_board import words
 from tests.web.test_bulk import selection
 
@@ -178,6 +179,12 @@ def test_the_dialog_warns_of_repositories_with_no_default_agent(client, cursor, 
     dialog = words(client.get("/bulk/queue/", selection(item, docs)))
     assert "No default agent: acme/docs." in dialog
     assert f"Dispatching to Cursor sends the contents of {REPO}" in dialog
+
+
+def test_the_dialog_warns_of_work_that_may_still_be_going_on(client, item, docs):
+    give_session(item, Phase.FAILED, watch_until=timezone.now() + timedelta(hours=1))
+    dialog = words(client.get("/bulk/queue/", selection(item, docs)))
+    assert f"may still be working on #{item.pk}, so" in dialog
 
 
 def test_a_member_who_may_not_consent_is_sent_to_an_admin(client, docs):
