@@ -144,4 +144,9 @@ def _require_queueable(item: BacklogItem) -> Repository:
         raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
     if item.repository is None:
         raise Conflict("Give this item a repository first.")
+    lost = item.sessions.given_up().filter(phase=Phase.FAILED)
+    if lost.exclude(remote_id="", counted_at=None).exists():
+        raise Conflict(
+            "An earlier session may still be working on it. Check that, then dispatch it by itself."
+        )
     return item.repository

@@ -1,11 +1,13 @@
 """What the queue starts, in what order, and what it says of the rest."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from backlog.engine.sending import send_all
 from backlog.models import AgentAccount, EgressConsent, Installation, Role, User
 from backlog.operations.blockers import release
 from backlog.operations.consent import revoke_consent
@@ -197,6 +199,25 @@ def test_a_failed_session_is_not_dispatched_again(queue, item, jules, tick, cloc
     tick()
 
     assert (standing(session), jules.count("create")) == (("failed", "ready"), 1)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_racing_workers_start_each_task_once(queue, make_item, jules):
+    def work(_):
+        try:
+            send_all("jules")
+        finally:
+            connection.close()
+
+    AgentAccount.objects.update(max_concurrent=0)
+    queue(*[make_item(f"Item {n}") for n in range(6)])
+    AgentAccount.objects.update(max_concurrent=3)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    send_all("jules")
+
+    assert titles(jules) == ["Item 0", "Item 1", "Item 2"]
 
 
 def test_a_longer_queue_takes_no_more_queries(queue, make_item):

@@ -143,9 +143,9 @@ def test_an_unanswered_create_is_not_repeated_and_rests_the_queue(line, jules, t
     assert (phases(), jules.count("create")) == (["sending"] + ["waiting"] * 4, 1)
 
 
-def test_a_plain_capacity_refusal_uses_no_quota(queue, cursor, item, tick, clock):
+def test_a_plain_capacity_refusal_uses_no_quota(queue, cursor, make_item, tick, clock):
     cursor.concurrent_limit = 0
-    [session] = queue(item, agent="cursor")
+    [session] = queue(make_item(branch="trunk"), agent="cursor")
     assert (standing(session), fresh(session).counted_at) == (("waiting", "ready"), None)
 
     cursor.concurrent_limit = None
