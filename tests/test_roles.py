@@ -70,6 +70,14 @@ ROUTES = {
     "bulk/move/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"status": "idea"}),
     "bulk/label/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"labels": "bug"}),
     "bulk/archive/": Route(get=MEMBER, post=MEMBER, data=SELECTION),
+    # The queue
+    "queue/": Route(get=VIEWER),
+    "queue/pause/": Route(post=MEMBER),
+    "queue/resume/": Route(post=MEMBER),
+    "queue/cancel/": Route(post=MEMBER),
+    "bulk/queue/": Route(get=MEMBER, post=MEMBER, data=SELECTION),
+    "items/<item_id>/cancel/": Route(post=MEMBER),
+    "items/<item_id>/release/": Route(post=MEMBER),
     # Sessions
     "sessions/": Route(get=VIEWER),
     SESSION: Route(get=VIEWER),
@@ -101,6 +109,8 @@ ROUTES = {
     AGENT + "default/": Route(post=ADMIN, data={"repo": REPO}),
     AGENT + "sync/": Route(post=ADMIN),
     AGENT + "discovery/": Route(post=ADMIN),
+    "settings/repositories/": Route(get=VIEWER),
+    "settings/repositories/<repo>/": Route(get=ADMIN, post=ADMIN),
     "settings/github/": Route(get=VIEWER),
     "settings/github/token/": Route(post=ADMIN),
     "settings/github/token/remove/": Route(post=ADMIN),

@@ -34,6 +34,8 @@ class Event(models.Model):
     kind = models.CharField(max_length=16, choices=EventKind)
     phase = models.CharField(max_length=16, choices=Phase, blank=True)
     text = models.TextField()
+    # What a dispatch sent, if its session went back to the queue and has another prompt now.
+    superseded_prompt = models.TextField(blank=True)
     # Who did it, as shown. Blank when it was the agent or the poller.
     actor = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -44,7 +44,11 @@ def promote(session: AgentSession) -> None:
 def rewrite_prompt(session: AgentSession) -> None:
     """Bring a waiting session up to date with its item and its repository's instructions."""
     assert session.item
-    session.update(title=session.item.title, prompt=_whole_prompt(session))
+    prompt = _whole_prompt(session)
+    if prompt != session.prompt:
+        sent = session.events.filter(kind=EventKind.DISPATCHED, superseded_prompt="")
+        sent.update(superseded_prompt=session.prompt)
+    session.update(title=session.item.title, prompt=prompt)
 
 
 def _save(session: AgentSession, actor: Actor, kind: EventKind, text: str) -> None:

@@ -1,6 +1,6 @@
 """Who changed what may be done, and everything that people sent to an agent."""
 
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Case, Q, QuerySet, When
 from django.db.models.functions import Left
 
 from backlog.models import Event, EventKind
@@ -18,8 +18,9 @@ TOPICS = {
 _AUDITED = [kind for _, kinds in TOPICS.values() for kind in kinds]
 # The words that went to the agent, where any did.
 _WORDS = Case(
-    When(kind=EventKind.DISPATCHED, then=F("session__prompt")),
-    When(kind=EventKind.MESSAGE, then=F("text")),
+    When(superseded_prompt__gt="", then="superseded_prompt"),
+    When(kind=EventKind.DISPATCHED, then="session__prompt"),
+    When(kind=EventKind.MESSAGE, then="text"),
 )
 # The queue sends in the name of whoever queued the item.
 _ANSWERABLE = Case(
@@ -35,10 +36,10 @@ def audit_log(*, topic: str = "", person: str = "", query: str = "") -> QuerySet
     if person:
         events = events.filter(Q(by=person) | Q(by__startswith=f"{person} via "))
     if query:
-        events = events.filter(
+        events = events.alias(words=_WORDS).filter(
             Q(text__icontains=query)
             | Q(session__repository__name__icontains=query)
-            | Q(kind=EventKind.DISPATCHED, session__prompt__icontains=query)
+            | Q(words__icontains=query)
         )
     events = events.defer("session__prompt", "session__pull_request_description")
     return events.order_by("-created_at", "-id")

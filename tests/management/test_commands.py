@@ -22,6 +22,15 @@ def test_user_add_and_reset_print_a_link_that_sets_the_password(run):
         assert people.reset_password(token=token, password=PASSWORD).username == "reader"
 
 
+def test_user_changes_a_role_deactivates_and_lists(run, admin, member):
+    assert run("user role member viewer") == "member\tviewer\tactive\n"
+    run("user deactivate member")
+    assert run("user list") == "admin\tadmin\tactive\nmember\tviewer\tdeactivated\n"
+    assert run("user reactivate member") == "member\tviewer\tactive\n"
+    with pytest.raises(CommandError, match="last admin"):
+        run("user deactivate admin")
+
+
 def test_agent_sets_the_switch_and_caps_without_calling_the_agent(run, jules_server):
     output = run("agent enable jules --concurrent 5")
     assert "5 at once, 15 in 24 hours" in output

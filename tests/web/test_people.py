@@ -1,5 +1,6 @@
 import re
 
+import httpx
 import pytest
 from axes.models import AccessAttempt
 from django.test import Client
@@ -7,6 +8,9 @@ from django.test import Client
 from backlog.models import AccessLink, EgressConsent, User
 from backlog.operations import people, roles
 from tests.conftest import PASSWORD, REPO
+from tests.mcp.harness import mcp_url
+
+__all__ = ["mcp_url"]
 
 NEW = {"password": "a brand new one", "repeat": "a brand new one"}
 
@@ -125,6 +129,21 @@ def test_an_unknown_name_is_answered_like_a_known_one(db):
 def test_addresses_that_count_as_one(member, first, second):
     guess("member", address=first)
     assert sign_in("member", address=second) == 429
+
+
+def test_behind_a_proxy_the_address_that_it_added_counts(
+    transactional_db, member, mcp_url, settings
+):
+    with httpx.Client(base_url=mcp_url.removesuffix("mcp"), trust_env=False) as proxy:
+        csrf = proxy.get("login/").cookies[settings.CSRF_COOKIE_NAME]
+
+        def attempt(password, forwarded_for):
+            form = {"username": "member", "password": password, "csrfmiddlewaretoken": csrf}
+            headers = {"X-Forwarded-For": forwarded_for}
+            return proxy.post("login/", data=form, headers=headers).status_code
+
+        assert [attempt("wrong", f"198.51.100.{n}, 192.0.2.1") for n in range(5)][-1] == 429
+        assert attempt(PASSWORD, "192.0.2.2") == 302
 
 
 def test_a_password_link_ends_a_lockout(admin, member):
