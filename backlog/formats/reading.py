@@ -9,7 +9,7 @@ from backlog.formats.checklist import has_tasks, read_checklist
 from backlog.formats.issues import read_issue_list
 from backlog.formats.jules_folder import SECRETS, read_jules_folder
 from backlog.formats.records import MAX_BYTES, Backlog, Unreadable
-from backlog.formats.sizes import check_size
+from backlog.formats.sizes import check_lines, check_size
 from backlog.formats.spreadsheet import read_spreadsheet
 from backlog.formats.table import find_header
 from backlog.formats.text import decode
@@ -39,7 +39,11 @@ def read(name: str, content: bytes) -> Backlog:
             raise Unreadable("This is a ZIP archive. Unpack it, and import what is inside.")
         raise Unreadable("This is a workbook. Open it, save it as CSV, and import that file.")
     text, warnings = decode(content)
-    backlog = _read_text(text, suffix)
+    try:
+        backlog = _read_text(text, suffix)
+    except Unreadable as error:
+        # A wrong guess at the encoding may be the real cause.
+        raise Unreadable(" ".join([str(error), *warnings])) from None
     backlog.warnings += warnings
     return backlog
 
@@ -49,6 +53,7 @@ def _read_text(text: str, suffix: str) -> Backlog:
         raise Unreadable("The file is empty.")
     if suffix == ".json" or _JSON.match(text):
         return _read_json(text)
+    check_lines(text)
     if suffix in (".md", ".markdown"):
         return read_checklist(text)
     header = find_header(text)

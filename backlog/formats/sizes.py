@@ -2,6 +2,9 @@
 
 from backlog.formats.records import MAX_BYTES, MAX_ROWS, Unreadable
 
+# Room for long descriptions, and for the million empty rows that Excel sometimes saves.
+MAX_LINES = 20 * MAX_ROWS
+
 
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
@@ -14,4 +17,13 @@ def check_rows(count: int) -> None:
     if count > MAX_ROWS:
         raise Unreadable(
             f"This has more than {MAX_ROWS:,} rows, the limit for one import. Split it up."
+        )
+
+
+def check_lines(text: str) -> None:
+    """Spare the readers a file that is plainly too long, before they look for its rows."""
+    if text.count("\n") > MAX_LINES:
+        raise Unreadable(
+            f"This has more than {MAX_LINES:,} lines. "
+            f"Split it up: one import takes at most {MAX_ROWS:,} rows."
         )

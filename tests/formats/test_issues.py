@@ -68,7 +68,7 @@ def test_exactly_thirty_issues_suggest_the_default_limit():
 
 
 def test_bad_entries_are_reported_by_line():
-    backlog = read_text('[{"number": 1},\n7,\n\n{"title": "A", "labels": 3},\n{"title": "B"}]')
+    backlog = read_text('[{"title": " "},\n7,\n\n{"title": "A", "labels": 3},\n{"title": "B"}]')
 
     assert titles(backlog) == ["B"]
     assert backlog.bad_rows == [

@@ -25,7 +25,7 @@ def test_encodings_and_line_ends_make_no_difference(name, encoding, newline):
     [
         ("Исправить вход в систему", "cp1251"),
         ("ログイン画面を修正する", "cp932"),
-        ("Don\u2019t crash on a naïve résumé", "cp1252"),
+        ("Don\u2019t crash on the café menu", "cp1252"),
     ],
 )
 def test_a_guessed_encoding_comes_with_a_warning(title, encoding):
@@ -51,7 +51,9 @@ def test_the_only_accent_may_come_late(encoding):
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", "not a text file"),
         ("a.csv", b"", "is empty"),
         ("a.csv", b"\xef\xbb\xbf\r\n", "is empty"),
-        ("a.csv", b"\xef\xbb\xbfTitle\ncaf\xe9 menu", "mixes encodings"),
+        ("a.csv", b"\xef\xbb\xbfTitle\ncaf\xe9 menu", "save it as UTF-8"),
+        ("a.csv", "Title\nOne".encode("utf-16")[:-1], "is damaged"),
+        ("a.md", b"- [ ] One" + b"\n" * 2_000_001, "2,000,000 lines"),
         ("a.csv", b"One,Done\nTwo,Done", "No column is headed Title"),
         ("a.json", b'[\n{"title": "One"', "broken at line 2"),
         ("a.json", b"[" * 5000, "nested too deeply"),
