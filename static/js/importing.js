@@ -11,7 +11,7 @@ document.querySelector("[data-max-bytes]")?.addEventListener("change", ({ target
   input.reportValidity();
 });
 
-for (const form of document.querySelectorAll("[data-busy]")) {
+for (const form of document.querySelectorAll("[data-busy]:has([role=status])")) {
   form.addEventListener("submit", () => say(form, form.dataset.busy));
   addEventListener("pageshow", () => say(form, ""));
 }

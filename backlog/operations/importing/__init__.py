@@ -14,7 +14,7 @@ from backlog.models import Role
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change
 from backlog.operations.errors import Forbidden, Invalid
-from backlog.operations.importing.checking import Checked, check
+from backlog.operations.importing.checking import check
 from backlog.operations.importing.planning import Plan, make_plan
 from backlog.operations.importing.progress import Progress, unwatched
 from backlog.operations.importing.storing import store
