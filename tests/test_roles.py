@@ -4,8 +4,9 @@ A row names the least role that is let in. A new route or tool fails here until 
 """
 
 import re
-from copy import deepcopy
 from dataclasses import dataclass, field
+from http.cookies import SimpleCookie
+from io import BytesIO
 from itertools import product
 
 import httpx
@@ -17,6 +18,7 @@ from django.urls import URLResolver, get_resolver
 from backlog.mcp.server import TOOLS as SERVED
 from backlog.models import AccessLink, EventKind, Installation, Role, Screenshot, Token
 from backlog.operations import channels, people
+from backlog.operations.importing.uploads import hold_file
 from backlog.operations.tokens import create_token
 from backlog.queries.changed_files import changes_of
 from tests.conftest import REPO, make_user
@@ -26,6 +28,7 @@ __all__ = ["assistant_of", "mcp_url"]
 
 ANYONE, VIEWER, MEMBER, ADMIN = range(4)
 RANKS = {"nobody": ANYONE, "viewer": VIEWER, "member": MEMBER, "admin": ADMIN}
+OUTCOMES = {401: "asked to sign in", 403: "forbidden", 404: "not found", 405: "no such method"}
 FORBIDDEN = re.compile("Viewers can only read|Only an admin|token is read-only")
 PATCH = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-old\n+new\n"
 
@@ -78,6 +81,11 @@ ROUTES = {
     "bulk/queue/": Route(get=MEMBER, post=MEMBER, data=SELECTION),
     "items/<item_id>/cancel/": Route(post=MEMBER),
     "items/<item_id>/release/": Route(post=MEMBER),
+    # Import and export
+    "import/": Route(get=VIEWER, post=MEMBER),
+    "import/issues/": Route(post=MEMBER, data={"repo": REPO}),
+    "import/<upload_id>/": Route(get=MEMBER, post=MEMBER),
+    "export/<kind>/": Route(get=VIEWER),
     # Sessions
     "sessions/": Route(get=VIEWER),
     SESSION: Route(get=VIEWER),
@@ -176,6 +184,10 @@ def filled(values, things):
     return {k: v.format(**things) if isinstance(v, str) else v for k, v in values.items()}
 
 
+def upload_by(actor):
+    return hold_file(actor=actor, name="tasks.csv", file=BytesIO(b"Title\nFix it\n"), repo=REPO).pk
+
+
 def revision():
     return Installation.load().revision
 
@@ -192,6 +204,7 @@ def things(admin, viewer, session, remote, tick, make_item, jules):
     hook = jules.url.replace("http:", "json:")
     return {
         "agent": "jules",
+        "kind": "csv",
         "repo": REPO,
         "item_id": make_item("Another item").pk,
         "session_id": session.pk,
@@ -213,20 +226,21 @@ def test_every_route_and_tool_has_a_row():
     assert {tool.__name__ for tool in SERVED} == set(TOOLS)
 
 
-def visit(client, method, path, data):
+def visit(client, method, path, data, *, since):
     """What became of one request, which is then undone."""
-    cookies, before = deepcopy(client.cookies), revision()
+    cookies = {name: cookie.value for name, cookie in client.cookies.items()}
     with transaction.atomic():
-        response = getattr(client, method)(path, data)
-        changed = revision() != before
+        # Pages post through htmx.
+        headers = {"HX-Request": "true"} if method == "post" else {}
+        response = getattr(client, method)(path, data, headers=headers)
+        outcome = OUTCOMES.get(response.status_code, "let in")
+        if response.get("Location", "").startswith("/login/?next="):
+            outcome = "asked to sign in"
+        if outcome == "forbidden" and revision() != since:
+            outcome = "forbidden, but only after a change"
         transaction.set_rollback(True)
-    client.cookies = cookies
-    status = response.status_code
-    if status == 401 or response.get("Location", "").startswith("/login/?next="):
-        outcome = "asked to sign in"
-    else:
-        outcome = {403: "forbidden", 404: "not found", 405: "no such method"}.get(status, "let in")
-    return f"{outcome}, after a change" if changed and outcome != "let in" else outcome
+    client.cookies = SimpleCookie(cookies)
+    return outcome
 
 
 def expected(route, method, rank):
@@ -242,9 +256,12 @@ def test_every_route(things, github, viewer, member, admin):
     clients, wrong = {role: Client() for role in RANKS}, []
     for actor in (viewer, member, admin):
         clients[actor.role].force_login(actor.user)
+    # An upload is its owner's alone, so the admin needs their own.
+    uploads = dict.fromkeys(RANKS, upload_by(member)) | {"admin": upload_by(admin)}
+    start = revision()
     for (pattern, route), method, role in product(ROUTES.items(), ["get", "post"], RANKS):
-        path = "/" + re.sub(r"<(\w+)>", lambda name: str(things[name[1]]), pattern)
-        outcome = visit(clients[role], method, path, filled(route.data, things))
+        path = "/" + re.sub(r"<(\w+)>", r"{\1}", pattern).format(upload_id=uploads[role], **things)
+        outcome = visit(clients[role], method, path, filled(route.data, things), since=start)
         if outcome not in expected(route, method, RANKS[role]):
             wrong.append(f"{method.upper()} /{pattern} as {role}: {outcome}")
     assert wrong == []

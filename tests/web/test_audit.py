@@ -8,6 +8,7 @@ from backlog.operations import accounts, items, roles, tokens
 from backlog.operations.consent import revoke_consent
 from backlog.operations.queueing import queue_items, set_paused
 from backlog.operations.steering import send_message
+from backlog.simulator.faults import Status
 from tests.conftest import REPO
 from tests.sessions import give_session
 
@@ -56,6 +57,20 @@ def test_queued_work_is_listed_once_it_goes_out(log, admin, member, jules, conse
     set_paused(actor=admin, paused=False)
     tick()
     assert [event.by for event in log(topic="sent", person="member")] == ["member"]
+
+
+def test_a_refused_prompt_is_kept_when_the_next_try_has_another(
+    log, member, jules, consent, item, tick, clock
+):
+    jules.inject(Status(429), on="create")
+    queue_items(actor=member, item_ids=[item.pk])
+    items.update_item(actor=member, item_id=item.pk, title="Second wording")
+    clock(600)
+    tick(2)
+    assert [event.excerpt.split("\n")[0] for event in log(topic="sent")] == [
+        "Second wording",
+        "Fix the cart total",
+    ]
 
 
 def test_imported_history_is_left_out_and_an_unconfirmed_prompt_says_so(client, log, make_item):
