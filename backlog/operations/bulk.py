@@ -43,8 +43,7 @@ def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outco
             raise Conflict("It is queued or under way. Cancel or stop it first.")
         move_item(actor=actor, item_id=item.pk, status=column)
 
-    with change():
-        return _each(find_items(item_ids)[::-1], move)
+    return _each(find_items(item_ids)[::-1], move)
 
 
 def label_items(
@@ -61,15 +60,16 @@ def label_items(
         labels = {name.casefold(): name for name in (*added, *kept)}
         update_item(actor=actor, item_id=item.pk, labels=list(labels.values()))
 
-    with change():
-        return _each(find_items(item_ids), label)
+    return _each(find_items(item_ids), label)
 
 
 def _each(items: Sequence[BacklogItem], act: Callable[[BacklogItem], object]) -> Outcome:
     outcome = Outcome()
     for item in items:
         try:
-            act(item)
+            # One change for each, so that a long selection does not keep the poller waiting.
+            with change():
+                act(item)
         except Refusal as refusal:
             outcome.skipped.append(Skipped(item, str(refusal)))
         else:

@@ -34,6 +34,7 @@ def test_the_board_makes_as_many_queries_for_many_cards_as_for_one(client, membe
             assert client.get("/").status_code == 200
         return len(captured)
 
+    Installation.load()
     blocker = make_item()
     give_session(make_item(), Phase.WAITING)
     AgentAccount.objects.update(enabled=True)
