@@ -3,9 +3,11 @@ import io
 import json
 
 import pytest
+from django.utils import timezone
 
 from backlog.models import (
     Activity,
+    AgentAccount,
     AgentSession,
     BacklogItem,
     EgressConsent,
@@ -79,7 +81,9 @@ def board(bring, member, jules, dispatch, tick):
     jules.sessions[-1].complete(patch=DIFF)
     jules.add_session(prompt="Tidy up", repo=REPO).complete(patch=DIFF)
     tick(15)
-    shelved = create_item(actor=member, title="Shelved", status="done")
+    shelved = create_item(
+        actor=member, title="Shelved", description="- [ ] Not a criterion", status="done"
+    )
     move_item(actor=member, item_id=shelved.pk, status="archived")
     create_item(actor=member, title="First in Ready", blocked_by=[item.pk])
     assert AgentSession.objects.count() == 3
@@ -136,6 +140,16 @@ def test_an_open_session_arrives_stopped_and_is_never_followed(
     assert (item.status, session.phase, session.history) == ("ready", "stopped", True)
     assert "still open" in item.events.last().text
     assert len(jules.sessions) == 1
+
+
+def test_discovery_does_not_take_up_an_imported_session(bring, jules, tick):
+    remote = jules.add_session(repo=REPO)
+    now = timezone.now().isoformat()
+    session = SESSION | {"remote_id": remote.id, "phase": "running", "created_at": now}
+    bring(export_of(sessions=[session]), "board.json")
+    tick(2)
+    assert AgentAccount.load("jules").scanned_at
+    assert AgentSession.objects.get().history
 
 
 def test_on_a_board_in_use_items_are_renumbered_and_settings_stand(bring, item):

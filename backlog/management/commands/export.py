@@ -1,9 +1,11 @@
 import io
+import os
 import sys
 from typing import Any
 
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 
+from backlog.formats.records import MAX_BYTES
 from backlog.management.base import ProductCommand
 from backlog.queries.exports import FORMATS
 
@@ -23,5 +25,18 @@ class Command(ProductCommand):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # The same bytes whatever the terminal's encoding and the system's line ending.
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        for text in FORMATS[format]():
-            self.stdout.write(text, ending="")
+        size = 0
+        try:
+            for text in FORMATS[format]():
+                self.stdout.write(text, ending="")
+                size += len(text.encode())
+            self.stdout.flush()
+        except OSError as error:
+            # Or Python would try to flush it again on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise CommandError(f"The export is incomplete: {error.strerror}.") from error
+        if size > MAX_BYTES:
+            self.stderr.write(
+                f"The export is complete, but larger than the {MAX_BYTES // 2**20} MB "
+                "that one import can take."
+            )

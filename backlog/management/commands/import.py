@@ -13,6 +13,7 @@ from backlog.operations.importing.issues import open_issues
 from backlog.operations.importing.wording import count
 
 LISTED = 20
+LOGGED_EVERY = 2_500
 
 
 class Command(ProductCommand):
@@ -56,12 +57,14 @@ class Command(ProductCommand):
 
     def run(self, **arguments: Any) -> Plan:
         layout = "{desc} {percentage:3.0f}% |{bar}| {n:,} of {total:,}"
-        # On a terminal only, so that standard error holds nothing but mistakes in a script.
+        # The bar is for a terminal. A log gets a line now and then.
         with tqdm(total=1, bar_format=layout, leave=False, disable=None) as bar:
 
             def show(stage: str, done: int, total: int) -> None:
                 bar.n, bar.total = done, total
                 bar.set_description_str(stage)
+                if bar.disable and done % LOGGED_EVERY == 0:
+                    self.say(f"{stage} {done:,} of {total:,}")
 
             return importing.import_backlog(**arguments, progress=show)
 

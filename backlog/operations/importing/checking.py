@@ -93,7 +93,7 @@ def _row(record: ItemRecord, *, source: str, repo: str) -> Row:
         record,
         **fields,
         key=_id(record.key),
-        blocked_by=tuple(map(_id, record.blocked_by)),
+        blocked_by=tuple(filter(None, map(_id, record.blocked_by))),
         notes=tuple(clean_text(n, field="comment", limit=limits.DESCRIPTION) for n in record.notes),
         url=record.url if issue_key(record.url) else "",
     )

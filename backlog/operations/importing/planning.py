@@ -139,13 +139,12 @@ def _take_new_sessions(plan: Plan, sessions: list[SavedSession]) -> None:
 def _warn(plan: Plan) -> None:
     if blockers := {name for row in plan.rows for name in plan.lost_blockers(row)}:
         plan.warnings.append(
-            f"Neither this import nor the board has {some_of(blockers)}, "
-            "so what they block gets a note instead of a blocker."
+            f"Blockers that are neither imported nor on the board become notes: "
+            f"{some_of(blockers)}."
         )
     if strangers := {row.record.assignee for row in plan.rows if plan.lacks_assignee(row)}:
         plan.warnings.append(
-            f"Nobody on this board is called {some_of(strangers)}, "
-            "so their items get a note instead of an assignee."
+            f"Assignees who are not on this board become notes: {some_of(strangers)}."
         )
     if homeless := sum(not row.record.repo for row in plan.rows):
         plan.warnings.append(

@@ -9,7 +9,9 @@ from django.db import connection
 from django.db.models import Max
 from django.utils import timezone
 
+from backlog.formats.own import SavedRepository
 from backlog.models import BacklogItem, Event, EventKind, Label, Repository
+from backlog.operations import changes
 from backlog.operations.actors import Actor
 from backlog.operations.importing.checking import Row
 from backlog.operations.importing.history import History
@@ -26,13 +28,7 @@ INTERRUPTED = (
 def store(plan: Plan, *, actor: Actor, progress: Progress) -> None:
     writer = _Writer(plan, actor)
     for saved in plan.repositories:
-        # Settings that this board already has stand.
-        Repository.objects.filter(
-            pk=writer.repository_id(saved.name),
-            default_agent="",
-            instructions="",
-            review_limit=None,
-        ).update(**saved.model_dump(exclude={"name"}))
+        writer.configure(saved)
     for rows in batches(plan.rows, "Saving", progress):
         writer.add(rows)
     for sessions in batches(plan.sessions, "Saving sessions", progress):
@@ -76,6 +72,15 @@ class _Writer:
             for row, item in pairs
             for kind, text in self._remarks(row)
         )
+
+    def configure(self, saved: SavedRepository) -> None:
+        """Settings that this board already has stand."""
+        unset = SavedRepository(name=saved.name).model_dump(exclude={"name"})
+        settings = saved.model_dump(exclude={"name"})
+        repository = Repository.objects.filter(pk=self.repository_id(saved.name), **unset)
+        if settings != unset and repository.update(**settings):
+            text = f"Imported the settings of {saved.name}"
+            changes.record(EventKind.SETTINGS, text, actor=self.actor)
 
     def link_blockers(self) -> None:
         blocking = BacklogItem.blocked_by.through
