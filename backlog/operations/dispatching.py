@@ -166,7 +166,7 @@ def _claim(session: AgentSession, seen: BacklogItem, actor: Actor, *, queue: boo
     with change():
         session.item = item = find_item(seen.pk)
         require_unchanged(item, seen)
-        repository = require_ready(item)
+        session.repository = repository = require_ready(item)
         require_consent(repository, choose_agent(session.agent, repository))
         if queue:
             enqueue(session, actor)

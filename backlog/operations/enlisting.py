@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from backlog import prompts
-from backlog.models import AgentAccount, AgentSession, BacklogItem, EventKind, Repository
+from backlog.models import AgentAccount, AgentSession, BacklogItem, EventKind
 from backlog.operations.actors import Actor
 from backlog.operations.caps import require_capacity
 from backlog.operations.changes import record
@@ -25,10 +25,11 @@ def enlist(session: AgentSession, actor: Actor, *, text: str = "") -> None:
     require_capacity(AgentAccount.load(session.agent))
     session.phase, session.counted_at = Phase.SENDING, timezone.now()
     _save(session, actor, EventKind.DISPATCHED, text or f"Dispatched to {_destination(session)}")
+    follow_session(session)
 
 
 def enqueue(session: AgentSession, actor: Actor) -> None:
-    """Save a new session that holds its item, but no slot yet."""
+    """Save a new session that holds its item in Ready, but no slot yet."""
     session.phase, session.queued_at = Phase.WAITING, timezone.now()
     _save(session, actor, EventKind.PHASE, f"Queued for {_destination(session)}")
 
@@ -59,12 +60,11 @@ def _save(session: AgentSession, actor: Actor, kind: EventKind, text: str) -> No
         latest_session=session, moved_by_person=False
     )
     record(kind, text, actor=actor, session=session, phase=session.phase)
-    follow_session(session)
 
 
 def _whole_prompt(session: AgentSession) -> str:
     prompt = session.custom_prompt or (default_prompt(session.item) if session.item else "")
-    instructions = Repository.objects.get(pk=session.repository_id or 0).instructions
+    instructions = session.repository.instructions if session.repository else ""
     return prompts.marked(prompts.instructed(prompt, instructions), session.marker)
 
 

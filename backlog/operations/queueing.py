@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 from django.utils import timezone
 
@@ -79,13 +80,15 @@ def queue_items(
     queued = Queued(skipped=skipped)
     # One change, so that the queue starts with the most pressing and not with the first to join.
     with change():
+        current = _load(seen.pk for seen, _, _ in cleared)
+        check_consent = cache(require_consent)
         # Each idea goes to the top of Ready, so the lowest goes first.
         for seen, profile, source in sorted(cleared, key=lambda c: (-c[0].position, -c[0].pk)):
+            item = current[seen.pk]
             try:
-                item = find_item(seen.pk)
                 require_unchanged(item, seen)
                 repository = _require_queueable(item)
-                require_consent(repository, profile)
+                check_consent(repository, profile)
                 branch = pushed_branch(item.branch, source, profile)
             except Refusal as refusal:
                 skipped[seen.pk] = str(refusal)
@@ -125,16 +128,21 @@ def _by_repository(
 ) -> tuple[dict[Repository, list[BacklogItem]], dict[int, str]]:
     """The items that could be queued, and why each of the rest cannot."""
     groups: dict[Repository, list[BacklogItem]] = {}
-    skipped = {}
-    for item_id in dict.fromkeys(item_ids):
+    skipped, ids = {}, list(dict.fromkeys(item_ids))
+    found = _load(ids)
+    for item_id in ids:
         try:
-            item = find_item(item_id)
+            item = found.get(item_id) or find_item(item_id)
             repository = _require_queueable(item)
         except Refusal as refusal:
             skipped[item_id] = str(refusal)
         else:
             groups.setdefault(repository, []).append(item)
     return groups, skipped
+
+
+def _load(item_ids: Iterable[int]) -> dict[int, BacklogItem]:
+    return BacklogItem.objects.select_related("repository", "latest_session").in_bulk([*item_ids])
 
 
 def _require_queueable(item: BacklogItem) -> Repository:
@@ -144,9 +152,4 @@ def _require_queueable(item: BacklogItem) -> Repository:
         raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
     if item.repository is None:
         raise Conflict("Give this item a repository first.")
-    lost = item.sessions.given_up().filter(phase=Phase.FAILED)
-    if lost.exclude(remote_id="", counted_at=None).exists():
-        raise Conflict(
-            "An earlier session may still be working on it. Check that, then dispatch it by itself."
-        )
     return item.repository

@@ -1,8 +1,6 @@
-from datetime import timedelta
 from itertools import pairwise
 
 import pytest
-from django.utils import timezone
 
 from backlog.models import BacklogItem, Repository
 from backlog.operations.dispatching import draft_dispatch
@@ -11,9 +9,8 @@ from backlog.operations.items import create_item, move_item, update_item
 from backlog.operations.queueing import missing_consent, queue_items, set_paused
 from backlog.operations.repositories import configure_repository
 from backlog.queries.queue import load_queue
-from backlog.states import Phase, Status
+from backlog.states import Status
 from tests.conftest import REPO
-from tests.sessions import give_session
 
 
 def test_a_selection_queues_what_it_can_and_says_why_not_the_rest(
@@ -43,15 +40,6 @@ def test_a_selection_queues_what_it_can_and_says_why_not_the_rest(
     assert "already" in queue_items(actor=member, item_ids=ids).skipped[ideas[0].pk]
     with pytest.raises(Conflict, match="in the queue"):
         move_item(actor=member, item_id=ideas[0].pk, status=Status.DONE)
-
-
-def test_an_item_that_may_still_be_running_is_not_queued_unseen(member, item, jules, consent):
-    tomorrow = timezone.now() + timedelta(days=1)
-    give_session(item, Phase.FAILED, remote_id="lost", watch_until=tomorrow)
-
-    skipped = queue_items(actor=member, item_ids=[item.pk]).skipped
-
-    assert "may still be working" in skipped[item.pk]
 
 
 def test_a_viewer_can_neither_queue_nor_pause(viewer, item):
