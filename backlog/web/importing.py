@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
@@ -50,9 +49,8 @@ def choose(request: HttpRequest) -> HttpResponse:
     actor, form = actor_of(request), FileForm(request.POST, request.FILES)
     actor.require_member()
     if form.is_valid():
-        file: UploadedFile = form.cleaned_data["file"]
+        file, repo = form.cleaned_data["file"], form.cleaned_data["repo"]
         with refusals_on(form):
-            repo = form.cleaned_data["repo"]
             return redirect(uploads.hold_file(actor=actor, name=str(file), file=file, repo=repo))
     return _choices(request, file_form=form)
 

@@ -75,9 +75,10 @@ class _Writer:
 
     def configure(self, saved: SavedRepository) -> None:
         """Settings that this board already has stand."""
+        Repository.objects.ensure(saved.name)
         unset = SavedRepository(name=saved.name).model_dump(exclude={"name"})
         settings = saved.model_dump(exclude={"name"})
-        repository = Repository.objects.filter(pk=self.repository_id(saved.name), **unset)
+        repository = Repository.objects.named(saved.name).filter(**unset)
         if settings != unset and repository.update(**settings):
             text = f"Imported the settings of {saved.name}"
             changes.record(EventKind.SETTINGS, text, actor=self.actor)

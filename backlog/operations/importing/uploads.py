@@ -68,6 +68,7 @@ def import_upload(
 
 def _hold(actor: Actor, **fields: object) -> Upload:
     """Those who never press Import leave at most a few files behind, and not for long."""
+    assert actor.user, "Only a page uploads."
     older = Upload.objects.filter(owner=actor.user).order_by("-pk").values_list("pk", flat=True)
     Upload.objects.filter(pk__in=list(older[MOST_EACH - 1 :])).delete()
     Upload.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
