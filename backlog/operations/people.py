@@ -1,10 +1,8 @@
-"""Adding people, and letting them choose a password."""
+"""Adding people, and the links that let them in."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from axes.utils import reset as end_lockout
-from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from backlog import limits
@@ -14,6 +12,7 @@ from backlog.operations.changes import change, record
 from backlog.operations.cleaning import clean_line, clean_text
 from backlog.operations.errors import Conflict, Forbidden, Invalid, Missing
 from backlog.operations.links import find_link, issue_link
+from backlog.operations.passwords import set_password
 
 Purpose = AccessLink.Purpose
 
@@ -39,11 +38,6 @@ def find_user(name: str) -> User:
     raise Missing(f"There is nobody called {name}.")
 
 
-def lockout_name(name: str) -> str:
-    """What wrong passwords are counted under. Signing in ignores case, so this must too."""
-    return name.upper()
-
-
 def clean_role(role: str) -> Role:
     if role not in Role.values:
         raise Invalid(f"The role must be one of: {', '.join(Role.values)}.", field="role")
@@ -54,6 +48,12 @@ def setup_link() -> str | None:
     """A one-time link for creating the first admin, for as long as there is none."""
     with change():
         return None if admin_exists() else issue_link(Purpose.JOIN, role=Role.ADMIN)
+
+
+def end_setup() -> None:
+    """Once there is an admin, however they came to be one, no setup link may make another."""
+    if admin_exists():
+        AccessLink.objects.filter(purpose=Purpose.JOIN, issued_by="").delete()
 
 
 def sign_in_link(user: User) -> str:
@@ -112,40 +112,13 @@ def join(*, token: str, name: str, password: str) -> User:
     return user
 
 
-def reset_password(*, token: str, password: str) -> User:
-    user = find_link(token, purpose=Purpose.RESET).user
-    assert user is not None
-    _set_password(user, password)
-    with change():
-        find_link(token).delete()
-        _save_password(user)
-    return user
-
-
-def change_password(*, actor: Actor, password: str) -> User:
-    """Their own. It ends each of their sign-ins, unless the caller renews it."""
-    if (user := actor.user) is None:
-        raise Forbidden("Sign in first.")
-    _set_password(user, password)
-    with change():
-        _save_password(user)
-    return user
-
-
-def _save_password(user: User) -> None:
-    user.save(update_fields=["password"])
-    AccessLink.objects.filter(purpose=Purpose.RESET, user=user).delete()
-    end_lockout(username=lockout_name(user.username))
-    record(EventKind.PEOPLE, f"{user} chose a new password", actor=Actor.of(user))
-
-
 def _new_user(*, name: str, role: str, password: str | None) -> User:
     """Not yet saved: hashing a password is too slow to do under the lock."""
     user = User(role=clean_role(role), username=_clean_name(name))
     if password is None:
         user.set_unusable_password()
     else:
-        _set_password(user, password)
+        set_password(user, password)
     return user
 
 
@@ -153,8 +126,7 @@ def _admit(user: User) -> None:
     if User.objects.filter(username__iexact=user.username).exists():
         raise Invalid(f"The name {user} is taken. Choose another.", field="name")
     user.save()
-    if user.is_admin:
-        AccessLink.objects.filter(purpose=Purpose.JOIN, issued_by="").delete()
+    end_setup()
 
 
 def _clean_name(name: str) -> str:
@@ -165,13 +137,3 @@ def _clean_name(name: str) -> str:
     except ValidationError:
         raise Invalid("A name may hold only letters, digits and @ . + - _", field="name") from None
     return name
-
-
-def _set_password(user: User, password: str) -> None:
-    # Checked but not cleaned: spaces around a password are part of it.
-    clean_text(password, field="password", limit=limits.PASSWORD, required=True)
-    try:
-        validate_password(password, user)
-    except ValidationError as error:
-        raise Invalid(" ".join(error.messages), field="password") from None
-    user.set_password(password)

@@ -6,7 +6,7 @@ from backlog.models import AccessLink, EventKind, Installation, User
 from backlog.operations.actors import Actor
 from backlog.operations.changes import record
 from backlog.operations.errors import Conflict
-from backlog.operations.people import change_as_admin, clean_role, find_user
+from backlog.operations.people import change_as_admin, clean_role, end_setup, find_user
 from backlog.operations.tokens import revoke_token
 from backlog.operations.withdrawing import withdraw_queued_by
 
@@ -21,6 +21,7 @@ def set_role(*, actor: Actor, name: str, role: str) -> User:
         record(EventKind.PEOPLE, f"Changed {user} from {user.role} to {role}", actor=actor)
         user.role = role
         user.save(update_fields=["role"])
+        end_setup()
         # Whoever holds an invitation or a reset link could otherwise take the old role back.
         AccessLink.objects.filter(issued_by=user.username).delete()
         if not user.can_edit:

@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 
 from backlog.models import AccessLink
-from backlog.operations import people
+from backlog.operations import passwords, people
 from backlog.operations.links import find_link
 from backlog.web.helpers import leave, refusals_on
 
@@ -64,7 +64,7 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
             if joining:
                 user = people.join(token=token, name=form.cleaned_data["name"], password=password)
             else:
-                user = people.reset_password(token=token, password=password)
+                user = passwords.reset_password(token=token, password=password)
             login(request, user, BACKEND)
             if link.creates_first_admin:
                 welcome = "Welcome. Start by turning an agent on and saving its key."

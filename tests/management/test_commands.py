@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError
 
 from backlog.models import AgentAccount, EgressConsent, User
-from backlog.operations import people
+from backlog.operations import passwords
 from tests.conftest import PASSWORD
 from tests.processes import Deployment
 
@@ -19,7 +19,7 @@ def test_user_add_reads_a_password_from_standard_input(run, monkeypatch):
 def test_user_add_and_reset_print_a_link_that_sets_the_password(run):
     for line in ("user add reader --role viewer", "user reset reader"):
         token = run(line).split("/")[-2]
-        assert people.reset_password(token=token, password=PASSWORD).username == "reader"
+        assert passwords.reset_password(token=token, password=PASSWORD).username == "reader"
 
 
 def test_user_changes_a_role_deactivates_and_lists(run, admin, member):

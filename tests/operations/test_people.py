@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from backlog.models import AccessLink, Event, User
-from backlog.operations import links, people
+from backlog.operations import links, passwords, people
 from backlog.operations.errors import Forbidden, Invalid, Missing
 from tests.conftest import PASSWORD
 
@@ -47,11 +47,11 @@ def test_a_link_expires(clock):
 
 def test_a_reset_link_works_once_and_replaces_the_one_before(admin, member):
     old, new = (token_of(people.reset_link(actor=admin, name="MEMBER")) for _ in range(2))
-    people.reset_password(token=new, password=" spaces count too ")
+    passwords.reset_password(token=new, password=" spaces count too ")
     assert User.objects.get(username="member").check_password(" spaces count too ")
     for token in (old, new):
         with pytest.raises(Missing):
-            people.reset_password(token=token, password=PASSWORD)
+            passwords.reset_password(token=token, password=PASSWORD)
 
 
 def test_a_link_serves_only_its_own_purpose(admin, member):

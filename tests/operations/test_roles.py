@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 
 from backlog.models import AccessLink, EgressConsent, Event, EventKind, Role, User
-from backlog.operations import people, roles, tokens
+from backlog.operations import passwords, people, roles, tokens
 from backlog.operations.actors import Actor
 from backlog.operations.consent import grant_consent
 from backlog.operations.errors import Conflict, Forbidden, Invalid, Missing
@@ -103,7 +103,13 @@ def test_reactivating_restores_the_password_but_no_token_or_link(admin, member):
     assert roles.reactivate(actor=admin, name="member").check_password(PASSWORD)
     assert tokens.authenticate(secret) is None
     with pytest.raises(Missing):
-        people.reset_password(token=link.split("/")[-2], password="a brand new one")
+        passwords.reset_password(token=link.split("/")[-2], password="a brand new one")
+
+
+def test_promoting_the_first_admin_ends_the_setup_link(member):
+    people.setup_link()
+    roles.set_role(actor=Actor.shell(), name="member", role="admin")
+    assert not AccessLink.objects.exists()
 
 
 def test_a_token_follows_its_owners_role(admin, member):

@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from backlog.operations import people
+from backlog.operations import passwords
 from backlog.web.access import PasswordForm
 from backlog.web.helpers import actor_of, leave, refusals_on
 from backlog.web.settings.sections import render_section
@@ -40,7 +40,7 @@ def section(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             password = form.cleaned_data["password"]
-            user = people.change_password(actor=actor_of(request), password=password)
+            user = passwords.change_password(actor=actor_of(request), password=password)
             update_session_auth_hash(request, user)
             message = "Your password is changed, and you are signed out everywhere else."
             return leave(request, message, to=reverse("account-settings"))
