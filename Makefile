@@ -11,7 +11,7 @@ BIN := .venv/bin
 # Container images often set this, and each start would then compile every dependency again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test lint install install-dev
+.PHONY: run demo test test-slow lint install install-dev
 
 run: install
 	$(BIN)/dispatcher serve --host $(HOST) --port $(PORT)
@@ -20,7 +20,10 @@ demo: install
 	$(BIN)/dispatcher serve --demo --host $(HOST) --port $(PORT)
 
 test: install-dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: install-dev
+	$(BIN)/pytest -m slow
 
 # The checks load the settings, which would otherwise open the real data folder.
 lint: export DISPATCHER_DATA_DIR := .venv/lint-data
