@@ -1,0 +1,1 @@
+"""Measurements of real processes. See docs/performance.md and docs/reliability.md."""

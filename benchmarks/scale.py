@@ -1,0 +1,20 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    """How large and how long a run is. The targets are set for the defaults."""
+
+    # In seconds. The board's poll intervals and the baseline's shrink with it.
+    minute: float = 60
+    items: int = 10_000
+    sessions: int = 60
+    tabs: int = 200
+    samples: int = 200
+    soak_minutes: int = 10
+    # Otherwise SQLite.
+    postgresql: bool = False
+
+
+# Enough to show that every measure still runs. Its figures mean nothing.
+SMOKE = Scale(minute=3, items=200, sessions=4, tabs=5, samples=5, soak_minutes=2)
