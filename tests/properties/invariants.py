@@ -1,0 +1,123 @@
+"""What must hold after every step, and what must hold once the faults have stopped."""
+
+from collections import Counter
+from graphlib import TopologicalSorter
+from itertools import pairwise
+
+from django.utils import timezone
+
+from backlog.models import AgentSession, BacklogItem, Event, EventKind, Lease, Origin
+from backlog.queries.queue import Reason, load_queue
+from backlog.states import Phase, Status
+from tests.properties.agents import COMPLETED, GIVEN_UP, UNFINISHED, UNHEARD_OF
+from tests.properties.wiretap import MARKER
+
+COLUMN = {
+    Phase.WAITING: Status.READY,
+    Phase.SENDING: Status.IN_PROGRESS,
+    **dict.fromkeys(UNFINISHED.values(), Status.IN_PROGRESS),
+    Phase.NEEDS_REVIEW: Status.REVIEW,
+    Phase.DONE: Status.REVIEW,
+    Phase.MERGED: Status.DONE,
+    Phase.CLOSED: Status.READY,
+    Phase.FAILED: Status.READY,
+    Phase.STOPPED: Status.READY,
+}
+NEEDS_A_REASON = (Phase.DONE, Phase.CLOSED, Phase.FAILED, Phase.STOPPED)
+
+
+def nothing_is_sent_twice(agents):
+    tasks = [task for _, task in agents.tasks()]
+    sent = Counter(marker for task in tasks for marker in MARKER.findall(task.prompt))
+    sent.update(message for task in tasks for message in getattr(task, "messages", ()))
+    assert max(sent.values(), default=1) == 1, sent
+
+
+def items_follow_their_sessions(placed):
+    """`placed` has the column of each item that a person has moved since its session began."""
+    for session in AgentSession.objects.open().exclude(item=None).select_related("item"):
+        assert session.item.latest_session_id == session.pk, f"{session} is not its item's latest"
+        assert session.item.status == COLUMN[session.phase], f"{session.item} is mislabelled"
+        placed.pop(session.item_id, None)
+    for item in BacklogItem.objects.select_related("latest_session"):
+        session = item.latest_session
+        if item.moved_by_person or session is None:
+            assert item.status == placed.get(item.pk, item.status), f"{item} left its column"
+        else:
+            assert item.status == COLUMN[session.phase], f"{item} is mislabelled"
+
+
+def sessions_account_for_themselves(agents):
+    for session in AgentSession.objects.filter(history=False):
+        if session.phase in NEEDS_A_REASON:
+            assert session.note, f"{session} is {session.phase} with no reason"
+        if session.phase in (Phase.WAITING, Phase.SENDING):
+            assert not session.remote_id, f"{session} is {session.phase}, but has started"
+        elif session.is_open:
+            assert session.remote_id, f"{session} is {session.phase}, but never started"
+        if session.phase in (Phase.NEEDS_REVIEW, Phase.MERGED, Phase.CLOSED):
+            pull = agents.github.pull(session.pull_request_url)
+            assert pull.merged_at or session.phase != Phase.MERGED, f"{session} is not merged"
+
+
+def history_tells_each_change_once():
+    story = {}
+    told = Event.objects.exclude(phase="") | Event.objects.filter(kind=EventKind.MESSAGE)
+    for session_id, phase in told.values_list("session", "phase"):
+        story.setdefault(session_id, []).append(phase or "message")
+    for pk, phase in AgentSession.objects.filter(origin=Origin.HERE).values_list("pk", "phase"):
+        phases = [step for step in story[pk] if step != "message"]
+        assert phases[-1] == phase, f"session {pk} became {phase} with no event"
+        assert all(a != b for a, b in pairwise(phases)), f"session {pk} repeats itself: {phases}"
+        assert Phase.MERGED not in phases[:-1], f"session {pk} left Merged: {phases}"
+        for before, after in pairwise(story[pk]):
+            if before == Phase.STOPPED:
+                assert after in ("message", Phase.MERGED), f"session {pk} reopened by itself"
+
+
+def nothing_waits_for_itself():
+    order = TopologicalSorter()
+    for link in BacklogItem.blocked_by.through.objects.all():
+        order.add(link.from_backlogitem_id, link.to_backlogitem_id)
+    order.prepare()
+    assert not Lease.objects.exists()
+
+
+def disagreements(agents):
+    """Where the board is not yet as the agents and GitHub have it."""
+    for wait in load_queue().waits:
+        if wait.reason not in (Reason.BLOCKED, Reason.STRANDED, Reason.DAILY, Reason.SLOTS):
+            yield f"{wait.session} is still queued: {wait.text}"
+    for session in AgentSession.objects.filter(history=False).exclude(phase=Phase.WAITING):
+        if session.phase not in (fitting := _fitting_phases(session, agents)):
+            yield f"{session} is {session.phase}, not {' or '.join(fitting)}"
+    for session in AgentSession.objects.given_up().filter(remote_id=""):
+        for _, task in agents.tasks():
+            if str(session.marker) in task.prompt and not task.vanished:
+                yield f"{session} started, and was never found"
+
+
+def _fitting_phases(session, agents):
+    task = agents.task_of(session)
+    url = session.pull_request_url
+    pull = agents.github.pull(url) if url else None
+    if pull and pull.merged_at:
+        return [Phase.MERGED]
+    delivered = [Phase.NEEDS_REVIEW if pull.state == "open" else Phase.CLOSED] if pull else []
+    ended = [Phase.FAILED, Phase.STOPPED, *(delivered or [Phase.DONE])]
+    if session.phase == Phase.STOPPED or task is None or task.vanished:
+        return ended
+    watched = session.watch_until and session.watch_until > timezone.now()
+    if session.phase == Phase.FAILED and not (watched and task.state in COMPLETED):
+        return ended
+    if task.state == UNHEARD_OF:
+        return list(UNFINISHED.values())
+    if task.state == "CREATING":  # Cursor's list shows it as already at work.
+        return [Phase.QUEUED, Phase.RUNNING]
+    if task.state in COMPLETED:
+        return delivered or [Phase.NEEDS_APPROVAL if _awaits_approval(task) else Phase.DONE]
+    return [(UNFINISHED | GIVEN_UP)[task.state]]
+
+
+def _awaits_approval(task):
+    return getattr(task, "plan_expired", False) and not task.outputs

@@ -1,0 +1,343 @@
+"""People, agents, GitHub and the clock, each acting in any order on one real board."""
+
+import logging
+from contextlib import ExitStack, suppress
+from functools import wraps
+from logging.handlers import BufferingHandler
+
+import pytest
+import time_machine
+from django.conf import settings
+from django.db import transaction
+from django.test import override_settings
+from hypothesis import note
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from backlog import tasks
+from backlog.models import AgentSession, BacklogItem, Event, Role
+from backlog.operations import (
+    accounts,
+    blockers,
+    cancelling,
+    connections,
+    consent,
+    dispatching,
+    foreign,
+    items,
+    queueing,
+    roles,
+    shelving,
+    steering,
+    stopping,
+)
+from backlog.operations.actors import Actor
+from backlog.operations.errors import Refusal
+from backlog.states import Phase, Status
+from tests.conftest import make_user
+from tests.properties import invariants
+from tests.properties.agents import (
+    DOUBTFUL_REFUSAL,
+    FAULTS,
+    MOVES,
+    NAMES,
+    REFUSALS,
+    REPOS,
+    Agents,
+)
+from tests.properties.wiretap import Crash, Wiretap
+
+MINUTE, HOUR, DAY = 60, 60 * 60, 24 * 60 * 60
+# Each is just past one of the engine's limits.
+PAUSES = (5, MINUTE + 1, 11 * MINUTE, HOUR + MINUTE, DAY + MINUTE)
+SETTLING = (*[MINUTE + 1] * 4, *[11 * MINUTE] * 4, *[HOUR + MINUTE] * 4)
+
+# Which one to act on, counting round those that there are.
+which = st.integers(0, 5)
+# Now, or in the midst of the next request: (only a write will do, the agent has had it).
+timing = st.sampled_from([*[None] * 8, (True, True), (True, False), (False, True)])
+
+
+def pick(candidates, index):
+    candidates = list(candidates)
+    if not candidates:
+        raise Refusal("There is nothing to do this to.")
+    return candidates[index % len(candidates)]
+
+
+def step(**strategies):
+    """A rule that may be refused, may overlap a request, and may be followed by a poll."""
+
+    def decorate(act):
+        @wraps(act)
+        def run(self, when, then_poll, **arguments):
+            def attempt():
+                with suppress(Refusal):
+                    act(self, **arguments)
+
+            self.clock.shift(1)
+            if when:
+                self.wiretap.interrupt(attempt, writes_only=when[0], delivered=when[1])
+                return
+            with suppress(Crash):
+                attempt()
+            if then_poll:
+                self.tick(MINUTE + 1)
+
+        del run.__wrapped__  # Hypothesis checks the strategies against the signature.
+        return rule(when=timing, then_poll=st.booleans(), **strategies)(run)
+
+    return decorate
+
+
+class Board(RuleBasedStateMachine):
+    def __init__(self, names=NAMES):
+        super().__init__()
+        self.names = names
+        self.stack = stack = ExitStack()
+        stack.enter_context(transaction.atomic())
+        stack.callback(transaction.set_rollback, True)
+        self.clock = stack.enter_context(time_machine.travel("2027-03-01T09:00Z", tick=False))
+        self.agents = Agents(stack)
+        stack.enter_context(override_settings(API_URLS=self.agents.urls, API_KEYS=self.agents.keys))
+        # A client remembers what it was told, and an earlier server may have had this port.
+        connections._client.cache_clear()
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.setattr(dispatching, "REFUSAL_WAIT_SECONDS", 0)
+        self.wiretap = Wiretap(self.agents, patch)
+        self.errors = BufferingHandler(capacity=1000)
+        self.errors.setLevel(logging.ERROR)
+        logging.getLogger("backlog").addHandler(self.errors)
+        stack.callback(logging.getLogger("backlog").removeHandler, self.errors)
+        self.admin = Actor.of(make_user("admin", Role.ADMIN))
+        self.member = make_user("member", Role.MEMBER)
+        self.placed = {}
+        self.messages_sent = 0
+        self.is_sound = False
+
+    @property
+    def person(self):
+        """Someone who is deactivated gets through no door."""
+        self.member.refresh_from_db()
+        return Actor.of(self.member) if self.member.is_active else self.admin
+
+    def item(self, index, **preferably):
+        everything = BacklogItem.objects.order_by("pk")
+        return pick(everything.filter(**preferably) or everything, index).pk
+
+    def session(self, index, **preferably):
+        everything = AgentSession.objects.order_by("-pk")
+        return pick(everything.filter(**preferably) or everything, index).pk
+
+    def tick(self, seconds):
+        self.clock.shift(seconds)
+        with suppress(Crash):
+            tasks.tick()
+
+    @initialize(slots=st.integers(1, 3), daily=st.sampled_from([15, 15, 2]))
+    def open_the_board(self, slots, daily):
+        for agent in self.names:
+            accounts.set_enabled(actor=self.admin, agent=agent, enabled=True)
+            accounts.set_caps(actor=self.admin, agent=agent, concurrent=slots, daily=daily)
+            consent.grant_consent(actor=self.admin, repo=REPOS[0], agent=agent)
+        for _ in range(4):
+            items.create_item(actor=self.admin, title="Fix the cart", repo=REPOS[0])
+        dispatching.dispatch_item(actor=self.person, item_id=self.item(0), agent=self.names[0])
+
+    # What people do.
+
+    @step(item=which, agent=which, queue=st.booleans(), plan=st.booleans())
+    def dispatch(self, item, agent, queue, plan):
+        agent = pick(self.names, agent)
+        dispatching.dispatch_item(
+            actor=self.person,
+            item_id=self.item(item, status=Status.READY),
+            agent=agent,
+            queue=queue,
+            require_plan_approval=plan and agent == "jules",
+        )
+
+    @step(chosen=st.lists(which, min_size=1, max_size=4), agent=which)
+    def queue(self, chosen, agent):
+        ids = [self.item(index) for index in chosen]
+        queueing.queue_items(actor=self.person, item_ids=ids, agent=pick(self.names, agent))
+
+    @step(item=which, status=st.sampled_from(Status))
+    def move(self, item, status):
+        moved = items.move_item(actor=self.person, item_id=self.item(item), status=status)
+        self.placed[moved.pk] = status
+
+    @step(
+        item=which,
+        other=which,
+        how=st.sampled_from(["block", "create", "retitle", "switch", "release", "cancel"]),
+    )
+    def edit(self, item, other, how):
+        on = {"actor": self.person, "item_id": self.item(item)}
+        match how:
+            case "block":
+                items.update_item(**on, blocked_by=[self.item(other)])
+            case "create":
+                items.create_item(actor=self.person, title="More", repo=pick(REPOS, other))
+            case "retitle":
+                items.update_item(**on, title=f"Take {other}")
+            case "switch":
+                items.update_item(**on, repo=pick(REPOS, other))
+            case "release":
+                blockers.release(**on)
+            case "cancel":
+                cancelling.cancel_item(**on)
+
+    @step(session=which)
+    def stop(self, session):
+        session_id = self.session(session, phase__in=[Phase.SENDING, Phase.QUEUED, Phase.RUNNING])
+        was_open = AgentSession.objects.get(pk=session_id).is_open
+        try:
+            stopping.stop_session(actor=self.person, session_id=session_id)
+        except Refusal:
+            assert not was_open, "Stop always succeeds"
+
+    @step(session=which)
+    def steer(self, session):
+        """Approve, reply or follow up. For Copilot, that is a task that takes over."""
+        found = AgentSession.objects.get(pk=self.session(session, remote_id__gt=""))
+        on = {"actor": self.person, "session_id": found.pk}
+        if found.phase == Phase.NEEDS_APPROVAL and session % 3 < 2:
+            steering.approve_plan(**on)
+        else:
+            self.messages_sent += 1
+            steering.send_message(**on, message=f"Message {self.messages_sent}")
+
+    @step(
+        session=which,
+        operation=st.sampled_from(
+            [
+                shelving.archive_session,
+                shelving.unarchive_session,
+                shelving.dismiss_session,
+                foreign.adopt_as_item,
+            ]
+        ),
+    )
+    def shelve(self, session, operation):
+        operation(actor=self.person, session_id=self.session(session))
+
+    @step(
+        what=st.sampled_from(["consent", "caps", "pause", "agent", "member"]),
+        on=st.booleans(),
+        agent=which,
+        repo=st.sampled_from(REPOS),
+    )
+    def administer(self, what, on, agent, repo):
+        admin, agent = self.admin, pick(self.names, agent)
+        match what:
+            case "consent":
+                operation = consent.grant_consent if on else consent.revoke_consent
+                operation(actor=admin, repo=repo, agent=agent)
+            case "caps":
+                accounts.set_caps(actor=admin, agent=agent, concurrent=3 if on else 1)
+            case "pause":
+                queueing.set_paused(actor=admin, paused=not on)
+            case "agent":
+                accounts.set_enabled(actor=admin, agent=agent, enabled=on)
+            case "member":
+                (roles.reactivate if on else roles.deactivate)(actor=admin, name="member")
+
+    # What agents and GitHub do.
+
+    @step(task=which, move=st.sampled_from(MOVES))
+    def agent_moves(self, task, move):
+        self.agents.move(*pick(self.agents.unfinished(), task), move)
+
+    @step(task=which)
+    def agent_delivers(self, task):
+        self.agents.move(*pick(self.agents.unfinished(), task), "open a pull request")
+
+    @step(pull=which, merge=st.booleans())
+    def reviewer_decides(self, pull, merge):
+        pull = pick([each for each in self.agents.github.pulls if not each.merged_at], pull)
+        if pull.state != "open":
+            pull.reopen()
+        elif merge:
+            pull.merge()
+        else:
+            pull.close("Not this way.")
+
+    # What goes wrong.
+
+    @rule(
+        agent=which,
+        fault=st.sampled_from([*FAULTS, DOUBTFUL_REFUSAL, *REFUSALS]),
+        on=st.sampled_from(["create", "create", "get_session", None]),
+        times=st.sampled_from([1, 3, None]),
+        acted=st.booleans(),
+    )
+    def answers_go_wrong(self, agent, fault, on, times, acted):
+        agent = pick(self.names, agent)
+        may_act = fault in FAULTS or (fault, agent, on) == (DOUBTFUL_REFUSAL, "jules", "create")
+        self.agents.by_name[agent].inject(fault, on, times, after=acted and may_act)
+
+    @rule(agent=which, how=st.sampled_from(["recovers"] * 3 + ["full", "down", "key", "foreign"]))
+    def account_changes(self, agent, how):
+        agent = pick(self.names, agent)
+        match how:
+            case "recovers":
+                self.agents.recover()
+            case "full":
+                self.agents.fill_up(agent, full=True)
+            case "down":
+                self.agents.by_name[agent].stop()
+            case "key":
+                self.agents.revoke_key(agent)
+            case "foreign":
+                self.agents.by_name[agent].add_session(repo=REPOS[0])
+
+    @rule(delivered=st.booleans(), writes_only=st.booleans(), crash=st.booleans())
+    def worker_dies_or_is_overtaken(self, delivered, writes_only, crash):
+        def die():
+            raise Crash
+
+        act = die if crash else tasks.tick
+        self.wiretap.interrupt(act, writes_only=writes_only, delivered=delivered)
+
+    @rule(seconds=st.sampled_from(PAUSES), ticks=st.integers(1, 3))
+    def time_passes(self, seconds, ticks):
+        self.tick(seconds)
+        for _ in range(ticks - 1):
+            self.tick(settings.POLL_SECONDS)
+
+    @invariant()
+    def promises_hold(self):
+        self.is_sound = False
+        assert not self.wiretap.broken_promises
+        assert not [self.errors.format(record) for record in self.errors.buffer]
+        invariants.nothing_is_sent_twice(self.agents)
+        invariants.items_follow_their_sessions(self.placed)
+        invariants.sessions_account_for_themselves(self.agents)
+        invariants.history_tells_each_change_once()
+        invariants.nothing_waits_for_itself()
+        self.is_sound = True
+
+    def teardown(self):
+        with self.stack:
+            try:
+                if self.is_sound:
+                    self.everything_settles()
+            finally:
+                for event in Event.objects.all():
+                    note(f"{event.created_at:%d %T} #{event.item_id}/{event.session_id} {event}")
+
+    def everything_settles(self):
+        """With the faults over, the board comes to agree with the agents, and then is still."""
+        self.wiretap.interruption = None
+        self.agents.recover()
+        queueing.set_paused(actor=self.admin, paused=False)
+        for agent in self.names:
+            accounts.set_enabled(actor=self.admin, agent=agent, enabled=True)
+        for seconds in SETTLING:
+            told = Event.objects.count()
+            self.tick(seconds)
+            self.promises_hold()
+            if Event.objects.count() == told and not any(invariants.disagreements(self.agents)):
+                return
+        pytest.fail(f"It never settled: {list(invariants.disagreements(self.agents))}")
