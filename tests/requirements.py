@@ -40,6 +40,19 @@ def redis():
     return url or missing("needs Redis: set TEST_REDIS_URL or REDIS_URL")
 
 
+def redis_server():
+    """The program, for a test that crashes a Redis of its own."""
+    return shutil.which("redis-server") or missing("needs redis-server on PATH")
+
+
+def postgresql_programs():
+    """The folder of the server's programs, which Debian keeps off PATH."""
+    initdb = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
+    return Path(initdb).resolve().parent if initdb else missing("needs PostgreSQL's initdb")
+
+
 def secret_service():
     if not (shutil.which("dbus-run-session") and shutil.which("gnome-keyring-daemon")):
         missing("needs a Secret Service: install dbus and gnome-keyring")

@@ -127,6 +127,7 @@ class Simulator(ABC):
                 call.name = route.name
             self.calls.append(call)
             injection = self._draw_injection(call.name)
+            call.fault = injection and injection.fault
             healed, stopped = self._healed, self._stopped
 
         def proceed() -> Response:

@@ -1,6 +1,7 @@
 """One request and its answer."""
 
 import json
+import time
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ class Call:
     body: Any  # Parsed JSON, the raw bytes if they are not JSON, or None if there are none.
     name: str = "unknown"
     status: int | None = None  # None until it is answered, and for good if it is dropped.
+    at: float = field(default_factory=time.monotonic)  # When it arrived.
+    fault: object = None  # The one that it met, if any.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,63 @@
+"""A whole board in real processes, on servers of its own, with a simulated Jules."""
+
+import signal
+import sys
+
+from tests.conftest import PASSWORD
+from tests.faults.doors import Doors
+from tests.faults.services import Service, reserve_port, start_postgresql, start_redis
+from tests.processes import ROOT, Deployment
+
+DATABASES = ("sqlite", "postgresql")
+UNRATIONED = [sys.executable, "-m", "tests.faults.unrationed"]
+
+
+class Board(Deployment):
+    """On SQLite it is one `dispatcher serve`. On PostgreSQL, `copies` workers and beats join it."""
+
+    def __init__(self, folder, jules, **env):
+        super().__init__(
+            folder,
+            PYTHONPATH=str(ROOT),
+            JULES_API_URL=jules.url,
+            JULES_API_KEY=jules.key,
+            DISPATCHER_POLL_SECONDS="1",
+            DISPATCHER_IDLE_POLL_SECONDS="5",
+            **env,
+        )
+        self.services = {}
+
+    def launch(self, database, *, copies=2):
+        """Start it all, and give an admin's ways in."""
+        if database == "postgresql":
+            self.services |= {"postgresql": start_postgresql(self), "redis": start_redis(self)}
+        self.run("user", "add", "admin", "--role", "admin", "--password-stdin", stdin=PASSWORD)
+        token = self.run("token", "create", "admin").stdout.strip()
+
+        port = reserve_port(self)
+        self._add("web", "manage", "serve", "--port", str(port), ready="is listening on")
+        for number in range(1, copies + 1 if database == "postgresql" else 0):
+            celery, name = ("celery", "-A", "dispatcher"), f"worker{number}"
+            self._add(name, *celery, "worker", "--hostname", f"{name}@board", ready=r"\[queues\]")
+            self._add(f"beat{number}", *celery, "beat", ready="is starting")
+        for service in self.services.values():
+            service.wait_until_ready()
+
+        doors = self.enter_context(Doors(f"http://127.0.0.1:{port}", token))
+        doors.sign_in("admin", PASSWORD)
+        doors.post("/settings/agents/jules/switch/", enabled="on")
+        return doors
+
+    def answering_workers(self):
+        ping = self.celery("inspect", "ping", "--timeout", "3")
+        ping.wait()
+        return {name for name in self.services if f"{name}@board: OK" in ping.output}
+
+    def _add(self, name, *arguments, ready):
+        command = [*UNRATIONED, *arguments]
+        self.services[name] = Service(self, command, ready=ready).start()
+
+    def __exit__(self, *exception):
+        if postgresql := self.services.get("postgresql"):
+            postgresql.process.stop(signal.SIGQUIT)  # So that it frees its shared memory.
+        return super().__exit__(*exception)

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.faults import checks, storm
+from tests.faults.board import DATABASES
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database", DATABASES)
+def test_the_promises_hold_while_everything_fails(database, tmp_path):
+    evidence = storm.run(tmp_path, database, storm.QUICK, seed=1, say=print)
+
+    assert checks.breaches(evidence) == {}, f"The logs are in {tmp_path}"
+    assert len(evidence.acknowledged_sessions) > storm.QUICK.dispatches
+    # Failing every task would keep the promises too.
+    assert len(evidence.tasks) > storm.QUICK.dispatches / 3
