@@ -3,12 +3,12 @@
 import signal
 import sys
 
-from tests.conftest import PASSWORD
 from tests.faults.doors import Doors
 from tests.faults.services import Service, reserve_port, start_postgresql, start_redis
 from tests.processes import ROOT, Deployment
 
 DATABASES = ("sqlite", "postgresql")
+PASSWORD = "any port in a storm"
 UNRATIONED = [sys.executable, "-m", "tests.faults.unrationed"]
 
 

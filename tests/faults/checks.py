@@ -13,7 +13,7 @@ def started_twice(evidence):
 
 
 def sent_without_consent(evidence):
-    """Creates go out one at a time, so only the first after a revocation can have been under way."""
+    """Creates go out singly, so only the first after a revocation can have been under way."""
     for repo, start, end in evidence.without_consent:
         since = [create for create in evidence.creates if start < create.at < end]
         for create in since[1:] if start else since:

@@ -1,4 +1,4 @@
-"""Programs that can be crashed and started again, among them a PostgreSQL and a Redis of our own."""
+"""Programs to crash and start again, among them a PostgreSQL and a Redis of our own."""
 
 import os
 import shutil
