@@ -2,6 +2,7 @@
 
 import os
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
@@ -21,6 +22,9 @@ from backlog.mcp import door  # noqa: E402 (It needs Django to be set up.)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if settings.BEHIND_HTTPS:
+        # Unless X-Forwarded-Proto disagrees. A proxy that omits it must not be redirected for ever.
+        scope["scheme"] = "https"
     if scope["type"] == "http" and scope["path"] in ("/mcp", "/mcp/"):
         await door.application(scope, receive, send)
     elif scope["type"] == "http" and is_oversized(scope):

@@ -6,8 +6,10 @@ from typing import Any
 
 import dj_database_url
 import django_stubs_ext
+from csp.constants import NONE, SELF
 from django.utils.crypto import salted_hmac
 
+from backlog import limits
 from dispatcher.data_folder import DataFolder
 from dispatcher.environment import base_url, read_environment
 
@@ -50,6 +52,7 @@ ROOT_URLCONF = "dispatcher.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 
 INSTALLED_APPS = [
     "dispatcher",
@@ -65,6 +68,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "csp.middleware.CSPMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -161,13 +165,35 @@ board_id = salted_hmac("cookie names", "", secret=SECRET_KEY, algorithm="sha256"
 SESSION_COOKIE_NAME = f"sessionid_{board_id}"
 CSRF_COOKIE_NAME = f"csrftoken_{board_id}"
 
+# Hosts, HTTPS and what pages may load
+
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if env.dispatcher_url:
     ALLOWED_HOSTS.append(str(env.dispatcher_url.host))
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-if PUBLIC_URL.startswith("https:"):
+BEHIND_HTTPS = PUBLIC_URL.startswith("https:")
+if BEHIND_HTTPS:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    # Under the year that browsers' preload lists ask for, so it can still be taken back.
+    SECURE_HSTS_SECONDS = 30 * 24 * 60 * 60
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF],
+        "connect-src": [SELF],
+        "form-action": [SELF],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
 
 # Celery. The database is the queue and a message only wakes it, so losing one costs a tick.
 

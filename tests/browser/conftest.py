@@ -27,16 +27,41 @@ def browser():
 
 
 @pytest.fixture
-def open_page(browser, live_server, settings):
+def page_errors():
+    """Uncaught exceptions and breaches of the Content-Security-Policy. Any one fails the test."""
+    errors = []
+    yield errors
+    assert not errors
+
+
+@pytest.fixture
+def new_context(browser, page_errors):
+    contexts = []
+
+    def note_breach(message):
+        if "Content Security Policy" in message.text:
+            page_errors.append(message.text)
+
+    def new(**options):
+        context = browser.new_context(**options)
+        context.on("weberror", lambda error: page_errors.append(error.error))
+        context.on("console", note_breach)
+        contexts.append(context)
+        return context
+
+    yield new
+    for context in contexts:
+        context.close()
+
+
+@pytest.fixture
+def open_page(live_server, transactional_db, new_context, settings):
     """`open_page(ACTOR)` gives a tab signed in as them; `open_page()` one that is signed out."""
-    contexts, errors = [], []
 
     def open_(actor=None, **options):
         options.setdefault("viewport", {"width": 1600, "height": 900})
-        context = browser.new_context(base_url=live_server.url, **options)
+        context = new_context(base_url=live_server.url, **options)
         context.set_default_timeout(PATIENCE_MS)
-        context.on("weberror", lambda error: errors.append(error.error))
-        contexts.append(context)
         if actor:
             client, name = Client(), settings.SESSION_COOKIE_NAME
             client.force_login(actor.user)
@@ -44,10 +69,7 @@ def open_page(browser, live_server, settings):
             context.add_cookies([cookie])
         return context.new_page()
 
-    yield open_
-    for context in contexts:
-        context.close()
-    assert not errors
+    return open_
 
 
 @pytest.fixture

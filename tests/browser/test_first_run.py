@@ -16,12 +16,12 @@ def create_item(page, title):
     return page.locator(".card", has_text=title)
 
 
-def test_from_first_sign_in_to_a_pull_request_and_a_failure(browser, jules_server, tmp_path):
+def test_from_first_sign_in_to_a_pull_request_and_a_failure(new_context, jules_server, tmp_path):
     key = jules_server.key = "very-secret-0123456789"
     env = {"DISPATCHER_POLL_SECONDS": "1", "DISPATCHER_LOG_LEVEL": "DEBUG"}
     with Deployment(tmp_path, JULES_API_URL=jules_server.url, **env) as deployment:
         server = deployment.serve()
-        page = deployment.enter_context(browser.new_context()).new_page()
+        page = new_context().new_page()
 
         page.goto(server.link)
         page.get_by_label("Username").fill("admin")
