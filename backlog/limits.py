@@ -17,3 +17,9 @@ CAP = 10_000
 USERNAME = 64
 PASSWORD = 1_000
 SELECTION_COUNT = 500
+
+# Room for the longest prompt, even as emoji, which a form or JSON spells in 12 bytes each.
+REQUEST_BYTES = 4 * 2**20
+# From an agent or GitHub. A page of activities can hold many patches and screenshots.
+ANSWER_BYTES = 64 * 2**20
+REMOTE_ID = 200

@@ -100,6 +100,8 @@ class Relay:
                     f"Backlog Dispatcher at {self.url} rejected DISPATCHER_TOKEN: it is wrong or "
                     "revoked. Make a new token in Settings, under Connect an assistant."
                 )
+            case 413:
+                return "This call is too large for the board, so nothing was done. Shorten it."
             case 200 | 202:
                 return (
                     f"The answer from {self.url}/mcp was cut short or unreadable. Check that "

@@ -12,6 +12,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from starlette.types import Receive, Scope, Send
 
+from backlog import limits
 from backlog.mcp.calls import in_thread
 from backlog.mcp.tools import agents, dispatching, items, output, sessions, steering
 from backlog.operations.errors import Refusal
@@ -133,7 +134,11 @@ _CHECKED_ALREADY = TransportSecuritySettings(enable_dns_rebinding_protection=Fal
 
 async def answer(scope: Scope, receive: Receive, send: Send) -> None:
     """Each request gets a transport of its own, so all that it started ends with it."""
-    server.streamable_http_app(stateless_http=True, transport_security=_CHECKED_ALREADY)
+    server.streamable_http_app(
+        stateless_http=True,
+        transport_security=_CHECKED_ALREADY,
+        max_request_body_size=limits.REQUEST_BYTES,
+    )
     transport = server.session_manager
     async with transport.run():
         await transport.handle_request(scope, receive, send)

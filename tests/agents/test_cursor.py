@@ -306,7 +306,7 @@ class TestLog:
         assert read() == ["Web search", "A\N{REPLACEMENT CHARACTER}", ActivityKind.COMPLETED]
 
     def test_an_oversized_log_is_refused(self, remote, read, monkeypatch):
-        monkeypatch.setattr(http, "MAX_ANSWER_MB", 1)
+        monkeypatch.setattr("backlog.limits.ANSWER_BYTES", 2**20)
         remote.work(command="yes", output="y" * 2**20)
         with pytest.raises(InvalidResponse, match="over 1 MB"):
             read()

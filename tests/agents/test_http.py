@@ -242,7 +242,7 @@ def test_new_fields_pass_and_text_is_safe_to_store(server, http):
 
 
 def test_the_size_limit_counts_what_an_answer_unpacks_to(server, http, monkeypatch):
-    monkeypatch.setattr(client, "MAX_ANSWER_MB", 1)
+    monkeypatch.setattr("backlog.limits.ANSWER_BYTES", 2**20)
     server.will_send(Reply(gzip.compress(b" " * 2**21), headers={"Content-Encoding": "gzip"}))
     with pytest.raises(InvalidResponse, match="over 1 MB"):
         http.read("things")

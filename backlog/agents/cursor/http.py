@@ -11,7 +11,7 @@ from httpx_sse import EventSource, ServerSentEvent
 from backlog.agents.errors import AgentError, AtCapacity, ClientError, InvalidResponse
 from backlog.agents.http import ORDINARY, Answer, Http
 from backlog.agents.http.answers import excerpt
-from backlog.agents.http.client import MAX_ANSWER_MB
+from backlog.agents.http.bodies import unpacked
 from backlog.agents.protocol import Connection, Service
 
 INTEGRATIONS = "https://cursor.com/dashboard/integrations"
@@ -107,21 +107,9 @@ def _read_so_far(sent: httpx.Response) -> list[ServerSentEvent]:
 def _events(
     sent: httpx.Response, *, seconds: float, until: tuple[str, ...]
 ) -> Iterator[ServerSentEvent]:
-    body = _bounded(sent, deadline=time.monotonic() + seconds)
+    body = unpacked(sent, sender=SERVICE.label, deadline=time.monotonic() + seconds)
     bounded = httpx.Response(200, headers={"Content-Type": EVENT_STREAM}, content=body)
     for event in EventSource(bounded).iter_sse():
         yield event
         if event.event in until:
             return
-
-
-def _bounded(sent: httpx.Response, *, deadline: float) -> Iterator[bytes]:
-    """httpx times each chunk alone, so a trickle would never time out."""
-    size = 0
-    for chunk in sent.iter_bytes():
-        size += len(chunk)
-        if size > MAX_ANSWER_MB * 1024 * 1024:
-            raise InvalidResponse(f"Cursor sent a log over {MAX_ANSWER_MB} MB.")
-        yield chunk
-        if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("timed out")

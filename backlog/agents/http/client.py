@@ -17,17 +17,16 @@ from backlog.agents.errors import (
     AgentError,
     AuthError,
     Delivery,
-    InvalidResponse,
     NetworkError,
     NotFound,
     RateLimited,
     ServerError,
 )
 from backlog.agents.http.answers import Answer, excerpt
+from backlog.agents.http.bodies import ENCODING, unpacked
 from backlog.agents.protocol import Connection, Service
 
 CONNECT_SECONDS = 5.0
-MAX_ANSWER_MB = 64
 ATTEMPTS = 3
 FIRST_WAIT_SECONDS = 0.25
 # A longer Retry-After is the caller's to wait out, so that no thread sleeps through it.
@@ -79,7 +78,7 @@ class Http:
     ) -> None:
         self._connection = connection
         self._label = service.label
-        self._headers = {"Accept": "application/json", **headers}
+        self._headers = {"Accept": "application/json", "Accept-Encoding": ENCODING, **headers}
         self._log = logging.getLogger(service.name)
         self._lock = threading.Lock()
         self._client: httpx.Client | None = None
@@ -157,9 +156,6 @@ class Http:
                 ),
             ) as response:
                 text = self._download(response, deadline=started + patience.seconds)
-        except httpx.DecodingError:
-            self._log.debug("%s %s: undecodable answer", method, path)
-            raise InvalidResponse(f"{self._label} sent a damaged compressed answer.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             self._log.debug("%s %s: %s", method, path, type(error).__name__)
             raise self._network_error(error) from None
@@ -188,14 +184,7 @@ class Http:
             return self._client
 
     def _download(self, response: httpx.Response, *, deadline: float) -> str:
-        content = bytearray()
-        for chunk in response.iter_bytes():
-            content += chunk
-            if len(content) > MAX_ANSWER_MB * 1024 * 1024:
-                raise InvalidResponse(f"{self._label} sent an answer over {MAX_ANSWER_MB} MB.")
-            # httpx times each chunk alone, so a trickle would never time out.
-            if time.monotonic() > deadline:
-                raise httpx.ReadTimeout("timed out")
+        content = b"".join(unpacked(response, sender=self._label, deadline=deadline))
         return content.decode(errors="replace")
 
     def _network_error(self, error: Exception) -> NetworkError:

@@ -1,0 +1,74 @@
+"""What is refused before Django or the MCP SDK reads a request.
+
+Django saves a whole body to disk before any view runs, so a view would refuse too late.
+"""
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from backlog import limits
+from backlog.formats.records import MAX_BYTES
+
+UPLOAD_PATH = "/import/"
+TOO_LARGE = (
+    f"This is larger than {limits.REQUEST_BYTES // 2**20} MB, the limit for one request, so "
+    "nothing was saved. Shorten it and send it again."
+)
+UPLOAD_TOO_LARGE = (
+    f"This is larger than {MAX_BYTES // 2**20} MB, the limit for one upload. Split it up."
+)
+NOT_UTF8 = "Send this as UTF-8. No other charset is accepted."
+INVALID_REQUEST = -32600
+
+
+async def to_pages(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    if _names_another_charset(scope):
+        await PlainTextResponse(NOT_UTF8, 415)(scope, receive, send)
+    elif scope["path"] == UPLOAD_PATH:
+        # The form around the largest file needs a little room too.
+        bounded = _bounded(app, MAX_BYTES + 2**20, PlainTextResponse(UPLOAD_TOO_LARGE, 413))
+        await bounded(scope, receive, send)
+    else:
+        bounded = _bounded(app, limits.REQUEST_BYTES, PlainTextResponse(TOO_LARGE, 413))
+        await bounded(scope, receive, send)
+
+
+async def to_tools(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """An MCP client shows a refusal's words only if they come as a JSON-RPC error."""
+    error = {"code": INVALID_REQUEST, "message": TOO_LARGE}
+    refusal = JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 413)
+    await _bounded(app, limits.REQUEST_BYTES, refusal)(scope, receive, send)
+
+
+def _names_another_charset(scope: Scope) -> bool:
+    """Django would decode with it, and UTF-7, for one, can spell text that no page can hold."""
+    content_type = Headers(scope=scope).get("content-type", "").lower()
+    parameters = [each.strip().replace('"', "") for each in content_type.split(";")]
+    return any(each.startswith("charset") and each != "charset=utf-8" for each in parameters)
+
+
+def _bounded(app: ASGIApp, most_bytes: int, refusal: Response) -> ASGIApp:
+    async def run(scope: Scope, receive: Receive, send: Send) -> None:
+        if int(Headers(scope=scope).get("content-length", 0)) > most_bytes:
+            await refusal(scope, receive, send)
+            return
+        received = 0
+
+        async def receive_to_the_limit() -> Message:
+            """A chunked body declares no length. To the app, its sender has simply left."""
+            nonlocal received
+            if received <= most_bytes:
+                message = await receive()
+                received += len(message.get("body", b""))
+            return message if received <= most_bytes else {"type": "http.disconnect"}
+
+        async def send_unless_refused(message: Message) -> None:
+            if received <= most_bytes:
+                await send(message)
+
+        await app(scope, receive_to_the_limit, send_unless_refused)
+        if received > most_bytes:
+            await refusal(scope, receive, send)
+
+    return run
