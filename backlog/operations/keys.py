@@ -31,10 +31,12 @@ def read(name: str) -> str:
     if key := settings.API_KEYS.get(name):
         return key
     secret = Secret.objects.filter(name=name).first()
-    if secret is None:
-        return ""
+    return _read_saved(secret) if secret else ""
+
+
+def _read_saved(secret: Secret) -> str:
     if secret.store == KeyStore.KEYCHAIN:
-        return _read_keychain(_service(), name, secret.saved_at)
+        return _read_keychain(_service(), secret.name, secret.saved_at)
     try:
         return _cipher().decrypt(secret.ciphertext).decode()
     except InvalidToken:
@@ -58,6 +60,27 @@ def save(name: str, value: str) -> None:
 def forget(name: str) -> None:
     _clear_keychain(name)
     Secret.objects.filter(name=name).delete()
+
+
+def unreadable() -> list[str]:
+    """The names of the saved keys that their stores will not give back."""
+    names = []
+    for secret in Secret.objects.order_by("name"):
+        try:
+            _read_saved(secret)
+        except KeyUnreadable:
+            names.append(secret.name)
+    return names
+
+
+def reencrypt(earlier: str) -> int:
+    """Put whatever an earlier encryption key opens under the present one, and count it."""
+    count = 0
+    for secret in Secret.objects.filter(store=KeyStore.DATABASE):
+        with suppress(InvalidToken):
+            ciphertext = _cipher().encrypt(_cipher(earlier).decrypt(secret.ciphertext)).decode()
+            count += Secret.objects.filter(name=secret.name).update(ciphertext=ciphertext)
+    return count
 
 
 def location(name: str) -> KeyStore | None:
@@ -121,8 +144,8 @@ def _clear_keychain(name: str) -> None:
         logger.warning("the old %s key is still in the keychain, under %s", name, service)
 
 
-def _cipher() -> Fernet:
-    return _derive_cipher(settings.ENCRYPTION_KEY, salt=str(Installation.load().uid))
+def _cipher(passphrase: str = "") -> Fernet:
+    return _derive_cipher(passphrase or settings.ENCRYPTION_KEY, salt=str(Installation.load().uid))
 
 
 @cache

@@ -1,0 +1,1 @@
+"""`dispatcher backup` and `dispatcher restore`. A backup is a plain SQLite file."""
