@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import timedelta
+from functools import partial
 
 import httpx
 from django.db import connection
@@ -28,6 +29,8 @@ class Wiretap:
         self.interruption = None
         self.interrupted_at = None
         self._depth = len(connection.atomic_blocks)
+        # Nothing here uses TLS, and loading certificates is the dearest part of a new client.
+        patch.setattr(httpx, "Client", partial(httpx.Client, verify=False))
         send = httpx.HTTPTransport.handle_request
         patch.setattr(
             httpx.HTTPTransport,
