@@ -7,11 +7,15 @@ x-app: &app
   restart: unless-stopped
   env_file: .env
   environment:
-    DATABASE_URL: postgresql://dispatcher:${POSTGRES_PASSWORD:?set it in .env}@postgres/dispatcher
+    DATABASE_URL: postgresql://dispatcher@postgres/dispatcher
+    # Outside the URL, so that it needs no escaping.
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     REDIS_URL: redis://redis:6379/0
     DISPATCHER_URL: ${DISPATCHER_URL:-http://localhost:${PORT:-8000}}
     DISPATCHER_SECRET_KEY: ${DISPATCHER_SECRET_KEY:?set it in .env}
     DISPATCHER_ENCRYPTION_KEY: ${DISPATCHER_ENCRYPTION_KEY:?set it in .env}
+    # A proxy on this host arrives from the network's gateway, not from loopback.
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-${SUBNET:-172.29.83.0/24}}
   volumes:
     - data:/data
   depends_on:
@@ -23,10 +27,10 @@ x-app: &app
 services:
   web:
     <<: *app
+    command: dispatcher serve --host 0.0.0.0 --port 8000
     ports:
       - ${BIND_ADDRESS:-127.0.0.1}:${PORT:-8000}:8000
     healthcheck:
-      # /healthz fails when the poller goes silent, so this watches beat too.
       test:
         - CMD
         - python
@@ -49,6 +53,11 @@ services:
   beat:
     <<: *app
     command: celery -A dispatcher beat
+    healthcheck:
+      # Each tick that reaches Redis dates this file a little into the future.
+      test: find "$$DISPATCHER_DATA_DIR/beat.alive" -newermt now | grep -q .
+      interval: 30s
+      start_period: 30s
 
   migrate:
     <<: *app
@@ -76,11 +85,17 @@ services:
     image: redis:7
     restart: unless-stopped
     # Messages only wake the worker, so there is nothing here to keep.
-    command: ["redis-server", "--save", ""]
+    command: ["redis-server", "--port", "6379", "--save", ""]
     healthcheck:
-      test: redis-cli ping
+      test: redis-cli -p 6379 ping | grep -q PONG
       interval: 5s
       retries: 12
+
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${SUBNET:-172.29.83.0/24}
 
 volumes:
   data:

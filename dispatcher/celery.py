@@ -1,13 +1,17 @@
 """The Celery application: `celery -A dispatcher worker` and `celery -A dispatcher beat`."""
 
 import os
+import time
 from datetime import UTC, datetime
 from typing import Any
 
 from celery import Celery, signals
 from django.conf import settings
 
+from dispatcher.data_folder import DataFolder
 from dispatcher.environment import BadConfiguration
+
+BEAT_GRACE_SECONDS = 30
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher.settings")
 
@@ -31,6 +35,19 @@ app.add_defaults(
 @signals.setup_logging.connect
 def keep_django_logging(**_: Any) -> None:
     """Celery replaces the logging configuration unless this signal has a receiver."""
+
+
+@signals.beat_init.connect
+def show_signs_of_life(**_: Any) -> None:
+    """For a separate beat's health check: each tick dates a file to when silence means trouble."""
+    if not settings.REDIS_URL:
+        return
+    file = DataFolder(settings.DATA_DIR).private_file("beat.alive")
+
+    @signals.after_task_publish.connect(weak=False)
+    def postpone(**_: Any) -> None:
+        deadline = time.time() + settings.POLL_SECONDS + BEAT_GRACE_SECONDS
+        os.utime(file, (deadline, deadline))
 
 
 @signals.celeryd_init.connect

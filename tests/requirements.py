@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,20 @@ def postgresql_programs():
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
     )
     return Path(initdb).resolve().parent if initdb else missing("needs PostgreSQL's initdb")
+
+
+def program(name):
+    return shutil.which(name) or missing(f"needs {name} on PATH")
+
+
+def compose():
+    """The command for Compose 2 or later. Only `config` is run, which needs no engine."""
+    for command in (["docker", "compose"], ["docker-compose"]):
+        if shutil.which(command[0]):
+            version = subprocess.run([*command, "version"], capture_output=True, text=True).stdout
+            if version.startswith("Docker Compose version"):
+                return command
+    return missing("needs Docker Compose 2 or later")
 
 
 def secret_service():

@@ -26,10 +26,12 @@ from tests.processes import PATIENCE_SECONDS
 
 
 @asynccontextmanager
-async def connected(url, token, **options):
+async def connected(url, token, *, verify=True, **options):
     headers = {"Authorization": f"Bearer {token}"}
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=PATIENCE_SECONDS, trust_env=False) as http,
+        httpx2.AsyncClient(
+            headers=headers, timeout=PATIENCE_SECONDS, trust_env=False, verify=verify
+        ) as http,
         Client(streamable_http_client(url, http_client=http), **options) as client,
     ):
         yield client
