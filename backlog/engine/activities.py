@@ -36,14 +36,20 @@ def store_patch(session: AgentSession, patch: RemotePatch) -> None:
 
 
 def _store_page(session: AgentSession, page: ActivityPage) -> None:
+    if _unstored(session, page):
+        with change():
+            # Again, since a lease can lapse under a slow worker, and let a second one in.
+            if fresh := _unstored(session, page):
+                _store(session, fresh)
+    if page.cursor != session.activity_cursor:
+        session.update(activity_cursor=page.cursor)
+
+
+def _unstored(session: AgentSession, page: ActivityPage) -> list[RemoteActivity]:
     fresh = {activity.id: activity for activity in page.activities}
     for known in session.activities.filter(remote_id__in=list(fresh)).values_list("remote_id"):
         del fresh[known[0]]
-    if fresh:
-        with change():
-            _store(session, list(fresh.values()))
-    if page.cursor != session.activity_cursor:
-        session.update(activity_cursor=page.cursor)
+    return list(fresh.values())
 
 
 def _store(session: AgentSession, remotes: list[RemoteActivity]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db import DatabaseError, IntegrityError, connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -36,14 +36,17 @@ def lease(name: str) -> Iterator[bool]:
 
 
 def _acquire(name: str, holder: uuid.UUID) -> bool:
-    now = timezone.now()
-    try:
-        with transaction.atomic():
-            Lease.objects.filter(name=name, expires_at__lte=now).delete()
-            Lease.objects.create(name=name, holder=holder, expires_at=now + TERM)
-    except IntegrityError:
+    # Read first. A board that falls behind asks mostly for leases that are taken, and if each
+    # such try queued for SQLite's write lock, it would fall further behind.
+    named = Lease.objects.filter(name=name)
+    if named.filter(expires_at__gt=timezone.now()).exists():
         return False
-    return True
+    with transaction.atomic():
+        now = timezone.now()  # After any wait for the lock, which would use up the term.
+        named.filter(expires_at__lte=now).delete()
+        claim = Lease(name=name, holder=holder, expires_at=now + TERM)
+        Lease.objects.bulk_create([claim], ignore_conflicts=True)
+    return named.filter(holder=holder).exists()
 
 
 def _renew(ours: QuerySet[Lease], released: threading.Event) -> None:

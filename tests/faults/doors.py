@@ -47,7 +47,8 @@ class Doors(httpx.Client):
         *_, last = EventSource(answer).iter_sse()
         result = json.loads(last.data)["result"]
         if result.get("isError"):
-            raise Refused(result["content"][0]["text"])
+            words = result["content"][0]["text"]
+            raise (NoAnswer if "may or may not have taken effect" in words else Refused)(words)
         return result["structuredContent"]
 
     def rows(self, tool, key, /, **arguments):
