@@ -1,17 +1,30 @@
 """Who is calling, and how a call reaches the database."""
 
+import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
 from anyio import to_thread
-from django.db import connections
+from django.db import OperationalError, connections
 
 from backlog.operations.actors import Actor
 
 T = TypeVar("T")
 
 caller: ContextVar[Actor] = ContextVar("caller")
+
+logger = logging.getLogger(__name__)
+
+
+class DatabaseAway(Exception):
+    """Never in the driver's own words, which name hosts and users."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The board's database is not answering, so this call may or may not have taken "
+            "effect. In a moment, check, or repeat it with the same request_id."
+        )
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -20,6 +33,9 @@ async def in_thread(work: Callable[[], T]) -> T:
     def run() -> T:
         try:
             return work()
+        except OperationalError as error:
+            logger.error("The database did not answer: %s", error)
+            raise DatabaseAway from error
         finally:
             connections.close_all()
 

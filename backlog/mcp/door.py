@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from backlog.mcp.calls import caller, in_thread
+from backlog.mcp.calls import DatabaseAway, caller, in_thread
 from backlog.operations.tokens import authenticate
 
 NO_TOKEN = (
@@ -31,7 +31,10 @@ async def _admit(method: str, headers: Headers) -> ASGIApp:
         return _refuse(403, "Pages from another origin may not call this board.")
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     token = secret.strip() if scheme.lower() == "bearer" else ""
-    actor = await in_thread(lambda: authenticate(token))
+    try:
+        actor = await in_thread(lambda: authenticate(token))
+    except DatabaseAway:
+        return _refuse(503, "The board's database is not answering. Try again in a moment.")
     if actor is None:
         return _refuse(401, NO_TOKEN, {"WWW-Authenticate": "Bearer"})
     if method != "POST":

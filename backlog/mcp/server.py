@@ -13,7 +13,7 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from starlette.types import Receive, Scope, Send
 
 from backlog import limits
-from backlog.mcp.calls import in_thread
+from backlog.mcp.calls import DatabaseAway, in_thread
 from backlog.mcp.tools import agents, dispatching, items, output, sessions, steering
 from backlog.operations.errors import Refusal
 
@@ -86,7 +86,7 @@ def _served(tool: Callable[..., Any]) -> Callable[..., Any]:
             if inspect.iscoroutinefunction(tool):
                 return await tool(**arguments)
             return await in_thread(partial(tool, **arguments))
-        except Refusal as refusal:
+        except (Refusal, DatabaseAway) as refusal:
             raise ToolError(str(refusal)) from refusal
 
     return call
