@@ -1,5 +1,6 @@
 from django.utils.timesince import timeuntil
 
+from backlog.direction import isolated
 from backlog.models import AgentAccount
 from backlog.operations.errors import CapReached
 from backlog.queries.usage import usage_of
@@ -30,9 +31,9 @@ def _slot_holders(account: AgentAccount) -> str:
         account.sessions.holding_a_slot().only("item", "title", "remote_id").order_by("id")
     )
     names = [
-        f"#{session.item_id} “{session.title[:60]}”"
+        f"#{session.item_id} “{isolated(session.title[:60])}”"
         if session.item_id
-        else f"“{session.title[:60] or session.remote_id}” (started elsewhere)"
+        else f"“{isolated(session.title[:60]) or session.remote_id}” (started elsewhere)"
         for session in holders[:SLOT_HOLDERS_NAMED]
     ]
     if rest := len(holders) - len(names):

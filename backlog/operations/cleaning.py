@@ -5,6 +5,7 @@ import re
 from backlog import limits
 from backlog.agents.protocol import Profile
 from backlog.agents.registry import PROFILES
+from backlog.direction import without_controls
 from backlog.names import parse_repo
 from backlog.operations.errors import Invalid
 
@@ -37,7 +38,9 @@ def storable(text: str) -> str:
 
 
 def clean_line(value: str, *, field: str, limit: int, required: bool = False) -> str:
-    return " ".join(clean_text(value, field=field, limit=limit, required=required).split())
+    """A line gets quoted among other words, so it may not steer their direction."""
+    line = clean_text(without_controls(value), field=field, limit=limit, required=required)
+    return " ".join(line.split())
 
 
 def clean_repo(value: str) -> str:
