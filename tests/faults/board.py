@@ -48,11 +48,6 @@ class Board(Deployment):
         doors.post("/settings/agents/jules/switch/", enabled="on")
         return doors
 
-    def answering_workers(self):
-        ping = self.celery("inspect", "ping", "--timeout", "3")
-        ping.wait()
-        return {name for name in self.services if f"{name}@board: OK" in ping.output}
-
     def _add(self, name, *arguments, ready):
         command = [*UNRATIONED, *arguments]
         self.services[name] = Service(self, command, ready=ready).start()

@@ -61,13 +61,17 @@ def unsettled(evidence):
         elif session["remote_id"]:
             followed.add(session["remote_id"])
             truth = evidence.endings.get(session["remote_id"])
-            if truth is None or phase != truth.phase or not said or truth.detail not in said:
+            if truth is None or phase != truth.phase or not _agrees(said, truth):
                 yield f"{name} is {phase} ({said!r}), but at the agent it is {truth}."
         elif phase not in ("failed", "stopped") or not said:
             yield f"{name} never started, and is {phase} ({said!r})."
     for task in evidence.tasks:
         if task.id not in followed:
             yield f"“{task.title}” started, and no session follows it."
+
+
+def _agrees(said, truth):
+    return said == truth.detail if truth.phase == "needs_review" else truth.detail in said
 
 
 CHECKS = (started_twice, sent_without_consent, sent_at_a_cap, lost_writes, unsettled)

@@ -1,0 +1,94 @@
+"""A storm proves nothing unless each of its checks can fail."""
+
+import math
+
+import pytest
+
+from tests.faults.checks import breaches
+from tests.faults.evidence import Create, Ending, Evidence, Period, Task
+
+PULL = "https://github.com/acme/shop/pull/1"
+
+
+def session(number, title, phase, *, remote_id=None, url=None, note=""):
+    return {
+        "id": number, "item_id": number, "title": title, "phase": phase,
+        "remote_id": remote_id, "pull_request_url": url, "note": note,
+    }
+
+
+@pytest.fixture
+def evidence():
+    """A storm that went well, with each promise at its very edge."""
+    sessions = [
+        session(1, "First", "needs_review", remote_id="a", url=PULL),
+        session(2, "Second", "failed", remote_id="b", note="No network."),
+        session(3, "Third", "failed", note="It was never confirmed."),
+    ]
+    return Evidence(
+        slots=2,
+        daily_caps=[(1, 1), (15, 2)],
+        without_consent=[Period("acme/secret", 0, math.inf), Period("acme/shop", 9, 19)],
+        acknowledged_items={"First": 1},
+        acknowledged_sessions={"First": 1},
+        acknowledged_notes={1: "A note"},
+        creates=[Create("acme/shop", 10), Create("acme/shop", 20)],
+        tasks=[Task("a", "First", 10, concurrent=1), Task("b", "Second", 20, concurrent=2)],
+        endings={"a": Ending("needs_review", PULL), "b": Ending("failed", "No network.")},
+        items=[
+            {"id": each["id"], "title": each["title"], "status": status, "session": each}
+            for each, status in zip(sessions, ["review", "ready", "ready"], strict=True)
+        ],
+        sessions=sessions,
+        notes={1: ["Created", "A note"]},
+    )
+
+
+def change_task(evidence, **fields):
+    evidence.tasks[1] = evidence.tasks[1]._replace(**fields)
+
+
+SPOILERS = {
+    "started_twice": {
+        "a second task for one order": lambda e: change_task(e, title="First"),
+    },
+    "sent_without_consent": {
+        "never given": lambda e: e.creates.insert(0, Create("acme/secret", 5)),
+        "revoked": lambda e: e.creates.insert(1, Create("acme/shop", 11)),
+        "revoked, after another's": lambda e: e.creates.insert(0, Create("acme/other", 9.5)),
+    },
+    "sent_at_a_cap": {
+        "at once": lambda e: change_task(e, concurrent=3),
+        "before the daily cap was raised": lambda e: change_task(e, at=14),
+    },
+    "lost_writes": {
+        "an item": lambda e: e.items.pop(0),
+        "a session": lambda e: e.acknowledged_sessions.update(Fourth=4),
+        "an id given out again": lambda e: e.acknowledged_items.update(Fourth=2),
+        "a note": lambda e: e.notes[1].pop(),
+    },
+    "unsettled": {
+        "still open": lambda e: e.sessions[2].update(phase="sending"),
+        "no reason": lambda e: e.sessions[2].update(note=""),
+        "not the agent's reason": lambda e: e.sessions[1].update(note="It was unreachable."),
+        "the wrong column": lambda e: e.items[0].update(status="in_progress"),
+        "the wrong pull request": lambda e: e.sessions[0].update(pull_request_url=PULL + "0"),
+        "alive at the agent": lambda e: e.endings.update(b=Ending("IN_PROGRESS")),
+        "a task that nobody follows": lambda e: e.sessions[1].update(remote_id=None),
+        "taken for a stranger's": lambda e: e.sessions[2].update(item_id=None),
+        "an item made twice": lambda e: e.items[2].update(title="Second"),
+    },
+}
+
+
+def test_a_storm_that_went_well_passes(evidence):
+    assert breaches(evidence) == {}
+
+
+@pytest.mark.parametrize(
+    ("check", "breach"), [(check, breach) for check in SPOILERS for breach in SPOILERS[check]]
+)
+def test_a_breach_fails_its_own_check_and_no_other(evidence, check, breach):
+    SPOILERS[check][breach](evidence)
+
+    assert list(breaches(evidence)) == [check]

@@ -1,0 +1,82 @@
+"""With one worker and one beat, so that neither can hide behind a twin if it fails to come back."""
+
+import pytest
+
+from backlog.simulator.jules import JulesSimulator
+from tests.faults.board import Board
+from tests.faults.doors import NoAnswer
+from tests.processes import wait_until
+
+pytestmark = pytest.mark.slow
+
+REPO = "acme/shop"
+
+
+@pytest.fixture(scope="module")
+def agent():
+    with JulesSimulator() as simulator:
+        simulator.add_source(REPO)
+        yield simulator
+
+
+@pytest.fixture(scope="module")
+def board(agent, tmp_path_factory):
+    with Board(tmp_path_factory.mktemp("outages"), agent) as board:
+        yield board
+
+
+@pytest.fixture(scope="module")
+def doors(board):
+    doors = board.launch("postgresql", copies=1)
+    doors.post(f"/consent/jules/{REPO}/")
+    return doors
+
+
+def started(agent, title):
+    return [session for session in agent.sessions if session.title == title]
+
+
+def wait_for_phase(doors, item, phase):
+    def session():
+        return doors.call("get_item", item_id=item)["session"]
+
+    wait_until(lambda: session()["phase"] == phase, session)
+
+
+@pytest.mark.parametrize("outage", ["down", "frozen"])
+def test_without_redis_pages_work_and_a_dispatch_waits_for_it(board, doors, agent, outage):
+    title = f"Sent while Redis was {outage}"
+    with getattr(board.services["redis"], outage)():
+        item = doors.call("create_item", title=title, repo=REPO)["id"]
+        form = {"agent": "jules", "repo": REPO, "prompt": title, "open_pull_request": "on"}
+        doors.post(f"/items/{item}/dispatch/", **form)
+
+        session = doors.call("get_item", item_id=item)["session"]
+        assert session["phase"] == "sending"
+        for path in ("/", f"/items/{item}/", f"/sessions/{session['id']}/"):
+            assert title in doors.get(path, follow_redirects=True).raise_for_status().text
+        for path in ("/inbox/", "/queue/", "/settings/"):
+            doors.get(path).raise_for_status()
+        assert not started(agent, title)
+
+    wait_for_phase(doors, item, "queued")
+    [task] = started(agent, title)
+    task.complete()
+    wait_for_phase(doors, item, "needs_review")
+
+
+def test_what_ends_while_the_database_is_down_is_picked_up_afterwards(board, doors, agent):
+    title = "Finished while the database was down"
+    item = doors.call("create_session", prompt=title, repo=REPO)["item_id"]
+    wait_for_phase(doors, item, "queued")
+
+    with board.services["postgresql"].down():
+        [task] = started(agent, title)
+        task.complete()
+        assert doors.get("/healthz").status_code == 503
+        with pytest.raises(NoAnswer, match="503"):
+            doors.call("get_item", item_id=item)
+        board.services["worker1"].process.wait_for(r"backlog\.tick.*OperationalError")
+
+    wait_for_phase(doors, item, "needs_review")
+    assert doors.get("/healthz").status_code == 200
