@@ -42,7 +42,8 @@ def _read_saved(secret: Secret) -> str:
     except InvalidToken:
         raise KeyUnreadable(
             "The saved key was encrypted with a different encryption key. Restore the earlier "
-            "DISPATCHER_ENCRYPTION_KEY or encryption.key file, or save the key again in Settings."
+            "DISPATCHER_ENCRYPTION_KEY or encryption.key file, give it to `dispatcher rekey`, "
+            "or save the key again in Settings."
         ) from None
 
 

@@ -102,3 +102,9 @@ def test_racing_first_starts_agree_on_a_secret(tmp_path):
         secrets = set(pool.map(lambda _: DataFolder(tmp_path / "new").secret("key"), range(8)))
 
     assert secrets == {(tmp_path / "new" / "key").read_text()}
+
+
+def test_an_https_url_is_all_that_the_deployment_checks_need(deployment):
+    result = deployment.run("check", "--deploy", DISPATCHER_URL="https://board.example.com")
+
+    assert result.stdout == "System check identified no issues (0 silenced).\n"

@@ -76,7 +76,7 @@ def test_work_that_started_after_the_backup_is_found_and_not_sent_again(
     set_paused(actor=member, paused=True)
     started, never_started = queue(make_item("Started later"), make_item("Cancelled later"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("backlog.engine.sending.send_all", lambda agent: None)
+        patch.setattr("backlog.operations.dispatching.send_now", lambda session: session)
         direct = dispatch(make_item("About to be sent"))
         set_paused(actor=member, paused=False)
     run(f"backup {backup}")
