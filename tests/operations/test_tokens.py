@@ -59,5 +59,5 @@ def test_the_command_creates_lists_and_revokes(member, capsys):
     assert authenticate(secret).read_only
     call_command("token", "revoke", token_id)
     assert authenticate(secret) is None
-    with pytest.raises(CommandError, match="Nobody is called"):
+    with pytest.raises(CommandError, match="nobody called"):
         call_command("token", "create", "nobody")

@@ -1,10 +1,10 @@
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 
 from backlog.management.base import ProductCommand
-from backlog.models import Token, User
-from backlog.operations import tokens
+from backlog.models import Token
+from backlog.operations import people, tokens
 from backlog.operations.actors import Actor
 
 
@@ -31,9 +31,7 @@ class Command(ProductCommand):
             self._list()
 
     def _create(self, name: str, label: str, read_only: bool) -> None:
-        user = User.objects.filter(username__iexact=name).first()
-        if user is None:
-            raise CommandError(f"Nobody is called {name}. Add them with `dispatcher user add`.")
+        user = people.find_user(name)
         self.stdout.write(
             tokens.create_token(actor=Actor.shell(), user=user, label=label, read_only=read_only)
         )
