@@ -15,15 +15,14 @@ UNRATIONED = [sys.executable, "-m", "tests.faults.unrationed"]
 class Board(Deployment):
     """On SQLite it is one `dispatcher serve`. On PostgreSQL, `copies` workers and beats join it."""
 
-    def __init__(self, folder, jules, **env):
+    def __init__(self, folder, jules, *, poll_seconds=1):
         super().__init__(
             folder,
             PYTHONPATH=str(ROOT),
             JULES_API_URL=jules.url,
             JULES_API_KEY=jules.key,
-            DISPATCHER_POLL_SECONDS="1",
-            DISPATCHER_IDLE_POLL_SECONDS="5",
-            **env,
+            DISPATCHER_POLL_SECONDS=str(poll_seconds),
+            DISPATCHER_IDLE_POLL_SECONDS=str(poll_seconds * 5),
         )
         self.services = {}
 

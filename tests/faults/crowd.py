@@ -58,7 +58,7 @@ class Crowd:
     def dispatch(self, *, title, **order):
         """Ask until it is recorded, or refused for a reason other than a cap. Give its item."""
         order |= {"title": title, "request_id": title, "branch": "main"}
-        for _ in self._attempts(every=0.5):
+        for _ in self._attempts():
             try:
                 session = self.insist(self.doors.call, "create_session", **order)
             except Refused as refusal:
@@ -100,17 +100,17 @@ class Crowd:
         self.insist(self.doors.post, f"{SETTINGS}/caps/", concurrent=slots, daily=daily)
 
     def insist(self, request, /, *arguments, **fields):
-        for _ in self._attempts(every=0.5):
+        for _ in self._attempts():
             try:
                 return request(*arguments, **fields)
             except NoAnswer:
                 self.tally["unanswered requests"] += 1
         raise AssertionError(f"The board never answered {arguments}.")
 
-    def _attempts(self, *, every):
-        for _ in range(int(PATIENCE_SECONDS / every)):
+    def _attempts(self):
+        for _ in range(PATIENCE_SECONDS):
             yield
-            time.sleep(every)
+            time.sleep(1)
             if self.abandoned:
                 raise Abandoned
 

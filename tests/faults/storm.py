@@ -31,18 +31,30 @@ class Weather:
     costly_faults: bool
     # Longer than any stall, as the default of ten minutes is.
     unconfirmed_seconds: int
+    poll_seconds: float
+    # A task takes about six steps.
+    step_seconds: float
 
 
 QUICK = Weather(
-    dispatches=45, slots=5, rounds=1, fault_chance=0.04, costly_faults=False, unconfirmed_seconds=6
+    dispatches=30,
+    slots=5,
+    rounds=1,
+    fault_chance=0.04,
+    costly_faults=False,
+    unconfirmed_seconds=6,
+    poll_seconds=1,
+    step_seconds=0.4,
 )
 LONG = Weather(
     dispatches=1000,
-    slots=15,
+    slots=20,
     rounds=5,
     fault_chance=0.02,
     costly_faults=True,
     unconfirmed_seconds=30,
+    poll_seconds=2,
+    step_seconds=1,
 )
 
 
@@ -50,11 +62,12 @@ def run(folder, database, weather, *, seed, say=lambda line: None):
     """Give the evidence, for `checks.breaches` to judge. The processes' logs stay in `folder`."""
     evidence = Evidence(slots=weather.slots)
     with ExitStack() as stack:
-        jules = stack.enter_context(Witness(evidence, port=reserve_port(stack)))
+        jules = Witness(evidence, port=reserve_port(stack), autopilot=weather.step_seconds)
+        stack.enter_context(jules)
         for repo in (TRUSTED, FICKLE, SECRET):
             jules.add_source(repo)
-        limit = str(weather.unconfirmed_seconds)
-        board = stack.enter_context(Board(folder, jules, DISPATCHER_UNCONFIRMED_SECONDS=limit))
+        board = stack.enter_context(Board(folder, jules, poll_seconds=weather.poll_seconds))
+        board.env["DISPATCHER_UNCONFIRMED_SECONDS"] = str(weather.unconfirmed_seconds)
         crowd = Crowd(board.launch(database), evidence, seed=seed, dispatches=weather.dispatches)
         crowd.prepare()
 

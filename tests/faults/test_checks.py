@@ -12,8 +12,13 @@ PULL = "https://github.com/acme/shop/pull/1"
 
 def session(number, title, phase, *, remote_id=None, url=None, note=""):
     return {
-        "id": number, "item_id": number, "title": title, "phase": phase,
-        "remote_id": remote_id, "pull_request_url": url, "note": note,
+        "id": number,
+        "item_id": number,
+        "title": title,
+        "phase": phase,
+        "remote_id": remote_id,
+        "pull_request_url": url,
+        "note": note,
     }
 
 

@@ -23,8 +23,8 @@ class Witness(JulesSimulator):
     activity_lists_per_minute = None
     overlapping_creates_fail = False
 
-    def __init__(self, evidence, *, port):
-        super().__init__(port=port, autopilot=0.5)
+    def __init__(self, evidence, **options):
+        super().__init__(**options)
         self.latency = 0.05
         self.evidence = evidence
         self.starting = threading.Event()  # Set as a task starts, before the board can know.
