@@ -48,7 +48,7 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
             return
     with change():
         # Someone acted while we were asking, so this answer may already be out of date.
-        if not session.unmoved().exists():
+        if not session.unmoved().filter(steered_at=session.steered_at).exists():
             return
         session.update(**news, steered_at=None)
         _remark_on(session, news)

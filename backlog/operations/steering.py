@@ -19,6 +19,7 @@ from backlog.operations.cleaning import clean_text
 from backlog.operations.connections import calling, explain
 from backlog.operations.errors import AgentRefused, Conflict
 from backlog.operations.lookups import find_session
+from backlog.operations.stopping import halt
 from backlog.operations.takeover import take_over
 from backlog.operations.transitions import set_phase, set_status
 from backlog.states import Phase, Status
@@ -100,6 +101,8 @@ def _resume(session: AgentSession) -> Before:
         session.update(history=False, archived=False, dismissed=False, worked=timedelta())
     if session.phase not in states.WORKING:
         set_phase(session, Phase.RUNNING)
+    # Even one that is shown as working, since it may have finished since the last poll.
+    if not session.steered_at:
         now = timezone.now()
         session.update(
             # By the later of the two clocks, so that nothing already logged looks like a reaction.
@@ -128,6 +131,8 @@ def _deliver(
                 _put_back(session, before)
             record(EventKind.SESSION, text, session=session)
         raise AgentRefused(text) from error
+    if (latest := find_session(session.pk)).phase == Phase.STOPPED:
+        halt(latest)  # A Stop overtook us, so the agent has just been set going again.
 
 
 def _put_back(session: AgentSession, before: Before) -> None:
@@ -136,7 +141,11 @@ def _put_back(session: AgentSession, before: Before) -> None:
         return
     set_phase(session, Phase(was.phase), note=was.note, again=True)
     session.update(
-        history=was.history, archived=was.archived, watch_until=was.watch_until, worked=was.worked
+        history=was.history,
+        archived=was.archived,
+        watch_until=was.watch_until,
+        worked=was.worked,
+        steered_at=was.steered_at,
     )
     if item := before.item:
         set_status(BacklogItem.objects.get(pk=item.pk), Status(item.status))

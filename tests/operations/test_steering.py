@@ -1,5 +1,6 @@
 import pytest
 
+from backlog.agents.jules.agent import JulesAgent
 from backlog.models import AgentAccount, EgressConsent
 from backlog.operations.dispatching import draft_dispatch
 from backlog.operations.errors import (
@@ -81,6 +82,58 @@ def test_a_session_that_does_not_resume_goes_back(asked, say, session, jules, ti
     clock(600)
     tick()
     assert (fresh(session).phase, fresh(session).note) == ("needs_reply", "Jules did not resume.")
+
+
+def test_a_message_that_crosses_an_ending_is_still_followed(say, session, remote, jules, tick):
+    remote.work()
+    tick()
+    remote.complete()
+    jules.state_lags = True
+    say()
+    tick(2)
+    assert standing(session) == ("running", "in_progress")
+
+    remote.complete()
+    tick()
+    assert standing(session) == ("needs_review", "review")
+
+
+def test_an_ending_stands_if_the_message_that_crossed_it_is_ignored(
+    say, session, remote, jules, tick, clock
+):
+    remote.fail("Out of memory.")
+    jules.state_lags = True
+    say()
+    clock(600)
+    tick(2)
+    assert (fresh(session).phase, fresh(session).note) == ("failed", "Out of memory.")
+
+
+def test_a_stop_that_overtakes_a_message_is_repeated(say, session, remote, member, monkeypatch):
+    send = JulesAgent.send_message
+
+    def overtaken(*arguments):
+        stop_session(actor=member, session_id=session.pk)
+        send(*arguments)
+
+    monkeypatch.setattr(JulesAgent, "send_message", overtaken)
+    say()
+    assert (remote.state, standing(session)) == ("PAUSED", ("stopped", "ready"))
+
+
+def test_a_follow_up_that_was_lost_can_be_sent_again(
+    say, session, remote, member, jules, tick, clock
+):
+    stop_session(actor=member, session_id=session.pk)
+    jules.inject(Drop(), on="unarchive")
+    with pytest.raises(AgentRefused):
+        say()
+    clock(600)
+    tick()
+    assert standing(session) == ("stopped", "ready")
+
+    say("Once more")
+    assert (remote.archived, remote.messages) == (False, ["Once more"])
 
 
 def test_an_approved_plan_that_stays_completed_fails(session, remote, member, jules, tick, clock):
