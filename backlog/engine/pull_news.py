@@ -46,9 +46,13 @@ def attach(session_id: int, found: RemotePullRequest) -> None:
     """Give a session the pull request that was found by its branch."""
     with change():
         session = find_session(session_id)
-        if session.pull_request_url or not parse_pull_request(found.url):
+        has_room = not session.pull_request_url or session.phase == Phase.CLOSED
+        if (
+            not (has_room and parse_pull_request(found.url))
+            or found.url == session.pull_request_url
+        ):
             return
-        session.update(pull_request_url=found.url)
+        session.update(pull_request_url=found.url, pull_request_title="")
         record(EventKind.SESSION, f"Found pull request {found.url} by its branch", session=session)
         _link(session)
 

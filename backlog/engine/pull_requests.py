@@ -108,13 +108,12 @@ def _wait_after(age: timedelta) -> timedelta:
 def _to_search(**filters: int) -> list[AgentSession]:
     """Sessions that have pushed a branch and named no pull request, whose turn has come."""
     now = timezone.now()
-    ended = Q(
-        phase__in=(Phase.DONE, Phase.FAILED, Phase.STOPPED),
-        phase_since__gt=now - LATE_RESULT_WINDOW,
-    )
-    sessions = AgentSession.objects.filter(
-        Q(phase__in=states.AT_AGENT) | ended, pull_request_url="", history=False, **filters
-    )
+    lately = Q(phase_since__gt=now - LATE_RESULT_WINDOW)
+    ended = Q(lately, phase__in=(Phase.DONE, Phase.FAILED, Phase.STOPPED))
+    unnamed = Q(Q(phase__in=states.AT_AGENT) | ended, pull_request_url="")
+    # A follow-up on a closed pull request opens another.
+    outdated = Q(lately, ~Q(steered_from=""), phase=Phase.CLOSED)
+    sessions = AgentSession.objects.filter(unnamed | outdated, history=False, **filters)
     # A pull request from the starting branch itself would be somebody else's.
     pushed = sessions.exclude(Q(head_branch="") | Q(head_branch=F("branch")) | Q(repository=None))
     brief = pushed.only("repository", "head_branch", "phase_since", "branch_searched_at")

@@ -9,7 +9,7 @@ from backlog.agents.types import RemoteSession, State
 from backlog.engine import pull_news, pull_requests
 from backlog.engine.observing import observe
 from backlog.models import AgentAccount, Event, GitHubAccount, Installation, PullRequest
-from backlog.operations.dispatching import draft_dispatch
+from backlog.operations.dispatching import dispatch_item, draft_dispatch
 from backlog.operations.items import move_item, send_back
 from backlog.operations.steering import send_message
 from backlog.operations.stopping import stop_session
@@ -213,6 +213,24 @@ def test_a_missing_pull_request_is_found_by_its_branch(github, item, later):
     assert standing(session) == (Phase.NEEDS_REVIEW, Status.REVIEW)
     assert (session.pull_request_url, session.note) == (pull.url, "")
     assert session.pull_request_title == "Round the total"
+
+
+def test_a_follow_up_may_replace_a_closed_one_without_saying_so(
+    github, cursor, consent, member, item, tick, clock
+):
+    session = dispatch_item(actor=member, item_id=item.pk, agent="cursor")
+    cursor.sessions[0].complete()
+    tick(2)
+    github.pulls[0].close()
+    send_message(actor=member, session_id=session.pk, message="Try another way")
+    clock(60)
+    tick()
+    cursor.sessions[0].complete(reported=False)
+    tick(3)
+
+    session.refresh_from_db()
+    assert session.pull_request_url == github.pulls[1].url
+    assert standing(session) == (Phase.NEEDS_REVIEW, Status.REVIEW)
 
 
 def test_the_search_skips_the_starting_branch_and_ends_after_a_day(github, make_item, later):

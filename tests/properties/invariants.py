@@ -100,6 +100,8 @@ def disagreements(agents):
 def _fitting_phases(session, agents):
     task = agents.task_of(session)
     url = session.pull_request_url
+    if task and not task.vanished and session.phase not in (Phase.FAILED, Phase.STOPPED):
+        url = url if session.phase == Phase.MERGED else task.pull_request_url or url
     pull = agents.github.pull(url) if url else None
     if pull and pull.merged_at:
         return [Phase.MERGED]

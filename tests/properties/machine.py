@@ -7,7 +7,6 @@ from logging.handlers import BufferingHandler
 
 import pytest
 import time_machine
-from django.conf import settings
 from django.db import transaction
 from django.test import override_settings
 from hypothesis import note
@@ -15,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from backlog import tasks
+from backlog.engine import reading
 from backlog.models import AgentSession, BacklogItem, Event, Role
 from backlog.operations import (
     accounts,
@@ -130,9 +130,13 @@ class Board(RuleBasedStateMachine):
         return pick(everything.filter(**preferably) or everything, index).pk
 
     def tick(self, seconds):
-        self.clock.shift(seconds)
-        with suppress(Crash):
-            tasks.tick()
+        """Ticks are few here, so reads that had to wait for the request budget get a second."""
+        for pause in (seconds, 20):
+            self.clock.shift(pause)
+            with suppress(Crash):
+                tasks.tick()
+            if not any(reading.due(agent).exists() for agent in self.names):
+                return
 
     @initialize(slots=st.integers(1, 3), daily=st.sampled_from([15, 15, 2]))
     def open_the_board(self, slots, daily):
@@ -300,17 +304,16 @@ class Board(RuleBasedStateMachine):
         act = die if crash else tasks.tick
         self.wiretap.interrupt(act, writes_only=writes_only, delivered=delivered)
 
-    @rule(seconds=st.sampled_from(PAUSES), ticks=st.integers(1, 3))
-    def time_passes(self, seconds, ticks):
-        self.tick(seconds)
-        for _ in range(ticks - 1):
-            self.tick(settings.POLL_SECONDS)
+    @rule(seconds=st.sampled_from(PAUSES), times=st.integers(1, 2))
+    def time_passes(self, seconds, times):
+        for _ in range(times):
+            self.tick(seconds)
 
     @invariant()
     def promises_hold(self):
         self.is_sound = False
-        assert not self.wiretap.broken_promises
-        assert not [self.errors.format(record) for record in self.errors.buffer]
+        assert not self.wiretap.broken_promises, self.wiretap.broken_promises
+        assert not self.errors.buffer, [self.errors.format(each) for each in self.errors.buffer]
         invariants.nothing_is_sent_twice(self.agents)
         invariants.items_follow_their_sessions(self.placed)
         invariants.sessions_account_for_themselves(self.agents)
