@@ -80,6 +80,9 @@ def nothing_waits_for_itself():
     for link in BacklogItem.blocked_by.through.objects.all():
         order.add(link.from_backlogitem_id, link.to_backlogitem_id)
     order.prepare()
+
+
+def no_lease_outlives_its_work():
     assert not Lease.objects.exists()
 
 

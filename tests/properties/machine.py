@@ -11,7 +11,7 @@ from django.db import transaction
 from django.test import override_settings
 from hypothesis import note
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from backlog import tasks
 from backlog.engine import reading
@@ -72,17 +72,19 @@ def step(**strategies):
         @wraps(act)
         def run(self, when, then_poll, **arguments):
             def attempt():
-                with suppress(Refusal):
+                try:
                     act(self, **arguments)
+                except Refusal:
+                    return False
+                return True
 
             self.clock.shift(1)
             if when:
                 self.wiretap.interrupt(attempt, writes_only=when[0], delivered=when[1])
                 return
             with suppress(Crash):
-                attempt()
-            if then_poll:
-                self.tick(MINUTE + 1)
+                if attempt() and then_poll:
+                    self.tick(MINUTE + 1)
 
         del run.__wrapped__  # Hypothesis checks the strategies against the signature.
         return rule(when=timing, then_poll=st.booleans(), **strategies)(run)
@@ -91,9 +93,8 @@ def step(**strategies):
 
 
 class Board(RuleBasedStateMachine):
-    def __init__(self, names=NAMES):
+    def __init__(self):
         super().__init__()
-        self.names = names
         self.stack = stack = ExitStack()
         stack.enter_context(transaction.atomic())
         stack.callback(transaction.set_rollback, True)
@@ -138,8 +139,13 @@ class Board(RuleBasedStateMachine):
             if not any(reading.due(agent).exists() for agent in self.names):
                 return
 
-    @initialize(slots=st.integers(1, 3), daily=st.sampled_from([15, 15, 2]))
-    def open_the_board(self, slots, daily):
+    @initialize(
+        names=st.sampled_from([*[[name] for name in NAMES], NAMES]),
+        slots=st.integers(1, 3),
+        daily=st.sampled_from([15, 15, 2]),
+    )
+    def open_the_board(self, names, slots, daily):
+        self.names = names
         for agent in self.names:
             accounts.set_enabled(actor=self.admin, agent=agent, enabled=True)
             accounts.set_caps(actor=self.admin, agent=agent, concurrent=slots, daily=daily)
@@ -249,14 +255,17 @@ class Board(RuleBasedStateMachine):
 
     # What agents and GitHub do.
 
+    @precondition(lambda self: self.agents.unfinished())
     @step(task=which, move=st.sampled_from(MOVES))
     def agent_moves(self, task, move):
         self.agents.move(*pick(self.agents.unfinished(), task), move)
 
+    @precondition(lambda self: self.agents.unfinished())
     @step(task=which)
     def agent_delivers(self, task):
         self.agents.move(*pick(self.agents.unfinished(), task), "open a pull request")
 
+    @precondition(lambda self: self.agents.github.pulls)
     @step(pull=which, merge=st.booleans())
     def reviewer_decides(self, pull, merge):
         pull = pick([each for each in self.agents.github.pulls if not each.merged_at], pull)
@@ -319,6 +328,7 @@ class Board(RuleBasedStateMachine):
         invariants.sessions_account_for_themselves(self.agents)
         invariants.history_tells_each_change_once()
         invariants.nothing_waits_for_itself()
+        invariants.no_lease_outlives_its_work()
         self.is_sound = True
 
     def teardown(self):
