@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from backlog import limits
 from backlog.mcp.calls import DatabaseAway, in_thread
+from backlog.mcp.legible import if_legible
 from backlog.mcp.tools import agents, dispatching, items, output, sessions, steering
 from backlog.operations.errors import Refusal
 
@@ -141,4 +142,4 @@ async def answer(scope: Scope, receive: Receive, send: Send) -> None:
     )
     transport = server.session_manager
     async with transport.run():
-        await transport.handle_request(scope, receive, send)
+        await if_legible(transport.handle_request, scope, receive, send)

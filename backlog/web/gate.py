@@ -44,8 +44,12 @@ async def to_tools(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> 
 def _names_another_charset(scope: Scope) -> bool:
     """Django would decode with it, and UTF-7, for one, can spell text that no page can hold."""
     content_type = Headers(scope=scope).get("content-type", "").lower()
-    parameters = [each.strip().replace('"', "") for each in content_type.split(";")]
-    return any(each.startswith("charset") and each != "charset=utf-8" for each in parameters)
+    for parameter in content_type.split(";"):
+        name, _, value = (part.strip(' \t"') for part in parameter.partition("="))
+        # A starred parameter names a charset of its own.
+        if name.endswith("*") or (name == "charset" and value != "utf-8"):
+            return True
+    return False
 
 
 def _bounded(app: ASGIApp, most_bytes: int, refusal: Response) -> ASGIApp:

@@ -64,5 +64,4 @@ def test_no_tool_crashes(things, call, crashes, make_item, values):
 
 
 def test_half_an_emoji_is_refused_with_its_cause(call):
-    print(call("create_item", {"title": SURROGATE}).text)
-    assert "surrogate" in call("create_item", {"title": SURROGATE}).text
+    assert "half of a surrogate pair (U+DC80)" in call("create_item", {"title": SURROGATE}).text

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from pydantic import Field
-
 from backlog.agents.http import WireModel
-from backlog.agents.http.shapes import Timestamp
+from backlog.agents.http.shapes import RemoteId, Timestamp
 
 
 class Repository(WireModel):
@@ -43,7 +41,7 @@ class Session(WireModel):
 
 
 class Task(WireModel):
-    id: str = Field(min_length=1)
+    id: RemoteId
     state: str
     created_at: Timestamp
     updated_at: Timestamp | None = None

@@ -4,11 +4,13 @@ import json
 import logging
 import zlib
 from datetime import datetime
+from hashlib import sha256
 from typing import Any, TypeVar
 
 from httpx_sse import ServerSentEvent
 from pydantic import ValidationError
 
+from backlog import limits
 from backlog.agents.cursor import translate, wire
 from backlog.agents.cursor.http import SERVICE
 from backlog.agents.http.shapes import storable
@@ -102,6 +104,8 @@ class Transcript:
 
     def _add(self, name: str, kind: ActivityKind, **fields: Any) -> None:
         activity_id = storable(f"{self._run_id}:{name}")
+        if len(activity_id) > limits.REMOTE_ID:
+            activity_id = sha256(activity_id.encode()).hexdigest()
         self.activities.append(
             RemoteActivity(id=activity_id, kind=kind, created_at=self._time, **fields)
         )

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from backlog.agents.http import WireModel
-from backlog.agents.http.shapes import Timestamp
+from backlog.agents.http.shapes import RemoteId, Timestamp
 
 
 class Message(WireModel):
@@ -27,7 +27,7 @@ class RepositoryList(Message):
 
 
 class Agent(Message):
-    id: str = Field(min_length=1)
+    id: RemoteId
     status: str
     name: str = ""
     url: str = ""
@@ -53,7 +53,7 @@ class Git(Message):
 
 
 class Run(Message):
-    id: str = Field(min_length=1)
+    id: RemoteId
     status: str
     result: str = ""
     git: Git = Git()

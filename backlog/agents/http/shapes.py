@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from backlog import limits
 from backlog.agents.errors import InvalidResponse
 
 # JSON can spell NUL and half of a surrogate pair, and a database can store neither.
@@ -14,6 +15,7 @@ UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 Timestamp = Annotated[
     AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
 ]
+RemoteId = Annotated[str, Field(min_length=1, max_length=limits.REMOTE_ID)]
 
 
 def storable(text: str) -> str:

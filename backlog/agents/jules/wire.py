@@ -6,7 +6,7 @@ from pydantic import Base64UrlBytes, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from backlog.agents.http import WireModel
-from backlog.agents.http.shapes import Timestamp
+from backlog.agents.http.shapes import RemoteId, Timestamp
 
 Int32 = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 
@@ -16,7 +16,7 @@ class Message(WireModel):
 
 
 class Resource(Message):
-    id: str = Field(min_length=1)
+    id: RemoteId
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,26 @@
+import pytest
+
+from backlog.highlighting import stretch_of
+from backlog.models import AgentAccount
+from backlog.operations.errors import CapReached
+from backlog.operations.items import create_item
+from backlog.patches import split_files
+
+# Persian spelling and emoji need their joiners, and a direction mark acts on nothing but itself.
+KEPT = "می\u200cخواهم\u200f 👩\u200d💻"  # noqa: RUF001
+
+
+def test_a_title_loses_only_what_would_steer_the_text_after_it(member):
+    assert create_item(actor=member, title=f"\u202e{KEPT}\u2067").title == KEPT
+
+
+def test_a_title_is_isolated_where_a_refusal_quotes_it(dispatch, make_item):
+    AgentAccount.objects.update(max_concurrent=1)
+    dispatch(make_item("תקן"))
+    with pytest.raises(CapReached, match="“\u2068תקן\u2069”"):
+        dispatch(make_item())
+
+
+def test_a_diff_shows_what_would_disguise_a_line():
+    [file] = split_files("--- a/a.txt\n+++ b/a.txt\n@@ -0,0 +1 @@\n+user\u202e admin\n")
+    assert stretch_of(file).lines[1].html == "user&lt;U+202E&gt; admin"
