@@ -1,11 +1,14 @@
 """A client that tells an acknowledgement, a refusal and a lost answer apart."""
 
 import json
+import re
 
 import httpx
 from httpx_sse import EventSource
 
 from tests.processes import PATIENCE_SECONDS
+
+DATABASE_TROUBLE = re.compile("database is not answering|board is busy")
 
 
 class Refused(Exception):
@@ -48,7 +51,7 @@ class Doors(httpx.Client):
         result = json.loads(last.data)["result"]
         if result.get("isError"):
             words = result["content"][0]["text"]
-            raise (NoAnswer if "may or may not have taken effect" in words else Refused)(words)
+            raise NoAnswer(words) if DATABASE_TROUBLE.search(words) else Refused(words)
         return result["structuredContent"]
 
     def rows(self, tool, key, /, **arguments):

@@ -1,5 +1,6 @@
 """With one worker and one beat, so that neither can hide behind a twin if it fails to come back."""
 
+import httpx
 import pytest
 
 from backlog.simulator.jules import JulesSimulator
@@ -34,6 +35,12 @@ def doors(board):
 
 def started(agent, title):
     return [session for session in agent.sessions if session.title == title]
+
+
+def health(doors):
+    """As a monitor sees it, which is not signed in."""
+    url = doors.base_url.join("/healthz")
+    return httpx.get(url, timeout=doors.timeout, trust_env=False).status_code
 
 
 def wait_for_phase(doors, item, phase):
@@ -73,10 +80,10 @@ def test_what_ends_while_the_database_is_down_is_picked_up_afterwards(board, doo
     with board.services["postgresql"].down():
         [task] = started(agent, title)
         task.complete()
-        assert doors.get("/healthz").status_code == 503
+        assert health(doors) == 503
         with pytest.raises(NoAnswer, match="503"):
             doors.call("get_item", item_id=item)
         board.services["worker1"].process.wait_for(r"backlog\.tick.*OperationalError")
 
     wait_for_phase(doors, item, "needs_review")
-    assert doors.get("/healthz").status_code == 200
+    assert health(doors) == 200
