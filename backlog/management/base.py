@@ -12,6 +12,7 @@ from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from backlog.operations.busy import refusing_when_busy
 from backlog.operations.errors import Refusal
 
 MIGRATION_LOCK_ID = zlib.crc32(b"backlog-dispatcher migrations")
@@ -50,7 +51,8 @@ class ProductCommand(BaseCommand):
         try:
             if self.migrates:
                 migrate_if_needed()
-            return super().execute(*args, **options)
+            with refusing_when_busy():
+                return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(str(refusal)) from refusal
         except DatabaseError as error:

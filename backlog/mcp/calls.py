@@ -9,6 +9,7 @@ from anyio import to_thread
 from django.db import OperationalError, connections
 
 from backlog.operations.actors import Actor
+from backlog.operations.busy import refusing_when_busy
 
 T = TypeVar("T")
 
@@ -32,7 +33,8 @@ async def in_thread(work: Callable[[], T]) -> T:
 
     def run() -> T:
         try:
-            return work()
+            with refusing_when_busy():
+                return work()
         except OperationalError as error:
             logger.error("The database did not answer: %s", error)
             raise DatabaseAway from error

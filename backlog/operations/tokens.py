@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from backlog.models import EventKind, Role, Token, User
 from backlog.operations.actors import Actor
+from backlog.operations.busy import unless_busy
 from backlog.operations.changes import change, record
 from backlog.operations.cleaning import clean_line
 from backlog.operations.errors import Conflict, Missing
@@ -50,7 +51,8 @@ def authenticate(secret: str) -> Actor | None:
     if token is None:
         return None
     if token.used_at is None or now - token.used_at >= LAST_USE_PRECISION:
-        Token.objects.filter(pk=token.pk).update(used_at=now)
+        with unless_busy():
+            Token.objects.filter(pk=token.pk).update(used_at=now)
     role = Role.VIEWER if token.read_only else Role(token.user.role)
     return Actor(name=str(token), role=role, user=token.user, read_only=token.read_only)
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from backlog.models import AgentSession, PullRequest
+from backlog.operations.busy import unless_busy
 
 # How long after a look a session still counts as being watched.
 ATTENTION_SPAN = timedelta(seconds=15)
@@ -15,7 +16,9 @@ def note_viewing(*, session_id: int) -> None:
         viewed_at__gt=now - ATTENTION_SPAN / 2
     )
     # Reading first spares SQLite a write lock on most of a page's polls.
-    if unwatched.exists():
+    if not unwatched.exists():
+        return
+    with unless_busy():
         unwatched.update(viewed_at=now)
         # The poller keeps only open sessions fresh, so a finished one's first read is asked for.
         unread = AgentSession.objects.filter(pk=session_id, activities_read_at=None, deleted=False)

@@ -4,15 +4,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
+from backlog.operations.busy import Busy, is_busy
 from backlog.operations.errors import Forbidden, Invalid, Missing, Refusal
 from backlog.web.helpers import is_htmx
 
-STATUSES: dict[type[Refusal], int] = {Invalid: 400, Forbidden: 403, Missing: 404}
+STATUSES: dict[type[Refusal], int] = {Invalid: 400, Forbidden: 403, Missing: 404, Busy: 503}
 HEADINGS = {403: "Not allowed", 404: "Not found", 429: "Too many attempts"}
 
 
 class RefusalMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if is_busy(exception):
+            exception = Busy()
         if not isinstance(exception, Refusal):
             return None
         return explain(request, str(exception), status=STATUSES.get(type(exception), 409))

@@ -11,6 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from backlog.models import User
 from backlog.operations.actors import Actor
+from backlog.operations.busy import refusing_when_busy
 from backlog.operations.errors import Forbidden, Invalid, Missing, Refusal
 
 
@@ -31,7 +32,8 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
     A refusal that no view catches becomes a toast or an error page: see `errors.py`.
     """
     try:
-        yield
+        with refusing_when_busy():
+            yield
     except (Forbidden, Missing):
         raise
     except Refusal as refusal:

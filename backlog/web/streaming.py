@@ -11,6 +11,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.db import connection
 from django.http import HttpRequest, StreamingHttpResponse
 
+from backlog.operations.busy import refusing_when_busy
 from backlog.operations.errors import Refusal
 
 News = dict[str, object]
@@ -38,7 +39,8 @@ def narrate(
 
     def run() -> None:
         try:
-            told.put(work(told.put))
+            with refusing_when_busy():
+                told.put(work(told.put))
         except Refusal as refusal:
             told.put({"error": str(refusal)})
         except Exception:
