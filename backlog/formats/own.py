@@ -20,6 +20,7 @@ from backlog.formats.records import (
 
 VERSION = 1
 SOURCE = "Backlog Dispatcher JSON"
+OPENING = '{"format_version": '
 
 # Far enough from the calendar's ends for any time zone.
 Moment = Annotated[
@@ -131,7 +132,7 @@ class SavedBoard(Backlog):
 
 def write(**lists: Iterable[BaseModel]) -> Iterator[str]:
     """One entry on each line, so that no board is ever in memory as a whole."""
-    yield f'{{"format_version": {VERSION}'
+    yield f"{OPENING}{VERSION}"
     for name, entries in lists.items():
         yield f',\n"{name}": ['
         for index, entry in enumerate(entries):

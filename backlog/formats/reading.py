@@ -26,13 +26,21 @@ def read_path(path: Path) -> Backlog:
         if path.is_dir():
             return read_jules_folder(path)
         with path.open("rb") as file:
-            return read(path.name, file.read(MAX_BYTES + 1))
+            content = file.read(MAX_BYTES + 1)
+            # A board that we could write out has to fit back in, and cannot be split by hand.
+            if content.startswith(own.OPENING.encode()):
+                return _read_content(path.name, content + file.read())
+            return read(path.name, content)
     except OSError as error:
         raise Unreadable(f"Cannot read {error.filename or path}: {error.strerror}.") from None
 
 
 def read(name: str, content: bytes) -> Backlog:
     check_size(len(content))
+    return _read_content(name, content)
+
+
+def _read_content(name: str, content: bytes) -> Backlog:
     suffix = PurePath(name).suffix.lower()
     if content.startswith(_WORKBOOKS):
         if suffix == ".zip":

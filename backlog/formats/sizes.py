@@ -4,13 +4,15 @@ from backlog.formats.records import MAX_BYTES, MAX_ROWS, Unreadable
 
 # Room for long descriptions, and for the million empty rows that Excel sometimes saves.
 MAX_LINES = 20 * MAX_ROWS
+TOO_LARGE = (
+    f"This is larger than {MAX_BYTES // 2**20} MB, the limit for one import. Split it up. "
+    "Only `dispatcher import` takes more, from a JSON export just as this board wrote it."
+)
 
 
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise Unreadable(
-            f"This is larger than {MAX_BYTES // 2**20} MB, the limit for one import. Split it up."
-        )
+        raise Unreadable(TOO_LARGE)
 
 
 def check_rows(count: int) -> None:

@@ -670,6 +670,7 @@ class Migration(migrations.Migration):
                 ("text", models.TextField()),
                 ("superseded_prompt", models.TextField(blank=True)),
                 ("actor", models.CharField(blank=True, max_length=200)),
+                ("imported", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "item",

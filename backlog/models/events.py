@@ -38,6 +38,8 @@ class Event(models.Model):
     superseded_prompt = models.TextField(blank=True)
     # Who did it, as shown. Blank when it was the agent or the poller.
     actor = models.CharField(max_length=200, blank=True)
+    # It happened on another board, and came here in an export.
+    imported = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

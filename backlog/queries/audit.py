@@ -51,7 +51,7 @@ def sent_words() -> QuerySet[Event]:
 
 
 def _audited() -> QuerySet[Event]:
-    # An imported session was sent from another board, and its events prove nothing here.
-    ours = Q(kind__in=SENT, session__history=False) | Q(item=None, session=None)
-    events = Event.objects.filter(ours, kind__in=_AUDITED).annotate(by=_ANSWERABLE)
-    return events.select_related("session__repository")
+    listed = Q(kind__in=SENT) | Q(item=None, session=None)
+    # What happened on another board proves nothing here.
+    events = Event.objects.filter(listed, kind__in=_AUDITED, imported=False)
+    return events.annotate(by=_ANSWERABLE).select_related("session__repository")

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from backlog.formats.records import MAX_BYTES, MAX_ROWS
+from backlog.formats.sizes import TOO_LARGE
 from backlog.github import SERVICE
 from backlog.operations import importing, keys
 from backlog.operations.importing import uploads
@@ -27,7 +28,7 @@ class FileForm(forms.Form):
     file = forms.FileField(
         allow_empty_file=True,
         help_text=f"Up to {MAX_BYTES // 2**20} MB and {MAX_ROWS:,} rows.",
-        widget=forms.FileInput({"data-max-bytes": MAX_BYTES}),
+        widget=forms.FileInput({"data-max-bytes": MAX_BYTES, "data-too-large": TOO_LARGE}),
     )
     repo = forms.CharField(
         label="Default repository",

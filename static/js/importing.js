@@ -6,8 +6,7 @@ const say = (form, text) => (form.querySelector("[role=status]").textContent = t
 
 document.querySelector("[data-max-bytes]")?.addEventListener("change", ({ target: input }) => {
   const limit = Number(input.dataset.maxBytes);
-  const message = `This is larger than ${limit / 2 ** 20} MB, the limit for one import. Split it up.`;
-  input.setCustomValidity(input.files[0]?.size > limit ? message : "");
+  input.setCustomValidity(input.files[0]?.size > limit ? input.dataset.tooLarge : "");
   input.reportValidity();
 });
 

@@ -5,6 +5,7 @@ import json
 import pytest
 from django.utils import timezone
 
+from backlog.formats.records import MAX_BYTES
 from backlog.models import (
     Activity,
     AgentAccount,
@@ -18,9 +19,12 @@ from backlog.models import (
     Repository,
     User,
 )
+from backlog.operations.consent import grant_consent
 from backlog.operations.errors import Forbidden, Invalid
-from backlog.operations.importing import BadRows
+from backlog.operations.importing import BadRows, import_backlog, read_file, read_path
 from backlog.operations.items import add_note, create_item, move_item
+from backlog.operations.steering import send_message
+from backlog.queries.audit import audit_log
 from backlog.queries.exports import as_csv, as_json
 from backlog.queries.inbox import inbox_count
 from tests.conftest import REPO
@@ -140,6 +144,32 @@ def test_an_open_session_arrives_stopped_and_is_never_followed(
     assert (item.status, session.phase, session.history) == ("ready", "stopped", True)
     assert "still open" in item.events.last().text
     assert len(jules.sessions) == 1
+
+
+def test_a_queued_item_is_not_said_to_have_gone_on(bring):
+    bring(export_of(status="ready", sessions=[SESSION | {"phase": "waiting"}]), "board.json")
+    assert "Queue it again" in BacklogItem.objects.get().events.last().text
+
+
+def test_a_follow_up_is_audited_without_the_imported_past(bring, member, session, remote, tick):
+    remote.complete()
+    tick(2)
+    export = "".join(as_json())
+    start_afresh()
+    bring(export, "board.json")
+    assert not audit_log(topic="sent")
+    grant_consent(actor=member, repo=REPO, agent="jules")
+    send_message(actor=member, session_id=AgentSession.objects.get().pk, message="Add a test")
+    assert [event.text for event in audit_log(topic="sent")] == ["Add a test"]
+
+
+def test_a_path_takes_our_export_at_any_size(item, admin, tmp_path):
+    path = tmp_path / "board.json"
+    path.write_text("".join(as_json()) + " " * MAX_BYTES)
+    start_afresh()
+    with pytest.raises(Invalid, match="dispatcher import"):
+        read_file(path.name, path.read_bytes())
+    assert import_backlog(actor=admin, backlog=read_path(path)).items == 1
 
 
 def test_discovery_does_not_take_up_an_imported_session(bring, jules, tick):

@@ -73,10 +73,9 @@ def test_a_refused_prompt_is_kept_when_the_next_try_has_another(
     ]
 
 
-def test_imported_history_is_left_out_and_an_unconfirmed_prompt_says_so(client, log, make_item):
-    for history in (True, False):
-        session = give_session(make_item(), history=history, prompt="Fix it")
-        Event.objects.create(kind=EventKind.DISPATCHED, session=session, text="Dispatched")
+def test_an_unconfirmed_prompt_says_so_even_once_it_is_history(client, log, item):
+    session = give_session(item, history=True, prompt="Fix it")
+    Event.objects.create(kind=EventKind.DISPATCHED, session=session, text="Dispatched")
     assert [event.session for event in log()] == [session]
     assert "Not confirmed" in client.get("/settings/audit/").text
 

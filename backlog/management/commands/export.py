@@ -35,8 +35,8 @@ class Command(ProductCommand):
             # Or Python would try to flush it again on its way out.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise CommandError(f"The export is incomplete: {error.strerror}.") from error
-        if size > MAX_BYTES:
+        if format == "csv" and size > MAX_BYTES:
             self.stderr.write(
                 f"The export is complete, but larger than the {MAX_BYTES // 2**20} MB "
-                "that one import can take."
+                "that one import can take. To move the board, export it as JSON."
             )

@@ -19,7 +19,7 @@ from backlog.operations.importing.saved import (
 )
 from backlog.operations.importing.wording import bad_row
 from backlog.operations.item_fields import clean_fields
-from backlog.states import Status
+from backlog.states import Phase, Status
 
 T = TypeVar("T")
 
@@ -35,6 +35,10 @@ class Row:
     @property
     def was_under_way(self) -> bool:
         return any(session.phase in states.OPEN for session in self.sessions)
+
+    @property
+    def was_queued(self) -> bool:
+        return any(session.phase == Phase.WAITING for session in self.sessions)
 
     @property
     def status(self) -> Status:

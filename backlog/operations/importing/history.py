@@ -87,7 +87,7 @@ def _events(
 ) -> Iterator[Event]:
     for event in events:
         session = sessions.get(event.session_id) if event.session_id else None
-        yield Event(item=item, session=session, **_columns(event, "session_id"))
+        yield Event(item=item, session=session, imported=True, **_columns(event, "session_id"))
 
 
 def _columns(saved: BaseModel, *left_out: str) -> dict[str, Any]:

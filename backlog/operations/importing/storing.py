@@ -15,14 +15,16 @@ from backlog.operations import changes
 from backlog.operations.actors import Actor
 from backlog.operations.importing.checking import Row
 from backlog.operations.importing.history import History
+from backlog.operations.importing.inserting import insert_like
 from backlog.operations.importing.planning import Plan
-from backlog.operations.importing.progress import BATCH, Progress, batches
+from backlog.operations.importing.progress import Progress, batches
 from backlog.states import Priority, Status
 
 INTERRUPTED = (
     "Its session was still open when the board was exported, and is not followed here. "
     "The task may have gone on: check at the agent before you dispatch it again."
 )
+UNQUEUED = "It was in the queue when the board was exported. Queue it again to have it start here."
 
 
 def store(plan: Plan, *, actor: Actor, progress: Progress) -> None:
@@ -60,17 +62,19 @@ class _Writer:
         items = BacklogItem.objects.bulk_create(map(self._item, rows))
         pairs = list(zip(rows, items, strict=True))
         self.ids.update((row.key, item.pk) for row, item in pairs)
-        labelling = BacklogItem.labels.through
-        labelling.objects.bulk_create(
-            labelling(backlogitem_id=item.pk, label_id=label_id)
-            for row, item in pairs
-            for label_id in set(map(self._label_id, row.record.labels))
-        )
+        labels = {
+            (item.pk, self._label_id(name)) for row, item in pairs for name in row.record.labels
+        }
+        insert_like(BacklogItem.labels.through(), ("backlogitem_id", "label_id"), labels)
         self.history.add(pairs)
-        Event.objects.bulk_create(
-            Event(item_id=item.pk, kind=kind, text=text, actor=self.actor.name, created_at=self.now)
-            for row, item in pairs
-            for kind, text in self._remarks(row)
+        insert_like(
+            Event(actor=self.actor.name, created_at=self.now),
+            ("item_id", "kind", "text"),
+            (
+                (item.pk, kind.value, text)
+                for row, item in pairs
+                for kind, text in self._remarks(row)
+            ),
         )
 
     def configure(self, saved: SavedRepository) -> None:
@@ -84,16 +88,14 @@ class _Writer:
             changes.record(EventKind.SETTINGS, text, actor=self.actor)
 
     def link_blockers(self) -> None:
-        blocking = BacklogItem.blocked_by.through
         links = {
             (self.ids[key], self.ids[blocker])
             for key, named in self.plan.blockers.items()
             for blocker in named.values()
             if blocker in self.ids
         }
-        blocking.objects.bulk_create(
-            (blocking(from_backlogitem_id=item, to_backlogitem_id=by) for item, by in links), BATCH
-        )
+        columns = ("from_backlogitem_id", "to_backlogitem_id")
+        insert_like(BacklogItem.blocked_by.through(), columns, links)
 
     def _item(self, row: Row) -> BacklogItem:
         record, saved = row.record, row.saved
@@ -135,4 +137,4 @@ class _Writer:
         if lost := self.plan.lost_blockers(row):
             yield EventKind.NOTE, f"It was blocked by {', '.join(lost)}, not found on this board."
         if row.was_under_way:
-            yield EventKind.NOTE, INTERRUPTED
+            yield EventKind.NOTE, UNQUEUED if row.was_queued else INTERRUPTED
