@@ -109,10 +109,10 @@ class Crowd:
 
     def _attempts(self):
         for _ in range(PATIENCE_SECONDS):
-            yield
-            time.sleep(1)
             if self.abandoned:
                 raise Abandoned
+            yield
+            time.sleep(1)
 
     def _reason(self, refusal):
         if "daily cap" in refusal:
