@@ -5,7 +5,7 @@ from django.utils import timezone
 from backlog import limits
 from backlog.models.people import User
 from backlog.models.repositories import Repository
-from backlog.states import Priority, Status
+from backlog.states import Phase, Priority, Status
 
 
 class Label(models.Model):
@@ -26,6 +26,11 @@ class ItemQuerySet(models.QuerySet["BacklogItem"]):
 
     def abandoned(self) -> "ItemQuerySet":
         return self.unfinished().filter(status=Status.ARCHIVED)
+
+    def idle(self) -> "ItemQuerySet":
+        """Those still to do that nothing will start by itself."""
+        queued = Q(latest_session__phase=Phase.WAITING, latest_session__history=False)
+        return self.filter(status__in=(Status.IDEA, Status.READY)).exclude(queued)
 
 
 class BacklogItem(models.Model):
@@ -66,6 +71,7 @@ class BacklogItem(models.Model):
             models.Index(fields=["status", "position", "id"], name="board_order"),
             models.Index(fields=["repository", "status", "position", "id"], name="board_by_repo"),
             models.Index(fields=["assignee", "status", "position", "id"], name="board_by_assignee"),
+            models.Index(fields=["status", "latest_session"], name="attempted_items"),
         ]
 
     def __str__(self) -> str:

@@ -5,7 +5,10 @@ from backlog.operations.actors import Actor
 from backlog.operations.changes import change
 from backlog.operations.errors import Conflict
 from backlog.operations.lookups import find_item
-from backlog.operations.stopping import stop_session
+from backlog.operations.stopping import call_off, stop_session
+
+# So many to a change, so that a long queue never holds the write lock for long.
+BATCH = 50
 
 
 def cancel_item(*, actor: Actor, item_id: int) -> BacklogItem:
@@ -23,6 +26,9 @@ def cancel_item(*, actor: Actor, item_id: int) -> BacklogItem:
 
 def cancel_all(*, actor: Actor) -> None:
     actor.require_member()
-    with change():
-        for session_id in AgentSession.objects.waiting().values_list("pk", flat=True):
-            stop_session(actor=actor, session_id=session_id)
+    waiting = AgentSession.objects.waiting().select_related("item", "repository", "account")
+    ids = list(waiting.values_list("pk", flat=True))
+    for start in range(0, len(ids), BATCH):
+        with change():
+            for session in waiting.filter(pk__in=ids[start : start + BATCH]):
+                call_off(session, actor=actor)

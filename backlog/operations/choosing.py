@@ -10,6 +10,10 @@ from backlog.operations.errors import Conflict, Invalid
 from backlog.queries.offers import Offers
 
 
+class NoAgentNamed(Invalid):
+    pass
+
+
 def choose_agent(agent: str | None, repository: Repository | None) -> Profile:
     """The agent that was named, or that goes without saying, provided that it can be used."""
     offers = Offers.load()
@@ -17,7 +21,7 @@ def choose_agent(agent: str | None, repository: Repository | None) -> Profile:
     if name is None and not offers.enabled:
         raise Conflict("No agent is switched on. An admin can turn one on in Settings.")
     if name is None:
-        raise Invalid(
+        raise NoAgentNamed(
             f"Several agents are switched on, so name one as agent: {', '.join(offers.enabled)}. "
             "An admin can also give the repository a default agent in Settings.",
             field="agent",

@@ -8,15 +8,21 @@ from functools import cache
 from django.utils import timezone
 
 from backlog.agents.protocol import Profile
+from backlog.agents.registry import PROFILES
 from backlog.models import AgentSession, BacklogItem, EventKind, Installation, Repository, Source
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
-from backlog.operations.choosing import choose_agent
+from backlog.operations.choosing import NoAgentNamed, choose_agent
 from backlog.operations.consent import find_consent, require_consent
 from backlog.operations.enlisting import enqueue
-from backlog.operations.errors import Conflict, Refusal
+from backlog.operations.errors import Conflict, ConsentRequired, Refusal
 from backlog.operations.lookups import find_item
-from backlog.operations.readiness import pushed_branch, require_plan_support, require_unchanged
+from backlog.operations.readiness import (
+    AlreadyDispatched,
+    pushed_branch,
+    require_plan_support,
+    require_unchanged,
+)
 from backlog.operations.sources import load_source
 from backlog.operations.transitions import set_status
 from backlog.operations.waking import wake
@@ -73,7 +79,7 @@ def queue_items(
             require_consent(repository, profile)
             source = load_source(repository, profile)
         except Refusal as refusal:
-            skipped |= {item.pk: str(refusal) for item in items}
+            skipped |= {item.pk: _why(refusal, actor) for item in items}
         else:
             cleared += [(item, profile, source) for item in items]
 
@@ -82,8 +88,7 @@ def queue_items(
     with change():
         current = _load(seen.pk for seen, _, _ in cleared)
         check_consent = cache(require_consent)
-        # Each idea goes to the top of Ready, so the lowest goes first.
-        for seen, profile, source in sorted(cleared, key=lambda c: (-c[0].position, -c[0].pk)):
+        for seen, profile, source in sorted(cleared, key=lambda c: (c[0].position, c[0].pk)):
             item = current[seen.pk]
             try:
                 require_unchanged(item, seen)
@@ -91,9 +96,10 @@ def queue_items(
                 check_consent(repository, profile)
                 branch = pushed_branch(item.branch, source, profile)
             except Refusal as refusal:
-                skipped[seen.pk] = str(refusal)
+                skipped[seen.pk] = _why(refusal, actor)
                 continue
-            set_status(item, Status.READY, actor=actor)
+            # An idea must not overtake what was ready, or queued, before it.
+            set_status(item, Status.READY, actor=actor, last=True)
             session = AgentSession(
                 account_id=profile.name,
                 item=item,
@@ -104,7 +110,7 @@ def queue_items(
                 open_pull_request=open_pull_request,
             )
             enqueue(session, actor)
-            queued.sessions.insert(0, session)
+            queued.sessions.append(session)
     for name in {session.agent for session in queued.sessions}:
         wake("send", name)
     return queued
@@ -121,6 +127,20 @@ def set_paused(*, actor: Actor, paused: bool) -> None:
         if changed:
             text = f"{'Paused' if paused else 'Resumed'} the queue"
             record(EventKind.SETTINGS, text, actor=actor)
+
+
+def _why(refusal: Refusal, actor: Actor) -> str:
+    """In the terms of the selection's dialog, where there are no arguments or URLs to give."""
+    match refusal:
+        case NoAgentNamed():
+            return "Its repository has no default agent. Queue it again and choose one."
+        case ConsentRequired(repo=repo, agent=agent):
+            may_consent = actor.role.may_consent
+            step = "Queue it again and tick the box" if may_consent else "An admin can give it"
+            return f"There is no consent for {repo} to go to {PROFILES[agent].label}. {step}."
+        case AlreadyDispatched():
+            return "Someone has just dispatched or queued it."
+    return str(refusal)
 
 
 def _by_repository(
@@ -148,7 +168,9 @@ def _load(item_ids: Iterable[int]) -> dict[int, BacklogItem]:
 def _require_queueable(item: BacklogItem) -> Repository:
     if item.latest_session and item.latest_session.phase == Phase.WAITING and item.has_open_session:
         raise Conflict("It is already in the queue.")
-    if item.has_open_session or item.status not in (Status.IDEA, Status.READY):
+    if item.has_open_session:
+        raise Conflict("It is already under way.")
+    if item.status not in (Status.IDEA, Status.READY):
         raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
     if item.repository is None:
         raise Conflict("Give this item a repository first.")

@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 
-from django.db.models import F, Min
+from django.db.models import F, Max, Min
 from django.utils import timezone
 
 from backlog import states
@@ -22,8 +22,15 @@ def top_of(status: str) -> float:
     return float(top or 0) - 1
 
 
-def set_status(item: BacklogItem, status: Status, *, actor: Actor | None = None) -> bool:
-    """Put the item at the top of another column, unless it has moved since it was loaded.
+def bottom_of(status: str) -> float:
+    bottom = BacklogItem.objects.filter(status=status).aggregate(bottom=Max("position"))["bottom"]
+    return float(bottom or 0) + 1
+
+
+def set_status(
+    item: BacklogItem, status: Status, *, actor: Actor | None = None, last: bool = False
+) -> bool:
+    """Put the item first or `last` in another column, unless it has moved since it was loaded.
 
     Without an actor the item is following its session, whose own Event tells the story.
     """
@@ -34,7 +41,7 @@ def set_status(item: BacklogItem, status: Status, *, actor: Actor | None = None)
         fields = {
             "status": status,
             "previous_status": previous,
-            "position": top_of(status),
+            "position": bottom_of(status) if last else top_of(status),
             "moved_by_person": actor is not None,
             "moved_at": timezone.now(),
         }

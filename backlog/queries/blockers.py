@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.text import get_text_list
 
 from backlog.models import BacklogItem
@@ -18,6 +18,17 @@ def links(*conditions: Q) -> defaultdict[int, list[int]]:
     for item_id, blocker_id in rows.values_list("from_backlogitem", "to_backlogitem"):
         blockers_of[item_id].append(blocker_id)
     return blockers_of
+
+
+def left_behind(item_ids: Sequence[int]) -> list[int]:
+    """Blockers of these items that would stay idle if these alone were queued."""
+    blockers = BacklogItem.objects.idle().filter(blocks__in=item_ids).exclude(pk__in=item_ids)
+    return sorted(set(blockers.values_list("pk", flat=True)))
+
+
+def blocker_in(items: QuerySet[BacklogItem]) -> Q:
+    """A condition for `links`. With IN, SQLite would read every one of `items` first."""
+    return Q(Exists(items.filter(pk=OuterRef("to_backlogitem"))))
 
 
 def numbered(ids: Sequence[int]) -> str:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.models import AgentAccount, AgentSession, BacklogItem, Installation
-from backlog.queries.blockers import links, numbered
+from backlog.queries.blockers import blocker_in, links, numbered
 from backlog.queries.offers import Offers
 from backlog.queries.usage import Usage, usage_of
 from backlog.states import Phase, Status
@@ -93,10 +93,11 @@ def stranded_items() -> QuerySet[Any]:
     """Items still to do that wait for one which never will be, with `since` when."""
     abandoned = BacklogItem.objects.abandoned()
     first = abandoned.filter(blocks=OuterRef("pk")).order_by("moved_at").values("moved_at")[:1]
-    dependants = BacklogItem.blocked_by.through.objects.filter(to_backlogitem__in=abandoned)
-    return BacklogItem.objects.filter(
-        pk__in=dependants.values("from_backlogitem"), status__in=(Status.IDEA, Status.READY)
-    ).annotate(since=Subquery(first))
+    dependants = BacklogItem.blocked_by.through.objects.filter(blocker_in(abandoned))
+    # Excluded rather than chosen, or SQLite would walk through Idea and Ready to find these few.
+    past_ready = [status for status in Status if status not in (Status.IDEA, Status.READY)]
+    items = BacklogItem.objects.filter(pk__in=dependants.values("from_backlogitem"))
+    return items.exclude(status__in=past_ready).annotate(since=Subquery(first))
 
 
 Verdict = tuple[Reason, str] | tuple[Reason, str, datetime | None]
@@ -108,8 +109,9 @@ class _Planner:
     def __init__(self, paused_by: str) -> None:
         queued = Q(from_backlogitem__in=AgentSession.objects.waiting().values("item"))
         self._paused_by = paused_by
-        self._blockers = links(queued, Q(to_backlogitem__in=BacklogItem.objects.unfinished()))
-        self._abandoned = links(queued, Q(to_backlogitem__in=BacklogItem.objects.abandoned()))
+        self._blockers = links(queued, blocker_in(BacklogItem.objects.unfinished()))
+        self._abandoned = links(queued, blocker_in(BacklogItem.objects.abandoned()))
+        self._idle = links(queued, blocker_in(BacklogItem.objects.idle()))
         self._obstacles = Offers.load().enabled
         self._reviews = _reviews_due()
         self._usage: dict[str, Usage] = {}
@@ -136,7 +138,7 @@ class _Planner:
                 f"Blocked by archived {numbered(ids)} until someone releases it.",
             )
         if ids := self._blockers[session.item_id or 0]:
-            return Reason.BLOCKED, f"Blocked by {numbered(ids)}."
+            return Reason.BLOCKED, _blocked_by(ids, idle=self._idle[session.item_id or 0])
         return None
 
     def _held_by_people(self, session: AgentSession) -> Verdict | None:
@@ -174,14 +176,22 @@ class _Planner:
             self._usage[account.pk] = usage_of(account)
         usage, ahead = self._usage[account.pk], self._ahead[account.pk]
         self._ahead[account.pk] += 1
-        behind = f" {ahead} ahead of it." if ahead else ""
+        behind = f", with {ahead} ahead of it" if ahead else ""
         if ahead >= usage.daily_left:
-            text = f"Waiting for {account}'s daily cap of {usage.daily}.{behind}"
+            text = f"Waiting for {account}'s daily cap of {usage.daily}{behind}."
             return Reason.DAILY, text, usage.room_at(ahead)
         if ahead >= usage.slots_left:
-            return Reason.SLOTS, f"Waiting for a {account} slot ({usage.slots} at once).{behind}"
+            return Reason.SLOTS, f"Waiting for a {account} slot ({usage.slots} at once){behind}."
         self._reviews[session.repository_id] += session.open_pull_request
         return Reason.NEXT, "About to start."
+
+
+def _blocked_by(ids: list[int], *, idle: list[int]) -> str:
+    """Tell a chain that runs itself from one that needs a person."""
+    text = f"Blocked by {numbered(ids)}"
+    if idle == ids:
+        return f"{text}, which {'is' if len(ids) == 1 else 'are'} not queued."
+    return f"{text}. Not queued: {numbered(idle)}." if idle else f"{text}."
 
 
 def _reviews_due() -> Counter[int | None]:

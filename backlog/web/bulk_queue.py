@@ -10,7 +10,7 @@ from backlog.operations.actors import Actor
 from backlog.operations.bulk import Outcome, Skipped
 from backlog.operations.consent import consent_meaning, grant_consent
 from backlog.operations.queueing import Need, missing_consent, queue_items
-from backlog.queries.blockers import numbered
+from backlog.queries.blockers import left_behind, numbered
 from backlog.queries.items import possibly_under_way
 from backlog.queries.offers import Offers
 from backlog.web.bulk import SelectionForm, dialog, report
@@ -71,5 +71,6 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
             for need in needs
         ],
         under_way=numbered(possibly_under_way(form.item_ids)),
+        left_behind=numbered(left_behind(form.item_ids)),
         ticked=request.POST.getlist("consent"),
     )

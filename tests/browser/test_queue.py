@@ -69,6 +69,35 @@ def test_a_selection_is_queued_with_consent_on_a_phone(
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
 
+def test_the_other_dialogs_pass_axe(page, jules, item, axe):
+    dialog = page.get_by_role("dialog")
+    page.goto("/")
+    page.get_by_label("Select all in Ready").click()
+    for action in ("Label", "Archive", "Move"):
+        if dialog.is_visible():
+            press(page, "Escape")
+        page.get_by_role("button", name=action, exact=True).click()
+        expect(dialog).to_contain_text(f"{action} 1 item")
+        axe(page)
+    dialog.get_by_role("button", name="Move").click()
+    expect(dialog).to_contain_text("It is already in Ready.")
+    axe(page)
+
+    page.goto("/settings/repositories/")
+    page.get_by_role("link", name="Edit").click()
+    expect(dialog).to_contain_text("Standing instructions")
+    axe(page)
+
+
+def test_the_board_fits_a_laptop_and_a_phone_sees_what_it_signs_in_to(open_page, admin, item):
+    laptop = open_page(admin, viewport={"width": 1280, "height": 800})
+    laptop.goto("/")
+    expect(laptop.get_by_role("region", name="Done")).to_be_in_viewport(ratio=1)
+    phone = open_page(viewport={"width": 375, "height": 800})
+    phone.goto("/login/")
+    expect(phone.locator(".brand")).to_be_visible()
+
+
 def test_queue_it_waits_for_consent_like_dispatch(page, jules, item, make_item):
     item.blocked_by.add(make_item("First", status=Status.IDEA))
     page.goto("/")

@@ -84,7 +84,8 @@ def test_a_blocked_item_holds_up_nobody_and_starts_after_its_blocker(
     blocked.blocked_by.add(blocker)
 
     queue(blocked, make_item("Free"))
-    assert (titles(jules), wait_of(blocked).text) == (["Free"], f"Blocked by #{blocker.pk}.")
+    assert titles(jules) == ["Free"]
+    assert wait_of(blocked).text == f"Blocked by #{blocker.pk}, which is not queued."
 
     # Tidying finished work away does not undo it.
     move_item(actor=member, item_id=blocker.pk, status=Status.DONE)

@@ -221,3 +221,23 @@ def test_issues_that_cannot_be_read_say_why(member, github, settings):
         settings.API_KEYS = {**settings.API_KEYS, "github": token}
         with pytest.raises(AgentRefused, match=cause):
             open_issues(actor=member, repo=REPO)
+
+
+def test_a_corrected_row_blocks_what_was_imported_without_it(bring):
+    file = "ID,Title,Repo,Blocked by\nA,First,{},\nB,Second,acme/shop,A\n"
+    bring(file.format("not a repository"), skip_bad_rows=True)
+    plan = bring(file.format("acme/shop"))
+    second = BacklogItem.objects.get(title="Second")
+    assert [blocker.title for blocker in second.blocked_by.all()] == ["First"]
+    assert plan.warnings == [f"New rows block items that are already here: #{second.pk}."]
+
+    second.blocked_by.clear()
+    bring(file.format("acme/shop"))
+    assert not second.blocked_by.exists()
+
+
+def test_a_late_blocker_closes_no_circle(bring):
+    bring("ID,Title,Blocked by\nA,First,\nB,Second,A\n")
+    plan = bring("ID,Title,Blocked by\nA,First,C\nB,Second,\nC,Third,B\n")
+    assert not BacklogItem.objects.get(title="First").blocked_by.exists()
+    assert "To avoid a circle" in plan.warnings[0]

@@ -13,7 +13,7 @@ def test_an_assistant_queues_a_chain_and_is_told_why_it_waits(assistant, jules, 
     assert session["waiting"] == {
         "place": 1,
         "reason": "blocked",
-        "text": f"Blocked by #{item.pk}.",
+        "text": f"Blocked by #{item.pk}, which is not queued.",
         "starts_at": None,
         "blockers": [item.pk],
     }

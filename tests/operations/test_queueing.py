@@ -1,8 +1,10 @@
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 
-from backlog.models import BacklogItem, Repository
+from backlog.models import BacklogItem, Installation, Repository
+from backlog.operations import cancelling
 from backlog.operations.dispatching import draft_dispatch
 from backlog.operations.errors import Blocked, Conflict, Forbidden, Invalid
 from backlog.operations.items import create_item, move_item, update_item
@@ -40,6 +42,46 @@ def test_a_selection_queues_what_it_can_and_says_why_not_the_rest(
     assert "already" in queue_items(actor=member, item_ids=ids).skipped[ideas[0].pk]
     with pytest.raises(Conflict, match="in the queue"):
         move_item(actor=member, item_id=ideas[0].pk, status=Status.DONE)
+
+
+def test_a_queued_idea_overtakes_nothing(member, make_item, jules, consent):
+    set_paused(actor=member, paused=True)
+    ready, idea = make_item(position=5), make_item(status=Status.IDEA, position=0)
+    queue_items(actor=member, item_ids=[idea.pk, ready.pk])
+    assert [wait.session.item for wait in load_queue().waits] == [ready, idea]
+
+
+def test_a_wait_names_the_blockers_that_nobody_has_queued(member, make_item, jules, consent):
+    set_paused(actor=member, paused=True)
+    item, queued, idle = make_item(), make_item(), make_item(status=Status.IDEA)
+    item.blocked_by.add(queued, idle)
+    both = f"Blocked by #{queued.pk} and #{idle.pk}."
+    queue_items(actor=member, item_ids=[item.pk, queued.pk])
+    assert load_queue().by_item[item.pk].text == f"{both} Not queued: #{idle.pk}."
+    queue_items(actor=member, item_ids=[idle.pk])
+    assert load_queue().by_item[item.pk].text == both
+
+
+def test_skips_are_worded_for_the_dialog(member, item, session, make_item, cursor):
+    other = make_item(repo="acme/other")
+
+    def why(item, **options):
+        return queue_items(actor=member, item_ids=[item.pk], **options).skipped[item.pk]
+
+    assert why(item) == "It is already under way."
+    assert why(other) == "Its repository has no default agent. Queue it again and choose one."
+    assert why(other, agent="jules").endswith("Queue it again and tick the box.")
+    Installation.objects.update(members_may_consent=False)
+    assert why(other, agent="jules").endswith("go to Jules. An admin can give it.")
+
+
+def test_a_long_queue_is_cancelled_in_several_changes(member, make_item, queue, monkeypatch):
+    monkeypatch.setattr(cancelling, "BATCH", 2)
+    set_paused(actor=member, paused=True)
+    queue(*(make_item() for _ in range(5)))
+    with mock.patch.object(cancelling, "change", wraps=cancelling.change) as change:
+        cancelling.cancel_all(actor=member)
+    assert (load_queue().waits, change.call_count) == ([], 3)
 
 
 def test_a_viewer_can_neither_queue_nor_pause(viewer, item):

@@ -93,3 +93,10 @@ def test_a_whole_column_is_what_the_filters_leave_of_it(client, make_item):
     wanted = [make_item("Cart", position=-n).pk for n in range(25)]
     make_item("Login"), make_item("Cart", status=Status.IDEA)
     assert client.get("/column/?status=ready&q=cart").json() == {"items": wanted[::-1]}
+
+
+def test_queueing_warns_of_blockers_that_would_be_left_behind(client, jules, item, make_item):
+    idea = make_item(status=Status.IDEA)
+    item.blocked_by.add(idea, make_item(status=Status.REVIEW))
+    assert f"will wait for it: #{idea.pk}." in words(client.get("/bulk/queue/", selection(item)))
+    assert "will wait for it" not in words(client.get("/bulk/queue/", selection(item, idea)))

@@ -72,7 +72,7 @@ def test_a_blocked_item_says_so_until_its_blocker_is_done(
 ):
     blocker = make_item("First this")
     update_item(actor=member, item_id=item.pk, blocked_by=[blocker.pk])
-    reason = f"Blocked by #{blocker.pk}."
+    reason = f"Blocked by #{blocker.pk}"
     assert reason in words(client.get("/"))
     assert "Queue it" in words(client.get(f"/items/{item.pk}/dispatch/"))
     assert f"Blocks {item} Ready" in words(client.get(blocker.get_absolute_url()))
@@ -165,7 +165,7 @@ def test_a_selection_is_queued_only_where_consent_is_ticked(client, member, jule
     report = words(client.post("/bulk/queue/", selection(item, docs, consent=ticks)))
     assert consents() == {("jules", "acme/docs")}
     assert (phase(docs), phase(item)) == (Phase.WAITING, None)
-    assert re.search(f"Queued 1 item, and skipped 1 .* needs a person.* {item}", report)
+    assert re.search(f"Queued 1 item, and skipped 1 .* no consent .* {item}", report)
 
 
 def test_choosing_another_agent_grants_and_queues_nothing(client, cursor, docs):

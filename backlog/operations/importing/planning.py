@@ -10,6 +10,7 @@ from backlog.operations.importing.checking import Checked, Row
 from backlog.operations.importing.circles import in_circles
 from backlog.operations.importing.keys import issue_key, lasting_key
 from backlog.operations.importing.wording import bad_row, count, quote, some_of
+from backlog.queries.blockers import links, numbered
 from backlog.queries.exports import item_keys
 from backlog.states import Status
 
@@ -29,6 +30,8 @@ class Plan:
     # For a row's key, the key of each of its blockers by what the file calls it.
     blockers: dict[str, dict[str, str]] = field(default_factory=dict)
     duplicates: list[Row] = field(default_factory=list)
+    # For the key of an item that is on the board, the keys of the new rows that block it.
+    late_blockers: dict[str, set[str]] = field(default_factory=dict)
     # Those without an item.
     sessions: list[SavedSession] = field(default_factory=list)
 
@@ -73,7 +76,9 @@ def make_plan(checked: Checked) -> Plan:
         people={name.lower(): pk for name, pk in people},
     )
     _take_new_rows(plan, checked.rows)
-    _link_blockers(plan, checked.rows)
+    in_file = {row.record.key: row.key for row in reversed(checked.rows)}
+    _link_blockers(plan, in_file)
+    _link_late_blockers(plan, in_file)
     _take_new_sessions(plan, checked.sessions)
     _warn(plan)
     plan.bad_rows.sort(key=lambda row: row.line)
@@ -108,9 +113,7 @@ def _take_new_rows(plan: Plan, rows: list[Row]) -> None:
             plan.on_board[row.key] = known
 
 
-def _link_blockers(plan: Plan, rows: list[Row]) -> None:
-    """An item on the board gains no blocker, so a circle can only run through new rows."""
-    in_file = {row.record.key: row.key for row in reversed(rows)}
+def _link_blockers(plan: Plan, in_file: dict[str, str]) -> None:
     plan.blockers = {
         row.key: {
             name: in_file.get(name) or lasting_key(name, plan.source)
@@ -125,6 +128,34 @@ def _link_blockers(plan: Plan, rows: list[Row]) -> None:
             message = f"Its blockers lead round in a circle, through {some_of(names)}."
             plan.bad_rows.append(bad_row(row.record, message))
     plan.rows = [row for row in plan.rows if row.key not in trapped]
+
+
+def _link_late_blockers(plan: Plan, in_file: dict[str, str]) -> None:
+    """A row that was left out as bad, and has been corrected, still blocks what came before it."""
+    late = {
+        row.key: new
+        for row in plan.duplicates
+        if row.key in plan.on_board
+        and (
+            new := {in_file.get(name, "") for name in row.record.blocked_by} & plan.blockers.keys()
+        )
+    }
+    if not late:
+        return
+
+    def node(key: str) -> str:
+        return str(plan.on_board.get(key, key))
+
+    graph = {str(pk): set(map(str, blockers)) for pk, blockers in links().items()}
+    graph |= {key: set(map(node, named.values())) for key, named in plan.blockers.items()}
+    for key, blockers in late.items():
+        graph.setdefault(node(key), set()).update(blockers)
+    trapped = in_circles(graph)
+    plan.late_blockers = {key: new for key, new in late.items() if node(key) not in trapped}
+    if linked := sorted(plan.on_board[key] for key in plan.late_blockers):
+        plan.warnings.append(f"New rows block items that are already here: {numbered(linked)}.")
+    if left := sorted(plan.on_board[key] for key in late.keys() - plan.late_blockers.keys()):
+        plan.warnings.append(f"To avoid a circle, no blocker is added to {numbered(left)}.")
 
 
 def _take_new_sessions(plan: Plan, sessions: list[SavedSession]) -> None:

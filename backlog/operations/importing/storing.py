@@ -94,6 +94,8 @@ class _Writer:
             for blocker in named.values()
             if blocker in self.ids
         }
+        for key, blockers in self.plan.late_blockers.items():
+            links |= {(self.ids[key], self.ids[blocker]) for blocker in blockers}
         columns = ("from_backlogitem_id", "to_backlogitem_id")
         insert_like(BacklogItem.blocked_by.through(), columns, links)
 
