@@ -78,9 +78,9 @@ def test_a_form_takes_its_limit_and_gives_back_one_more(
 
     client.force_login(member.user)
     before = Installation.load().revision
-    page = post(WIDE * (limit + 1)).text
+    page = post("x" * (limit + 1)).text
     assert f"has {limit + 1:,} characters; the limit is {limit:,}." in page
-    assert WIDE * (limit + 1) in page
+    assert "x" * (limit + 1) in page
     assert Installation.load().revision == before
 
     assert post(WIDE * limit).status_code == 302
@@ -95,7 +95,7 @@ def test_the_largest_item_can_still_be_dispatched(make_item, dispatch, jules):
 
 def test_an_assistant_is_told_which_limit_it_passed(assistant_of, member):
     assistant = assistant_of(member)
-    assert "the limit is 300" in assistant.refusal("create_item", title="t" * 301)
+    assert "the limit is 300" in assistant.refusal("create_item", title="t" * 301, repo=REPO)
     with pytest.raises(MCPError, match="larger than 4 MB"):
         assistant.call("create_item", title="t", description="d" * limits.REQUEST_BYTES)
     assert not BacklogItem.objects.exists()

@@ -108,6 +108,10 @@ class MoveForm(forms.Form):
     after_id = forms.IntegerField(required=False)
 
 
+class NoteForm(forms.Form):
+    text = forms.CharField(label="Note", widget=forms.Textarea({"rows": 6, "autofocus": True}))
+
+
 class SendBackForm(forms.Form):
     reason = forms.CharField(
         required=False,

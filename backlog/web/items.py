@@ -10,8 +10,15 @@ from backlog.queries.items import connected_repositories, links_of, sessions_of,
 from backlog.queries.offers import Offers
 from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
-from backlog.web.helpers import actor_of, done, refusals_on, valid
-from backlog.web.item_forms import EditItemForm, ItemForm, MoveForm, NewItemForm, SendBackForm
+from backlog.web.helpers import actor_of, done, is_htmx, refusals_on, valid
+from backlog.web.item_forms import (
+    EditItemForm,
+    ItemForm,
+    MoveForm,
+    NewItemForm,
+    NoteForm,
+    SendBackForm,
+)
 from backlog.web.session_view import RECENT_EVENTS, session_context
 
 
@@ -92,9 +99,19 @@ def send_back(request: HttpRequest, item_id: int) -> HttpResponse:
 
 @require_POST
 def add_note(request: HttpRequest, item_id: int) -> HttpResponse:
-    text = request.POST.get("text", "")
-    item = items.add_note(actor=actor_of(request), item_id=item_id, text=text)
-    return done(request, "Note added.", to=item.get_absolute_url())
+    def add() -> HttpResponse:
+        text = request.POST.get("text", "")
+        item = items.add_note(actor=actor_of(request), item_id=item_id, text=text)
+        return done(request, "Note added.", to=item.get_absolute_url())
+
+    if is_htmx(request):  # A refusal becomes a toast, and the text stays where it was typed.
+        return add()
+    actor_of(request).require_member()
+    form = NoteForm(request.POST)
+    if form.is_valid():
+        with refusals_on(form):
+            return add()
+    return render(request, "items/note.html", {"item": find_item(item_id), "form": form})
 
 
 def _render_form(request: HttpRequest, form: ItemForm, **context: object) -> HttpResponse:

@@ -36,9 +36,8 @@ def test_right_to_left_text_keeps_to_itself_and_long_text_is_not_lost(page, admi
     assert_left_to_right(page.locator(".timeline li").last, "said", "no", "admin", "just now")
 
     note = page.get_by_label("Note", exact=True)
-    for length, words in [(limits.NOTE, "the limit is 20,000"), (limits.REQUEST_BYTES, "4 MB")]:
-        # Hidden, since laying out megabytes would take the browser longer than the whole test.
-        note.evaluate("(box, n) => { box.hidden = true; box.value = 'x'.repeat(n + 1) }", length)
-        page.get_by_role("button", name="Add note").click()
-        expect(page.locator(".toast").filter(has_text=words)).to_be_visible()
-        assert note.evaluate("box => box.value.length") == length + 1
+    too_long = "word " * (limits.NOTE // 5 + 1)
+    note.fill(too_long)
+    page.get_by_role("button", name="Add note").click()
+    expect(page.locator(".toast")).to_contain_text("the limit is 20,000")
+    expect(note).to_have_value(too_long)

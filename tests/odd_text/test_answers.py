@@ -42,9 +42,11 @@ class Wire:
         return document
 
 
-def names_read_by(model):
-    names = {field.alias or name for name, field in model.model_fields.items()}
-    return names.union(*map(names_read_by, model.__subclasses__()))
+def names_read_in(packages, model=WireModel):
+    """The fields that these packages' models take. The product never sees any other."""
+    ours = model.model_fields if model.__module__.startswith(packages) else {}
+    names = {field.alias or name for name, field in ours.items()}
+    return names.union(*(names_read_in(packages, each) for each in model.__subclasses__()))
 
 
 @pytest.fixture
@@ -57,7 +59,6 @@ def wire(monkeypatch):
 def live_a_life(profile, vendor, github, admin, consent, make_item, clock, tick, client):
     """Follow one session of ours and one from elsewhere, look at them, and undo it all."""
     client.force_login(admin.user)
-    vendor.heal()
 
     def wait():
         clock(120)
@@ -116,11 +117,13 @@ def test_odd_words_hold_nothing_up(wire, live_a_life, crashes):
 
 
 @pytest.mark.slow
-def test_no_field_crashes_the_poller(wire, live_a_life, crashes, profile):
+def test_no_field_crashes_the_poller(wire, live_a_life, crashes, profile, vendor, github):
     assert live_a_life().phase == Phase.CLOSED
-    read = names_read_by(WireModel)
+    # Every agent's pull requests are read alike, so once is enough for GitHub's own fields.
+    shared = ("backlog.github", "backlog.agents.http") if vendor is github else ()
+    read = names_read_in((f"backlog.agents.{profile.name}", *shared)) - set(PROSE)
     fields, failures = {field for field in wire.seen if field[0] in read}, []
-    assert len(fields) > 20
+    assert len(fields) > 10
     for name, odd in oddities(fields, [ODD, 2**63]):
         wire.spoils = {name: odd}
         try:

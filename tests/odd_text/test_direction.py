@@ -16,8 +16,9 @@ def test_a_title_loses_only_what_would_steer_the_text_after_it(member):
 
 def test_a_title_is_isolated_where_a_refusal_quotes_it(dispatch, make_item):
     AgentAccount.objects.update(max_concurrent=1)
-    dispatch(make_item("תקן"))
-    with pytest.raises(CapReached, match="“\u2068תקן\u2069”"):
+    title = "עגלה"
+    dispatch(make_item(title))
+    with pytest.raises(CapReached, match=f"“\u2068{title}\u2069”"):
         dispatch(make_item())
 
 
