@@ -150,5 +150,9 @@ def _put_back(session: AgentSession, before: Before) -> None:
     if item := before.item:
         set_status(BacklogItem.objects.get(pk=item.pk), Status(item.status))
         BacklogItem.objects.filter(pk=item.pk).update(
-            latest_session=item.latest_session_id, moved_by_person=item.moved_by_person
+            latest_session=item.latest_session_id,
+            moved_by_person=item.moved_by_person,
+            previous_status=item.previous_status,
+            position=item.position,
+            moved_at=item.moved_at,
         )

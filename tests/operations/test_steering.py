@@ -1,7 +1,7 @@
 import pytest
 
 from backlog.agents.jules.agent import JulesAgent
-from backlog.models import AgentAccount, EgressConsent
+from backlog.models import AgentAccount, BacklogItem, EgressConsent
 from backlog.operations.dispatching import draft_dispatch
 from backlog.operations.errors import (
     AgentRefused,
@@ -184,6 +184,18 @@ def test_a_refused_follow_up_leaves_everything_as_it_was(finished, say, session,
 
     assert standing(session) == ("needs_review", "done")
     assert fresh(session).account.completed_count == 1
+
+
+def test_a_refused_follow_up_does_not_undo_an_archived_item(finished, say, item, member, jules):
+    for status in ("done", "archived"):
+        move_item(actor=member, item_id=item.pk, status=status)
+    before = list(BacklogItem.objects.values())
+    jules.inject(Status(400), on="send_message")
+
+    with pytest.raises(AgentRefused, match="not delivered"):
+        say()
+
+    assert list(BacklogItem.objects.values()) == before
 
 
 def test_a_message_whose_answer_is_lost_is_not_resent(asked, say, remote, jules, tick):

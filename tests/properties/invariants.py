@@ -7,6 +7,7 @@ from itertools import pairwise
 from django.utils import timezone
 
 from backlog.models import AgentSession, BacklogItem, Event, EventKind, Lease, Origin
+from backlog.operations.errors import AgentRefused
 from backlog.queries.queue import Reason, load_queue
 from backlog.states import Phase, Status
 from tests.properties.agents import COMPLETED, GIVEN_UP, UNFINISHED, UNHEARD_OF
@@ -31,6 +32,12 @@ def nothing_is_sent_twice(agents):
     sent = Counter(marker for task in tasks for marker in MARKER.findall(task.prompt))
     sent.update(message for task in tasks for message in getattr(task, "messages", ()))
     assert max(sent.values(), default=1) == 1, sent
+
+
+def a_refusal_changes_no_item(refusal, before):
+    """Unless the agent said no to a recorded task, or may have heard us after all."""
+    if not isinstance(refusal, AgentRefused) or "was not delivered" in str(refusal):
+        assert list(BacklogItem.objects.values()) == before, f"an item changed despite: {refusal}"
 
 
 def items_follow_their_sessions(placed):

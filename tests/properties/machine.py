@@ -72,9 +72,12 @@ def step(**strategies):
         @wraps(act)
         def run(self, when, then_poll, **arguments):
             def attempt():
+                before = list(BacklogItem.objects.values())
                 try:
                     act(self, **arguments)
-                except Refusal:
+                except Refusal as refusal:
+                    if not self.wiretap.was_just_interrupted:
+                        invariants.a_refusal_changes_no_item(refusal, before)
                     return False
                 return True
 

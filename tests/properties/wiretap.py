@@ -61,14 +61,14 @@ class Wiretap:
         if CREATE.fullmatch(request.url.path):
             session = AgentSession.objects.get(marker=MARKER.search(request.content.decode())[1])
             # A follow-up looks its pull request up first, and may have been overtaken since.
-            if not ("head_ref" in json.loads(request.content) and self._was_just_interrupted):
+            if not ("head_ref" in json.loads(request.content) and self.was_just_interrupted):
                 yield from self._faults_of_egress(session)
                 yield from self._faults_of_create(session)
-        elif (match := STEER.fullmatch(request.url.path)) and not self._was_just_interrupted:
+        elif (match := STEER.fullmatch(request.url.path)) and not self.was_just_interrupted:
             yield from self._faults_of_egress(AgentSession.objects.get(remote_id=match[1]))
 
     @property
-    def _was_just_interrupted(self):
+    def was_just_interrupted(self):
         return self.interrupted_at == timezone.now()
 
     def _faults_of_egress(self, session):
@@ -91,7 +91,7 @@ class Wiretap:
                 if (blocker.previous_status if archived else blocker.status) != Status.DONE:
                     yield "was sent ahead of its blocker"
         # Caps are judged as a slot is taken. One taken earlier stands, even if they have shrunk.
-        if session.phase_since == timezone.now() and not self._was_just_interrupted:
+        if session.phase_since == timezone.now() and not self.was_just_interrupted:
             yield from self._faults_of_claim(session)
 
     def _faults_of_claim(self, session):
