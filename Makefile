@@ -11,7 +11,7 @@ BIN := .venv/bin
 # Container images often set this, and each start would then compile every dependency again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-slow lint install install-dev
+.PHONY: run demo test test-slow lint bench install install-dev
 
 run: install
 	$(BIN)/dispatcher serve --host $(HOST) --port $(PORT)
@@ -24,6 +24,10 @@ test: install-dev
 
 test-slow: install-dev
 	$(BIN)/pytest -m slow
+
+# ARGS picks measures or options, as in `make bench ARGS="board search"`.
+bench: install-dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # The checks load the settings, which would otherwise open the real data folder.
 lint: export DISPATCHER_DATA_DIR := .venv/lint-data

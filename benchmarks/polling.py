@@ -28,6 +28,7 @@ CHANGES: list[Callable[[Session], None]] = [
     Session.complete,
     Session.fail,
 ]
+MOVED_ON = "SELECT item_id FROM backlog_agentsession WHERE phase != 'running'"
 BADGES = """() => Object.fromEntries([...document.querySelectorAll(".card:has(.badge)")].map(
     (card) => [card.dataset.item, card.querySelector(".badge").textContent]))"""
 
@@ -94,9 +95,7 @@ def _follow_changes(board: Board, page: Page, direct: DirectPoller, span: float)
             change(ours)
             change(theirs)
             changed[item_of[ours.id]] = time.time()
-        for (item,) in board.rows(
-            "SELECT item_id FROM backlog_agentsession WHERE phase!='running'"
-        ):
+        for (item,) in board.rows(MOVED_ON):
             stored.setdefault(item, time.time())
         for item, badge in page.evaluate(BADGES).items():
             if badge != badges[item]:

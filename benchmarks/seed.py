@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -37,6 +37,7 @@ FIRST = [Status.IDEA, Status.READY, Status.REVIEW, Status.DONE] * 20
 REST = [Status.IDEA] * 3 + [Status.READY] * 2 + [Status.DONE] * 4 + [Status.ARCHIVED]
 ACTIVITIES = 50
 BATCH = 500
+LONG_AGO = timezone.now() - timedelta(days=30)
 
 chance = random.Random(0)
 
@@ -57,9 +58,11 @@ def fill(*, items: int, remote: Sequence[tuple[str, str, str, str]]) -> dict[str
         (_item(status, repositories[repo], people) for status, repo in places), BATCH
     )
     _label(rows)
+    _block([item for item in rows if item.status != Status.ARCHIVED])
+    _fail([item for item in rows if item.status != Status.IDEA and chance.random() < 0.05])
     _finish([item for item in rows if item.status in (Status.REVIEW, Status.DONE)])
     _start([item for item in rows if item.status == Status.IN_PROGRESS], remote)
-    latest = AgentSession.objects.filter(item=OuterRef("pk")).values("pk")[:1]
+    latest = AgentSession.objects.filter(item=OuterRef("pk")).order_by("-pk").values("pk")[:1]
     BacklogItem.objects.update(latest_session=Subquery(latest))
     Event.objects.bulk_create(
         (Event(item=item, kind=EventKind.CREATED, text="Created") for item in rows), BATCH
@@ -98,9 +101,20 @@ def _label(items: list[BacklogItem]) -> None:
     link.objects.bulk_create(links, BATCH)
 
 
+def _block(items: list[BacklogItem]) -> None:
+    link = BacklogItem.blocked_by.through
+    pairs = islice(pairwise(items), 0, None, 50)
+    link.objects.bulk_create((link(from_backlogitem=b, to_backlogitem=a) for a, b in pairs), BATCH)
+
+
+def _fail(items: list[BacklogItem]) -> None:
+    note = "Jules was unable to complete the task."
+    sessions = (_session(item, phase=Phase.FAILED, started=LONG_AGO, note=note) for item in items)
+    AgentSession.objects.bulk_create(sessions, BATCH)
+
+
 def _finish(items: list[BacklogItem]) -> None:
     """Each has a pull request. Most that are done were merged; a person moved the rest."""
-    long_ago = timezone.now() - timedelta(days=30)
     merged = {item.pk for item in items if item.status == Status.DONE and chance.random() < 0.8}
     pulls = [
         PullRequest(
@@ -118,7 +132,7 @@ def _finish(items: list[BacklogItem]) -> None:
         _session(
             item,
             phase=Phase.MERGED if item.pk in merged else Phase.NEEDS_REVIEW,
-            started=long_ago,
+            started=LONG_AGO,
             remote_id=f"past-{item.pk}",
             pull_request=pull,
             pull_request_url=pull.url,
@@ -165,5 +179,6 @@ def _session(item: BacklogItem, *, started: datetime, **fields: object) -> Agent
         created_at=started,
         attempted_at=started,
         counted_at=started,
+        phase_since=started,
         **fields,
     )

@@ -954,8 +954,18 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="backlogitem",
+            index=models.Index(fields=["status", "latest_session"], name="attempted_items"),
+        ),
+        migrations.AddIndex(
             model_name="agentsession",
             index=models.Index(fields=["phase", "account"], name="sessions_by_phase"),
+        ),
+        migrations.AddIndex(
+            model_name="agentsession",
+            index=models.Index(
+                condition=models.Q(("stray", True)), fields=["stray"], name="stray_sessions"
+            ),
         ),
         migrations.AddConstraint(
             model_name="agentsession",

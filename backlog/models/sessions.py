@@ -127,7 +127,10 @@ class AgentSession(models.Model):
     objects = SessionQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["phase", "account"], name="sessions_by_phase")]
+        indexes = [
+            models.Index(fields=["phase", "account"], name="sessions_by_phase"),
+            models.Index(fields=["stray"], condition=Q(stray=True), name="stray_sessions"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["item"],

@@ -1,23 +1,23 @@
 """The board's columns, in a number of queries that does not grow with the number of items."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 from typing import NamedTuple
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.names import parse_repo
-from backlog.queries.blockers import links, numbered
+from backlog.queries.blockers import blocker_in, links, numbered
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.pull_requests import FACT_FIELDS
 from backlog.queries.queue import Queue, Wait, load_queue
 from backlog.states import Status
 
 PAGE = 20
-# A search with no more matches than this is run once, rather than once for each column.
-FEW_MATCHES = 500
 
 _ORDER = ("position", "id")
 _SESSION_FIELDS = (
@@ -73,10 +73,9 @@ def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
     """The first so many cards of each column named in `sizes`."""
     items = matching(filters)
     if filters.q:
-        found = list(items.values_list("pk", flat=True)[: FEW_MATCHES + 1])
-        if len(found) <= FEW_MATCHES:
-            items = BacklogItem.objects.filter(pk__in=found)
-    totals = dict(items.values_list("status").annotate(total=Count("*")))
+        items, totals = _search(items, sizes)
+    else:
+        totals = dict(items.values_list("status").annotate(total=Count("*")))
     return [Column(page, totals.get(page.status, 0)) for page in _pages(items, sizes)]
 
 
@@ -115,6 +114,17 @@ def filter_choices() -> dict[str, list[str]]:
         "label": [*Label.objects.filter(Exists(labelled)).values_list("name", flat=True)],
         "assignee": [*User.objects.values_list("username", flat=True)],
     }
+
+
+def _search(
+    items: QuerySet[BacklogItem], sizes: Mapping[Status, int]
+) -> tuple[QuerySet[BacklogItem], dict[str, int]]:
+    """The head of each column and its total. No index helps, so the text is read only once."""
+    places = defaultdict(list)
+    for status, position, pk in items.values_list("status", *_ORDER):
+        places[status].append((position, pk))
+    heads = [pk for status, size in sizes.items() for _, pk in nsmallest(size + 1, places[status])]
+    return BacklogItem.objects.filter(pk__in=heads), {s: len(each) for s, each in places.items()}
 
 
 def _mentioning(word: str) -> Q:
@@ -160,5 +170,4 @@ def _pages(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[Pa
 
 def _blockers(items: Sequence[BacklogItem]) -> Mapping[int, list[int]]:
     unstarted = [item.pk for item in items if item.status in (Status.IDEA, Status.READY)]
-    unfinished = BacklogItem.objects.unfinished()
-    return links(Q(from_backlogitem__in=unstarted), Q(to_backlogitem__in=unfinished))
+    return links(Q(from_backlogitem__in=unstarted), blocker_in(BacklogItem.objects.unfinished()))

@@ -4,7 +4,7 @@ A kind of entry is a query in `_waits`, a loader in `_LOADERS` if it is about so
 and a template, templates/inbox/kinds/KIND.html.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -90,8 +90,7 @@ def _waits() -> dict[str, QuerySet[Any]]:
     # Silence means nothing from an agent that keeps no log.
     heard = [name for name, profile in PROFILES.items() if profile.can(Capability.ACTIVITIES)]
     working = visible.filter(phase__in=states.WORKING, account__in=heard).annotate(since=last_heard)
-    loose = Q(item=None, deleted=False)
-    has_result = Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
+    has_result = Q(item__isnull=False) | Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
     in_use = Q(enabled=True) | Q(Exists(AgentSession.objects.open().filter(account=OuterRef("pk"))))
     rejected = AgentAccount.objects.filter(in_use, rejected_at__isnull=False)
     return {
@@ -99,18 +98,25 @@ def _waits() -> dict[str, QuerySet[Any]]:
         "question": sessions.filter(phase=Phase.NEEDS_REPLY),
         "paused": sessions.filter(phase=Phase.PAUSED),
         "quiet": working.filter(since__lte=timezone.now() - LONG_QUIET),
-        "failure": sessions.filter(_item_in(Status.READY) | loose, phase=Phase.FAILED, stray=False),
-        "stray": sessions.filter(phase__in=(Phase.FAILED, Phase.STOPPED), stray=True),
-        "review": sessions.filter(
-            _item_in(Status.REVIEW) | (loose & has_result), phase__in=states.COMPLETED
-        ),
+        "failure": sessions.filter(_left_in(Status.READY, [Phase.FAILED]), stray=False),
+        "stray": sessions.filter(_only([Phase.FAILED, Phase.STOPPED]), stray=True),
+        "review": sessions.filter(_left_in(Status.REVIEW, states.COMPLETED), has_result),
         "stranded": stranded_items(),
         "key": rejected.annotate(since=F("rejected_at")),
     }
 
 
-def _item_in(status: Status) -> Q:
-    return Q(item__status=status, item__latest_session=F("pk"))
+def _left_in(status: Status, phases: Collection[Phase]) -> Q:
+    """Ended so, and either its item's latest with the item still in that column, or itemless."""
+    items = BacklogItem.objects.filter(status=status, latest_session__isnull=False)
+    loose = AgentSession.objects.filter(item=None, history=False, deleted=False)
+    ids = items.values("latest_session").union(loose.values("pk"), all=True)
+    return Q(pk__in=ids) & _only(phases)
+
+
+def _only(phases: Collection[Phase]) -> Q:
+    """In the negative, or SQLite would start from every session that ever ended in these."""
+    return ~Q(phase__in=[phase for phase in Phase if phase not in phases])
 
 
 def _has_patch() -> Exists:

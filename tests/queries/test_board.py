@@ -1,7 +1,6 @@
 import pytest
 
 from backlog.operations.items import create_item
-from backlog.queries import board
 from backlog.queries.board import PAGE, Filters, columns, page_below
 from backlog.states import Status
 
@@ -14,9 +13,7 @@ def titles(page):
     return [card.item.title for card in page.cards]
 
 
-@pytest.mark.parametrize("few", [0, board.FEW_MATCHES])
-def test_search_and_filters_narrow_the_cards_and_the_count(member, monkeypatch, few):
-    monkeypatch.setattr(board, "FEW_MATCHES", few)
+def test_search_and_filters_narrow_the_cards_and_the_count(member):
     cart = create_item(
         actor=member, title="Cart", description="100% Überfällig", repo="acme/shop", labels=["bug"]
     )
@@ -36,16 +33,18 @@ def test_search_and_filters_narrow_the_cards_and_the_count(member, monkeypatch, 
         assert (titles(page), total) == (expected, len(expected)), filters
 
 
-def test_pages_cover_a_column_once_even_when_positions_tie(make_item):
-    expected = [make_item(str(n), position=n // 7).title for n in range(2 * PAGE + 1)]
-    page, total = ready()
+@pytest.mark.parametrize("words", ["", "card"])
+def test_pages_cover_a_column_once_even_when_positions_tie(make_item, words):
+    items = [make_item(f"Card {n}", position=-(n // 7)) for n in range(2 * PAGE + 1)]
+    expected = [item.title for item in sorted(items, key=lambda item: item.position)]
+    page, total = ready(q=words)
     seen = titles(page)
     while page.has_more:
         page = page_below(
             status=Status.READY,
             position=page.last.position,
             item_id=page.last.pk,
-            filters=Filters(),
+            filters=Filters(q=words),
         )
         seen += titles(page)
     assert (seen, total) == (expected, len(expected))
