@@ -51,7 +51,7 @@ def scan(agent: str) -> None:
 
 
 def _listed(account: AgentAccount, *, since: datetime) -> Iterator[RemoteSession]:
-    """Whole pages, down to the one that reaches back before `since`."""
+    """Whole pages, down to the one that reaches back before `since`, less our own sessions."""
     token, used = "", set()
     while token not in used:
         used.add(token)
@@ -60,7 +60,10 @@ def _listed(account: AgentAccount, *, since: datetime) -> Iterator[RemoteSession
             page = agent.list_sessions(token=token)
         if page.problems:
             report_problem(account.profile, page.problems[0])
-        yield from page.sessions
+        # Those that we started are the poller's to follow, and on a busy board they are most.
+        listed = account.sessions.filter(remote_id__in=[each.id for each in page.sessions])
+        ours = set(listed.filter(origin=Origin.HERE).values_list("remote_id", flat=True))
+        yield from (each for each in page.sessions if each.id not in ours)
         token = page.next_token
         if not token or any(s.created_at and s.created_at < since for s in page.sessions):
             return

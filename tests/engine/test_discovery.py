@@ -1,6 +1,8 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from backlog.engine import discovery, history
@@ -129,3 +131,15 @@ def test_a_session_made_into_an_item_moves_it(jules, sweep, member, client):
     remote.complete()
     sweep()
     assert row(remote).item.status == "review"
+
+
+def test_a_scan_costs_no_query_for_each_session_of_ours(dispatch, make_item):
+    def queries_after_another_dispatch():
+        dispatch(make_item())
+        with CaptureQueriesContext(connection) as queries:
+            discovery.scan("jules")
+        return len(queries)
+
+    _, with_two, with_three = (queries_after_another_dispatch() for _ in range(3))
+
+    assert with_two == with_three

@@ -6,11 +6,18 @@ import pytest
 from backlog.simulator.jules import JulesSimulator
 from tests.faults.board import Board
 from tests.faults.doors import NoAnswer
-from tests.processes import wait_until
+from tests.processes import DISPATCHER, wait_until
 
 pytestmark = pytest.mark.slow
 
 REPO = "acme/shop"
+FREEZE_IN_A_CHANGE = """
+import signal
+from backlog.operations.changes import change
+with change():
+    print("Holding the lock", flush=True)
+    signal.raise_signal(signal.SIGSTOP)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +94,12 @@ def test_what_ends_while_the_database_is_down_is_picked_up_afterwards(board, doo
 
     wait_for_phase(doors, item, "needs_review")
     assert health(doors) == 200
+
+
+def test_a_host_that_vanishes_in_a_change_does_not_keep_the_write_lock(board, doors):
+    board.start([*DISPATCHER, "shell", "-c", FREEZE_IN_A_CHANGE]).wait_for("Holding the lock")
+
+    item = doors.call("create_session", prompt="Sent all the same", repo=REPO)["item_id"]
+
+    wait_for_phase(doors, item, "queued")
+    assert "idle-in-transaction timeout" in board.services["postgresql"].process.output
