@@ -113,7 +113,16 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 database: dict[str, Any]
 if env.database_url:
     database = dict(dj_database_url.parse(str(env.database_url)))
-    database["OPTIONS"] = {"connect_timeout": 5, **database.get("OPTIONS", {})}
+    database["OPTIONS"] = {
+        "connect_timeout": 5,
+        # A host that vanishes closes nothing. Left to TCP's defaults, a dead worker would keep
+        # the write lock, and a worker would wait on a dead database, for two hours.
+        "options": "-c idle_in_transaction_session_timeout=20s",
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
+        **database.get("OPTIONS", {}),
+    }
 else:
     database = {
         "ENGINE": "django.db.backends.sqlite3",

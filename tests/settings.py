@@ -20,6 +20,8 @@ DATABASES["default"]["TEST"] = {
     if os.environ.get("DATABASE_URL")
     else str(DATA_DIR / "test.sqlite3")
 }
+# A test runs inside one transaction, which sits idle while it waits for something else.
+DATABASES["default"]["OPTIONS"].pop("options", None)
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 RETRY_CALLS = False
