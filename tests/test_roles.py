@@ -72,6 +72,7 @@ ROUTES = {
     "items/<item_id>/dispatch/": Route(get=MEMBER, post=MEMBER, data={"agent": "jules"}),
     "bulk/move/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"status": "idea"}),
     "bulk/label/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"labels": "bug"}),
+    "bulk/repository/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"repo": "acme/shop"}),
     "bulk/archive/": Route(get=MEMBER, post=MEMBER, data=SELECTION),
     # The queue
     "queue/": Route(get=VIEWER),

@@ -7,10 +7,13 @@ from typing import NamedTuple
 from backlog.models import BacklogItem
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change
+from backlog.operations.cleaning import clean_repo
 from backlog.operations.errors import Conflict, Invalid, Refusal
 from backlog.operations.item_fields import clean_fields, clean_status
 from backlog.operations.items import move_item, update_item
-from backlog.operations.lookups import find_items
+from backlog.operations.lookups import find_item, find_items
+
+OPEN = "It is queued or under way. Cancel or stop it first."
 
 
 class Skipped(NamedTuple):
@@ -40,7 +43,7 @@ def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outco
         if item.status == column:
             raise Conflict(f"It is already in {column.label}.")
         if item.has_open_session:
-            raise Conflict("It is queued or under way. Cancel or stop it first.")
+            raise Conflict(OPEN)
         move_item(actor=actor, item_id=item.pk, status=column)
 
     return _each(find_items(item_ids)[::-1], move)
@@ -61,6 +64,18 @@ def label_items(
         update_item(actor=actor, item_id=item.pk, labels=list(labels.values()))
 
     return _each(find_items(item_ids), label)
+
+
+def set_repository(*, actor: Actor, item_ids: Collection[int], repo: str) -> Outcome:
+    actor.require_member()
+    name = clean_repo(repo)
+
+    def assign(item: BacklogItem) -> None:
+        if find_item(item.pk).has_open_session:
+            raise Conflict(OPEN)
+        update_item(actor=actor, item_id=item.pk, repo=name)
+
+    return _each(find_items(item_ids), assign)
 
 
 def _each(items: Sequence[BacklogItem], act: Callable[[BacklogItem], object]) -> Outcome:

@@ -11,7 +11,7 @@ from django_htmx.http import trigger_client_event
 
 from backlog.operations import bulk
 from backlog.operations.lookups import find_items
-from backlog.queries.items import labels_on
+from backlog.queries.items import connected_repositories, labels_on
 from backlog.states import COLUMNS, Status
 from backlog.web.helpers import actor_of, done, refusals_on, valid
 from backlog.web.item_forms import ItemNumbersField
@@ -53,6 +53,21 @@ class LabelForm(SelectionForm):
     )
 
 
+class RepositoryForm(SelectionForm):
+    repo = forms.CharField(
+        label="Repository",
+        help_text="It replaces any that they have.",
+        widget=forms.TextInput(
+            {
+                "autofocus": True,
+                "autocomplete": "off",
+                "list": "bulk-repositories",
+                "placeholder": "owner/name or URL",
+            }
+        ),
+    )
+
+
 def move(request: HttpRequest) -> HttpResponse:
     form = MoveForm(request)
     if form.is_valid():
@@ -84,6 +99,17 @@ def label(request: HttpRequest) -> HttpResponse:
             )
             return report(request, outcome, "Updated the labels of {items}")
     return dialog(request, "bulk/label.html", form, labels=labels_on(form.item_ids), remove=remove)
+
+
+def repository(request: HttpRequest) -> HttpResponse:
+    form = RepositoryForm(request)
+    if form.is_valid():
+        with refusals_on(form):
+            outcome = bulk.set_repository(
+                actor=actor_of(request), item_ids=form.item_ids, repo=form.cleaned_data["repo"]
+            )
+            return report(request, outcome, "Set the repository of {items}")
+    return dialog(request, "bulk/repository.html", form, repositories=connected_repositories())
 
 
 def dialog(

@@ -71,6 +71,7 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
             for need in needs
         ],
         under_way=numbered(possibly_under_way(form.item_ids)),
+        homeless=numbered([item.pk for item in form.selected if not item.repository]),
         left_behind=numbered(left_behind(form.item_ids)),
         ticked=request.POST.getlist("consent"),
     )

@@ -26,6 +26,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("bulk/queue/", bulk_queue.queue, name="bulk-queue"),
     path("bulk/move/", bulk.move, name="bulk-move"),
     path("bulk/label/", bulk.label, name="bulk-label"),
+    path("bulk/repository/", bulk.repository, name="bulk-repository"),
     path("bulk/archive/", bulk.archive, name="bulk-archive"),
     path("queue/", queue.show, name="queue"),
     path("queue/pause/", queue.pause, name="queue-pause"),

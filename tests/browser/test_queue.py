@@ -73,11 +73,11 @@ def test_the_other_dialogs_pass_axe(page, jules, item, axe):
     dialog = page.get_by_role("dialog")
     page.goto("/")
     page.get_by_label("Select all in Ready").click()
-    for action in ("Label", "Archive", "Move"):
+    for action in ("Label", "Repo", "Archive", "Move"):
         if dialog.is_visible():
             press(page, "Escape")
         page.get_by_role("button", name=action, exact=True).click()
-        expect(dialog).to_contain_text(f"{action} 1 item")
+        expect(dialog.get_by_role("heading")).to_contain_text(action, ignore_case=True)
         axe(page)
     dialog.get_by_role("button", name="Move").click()
     expect(dialog).to_contain_text("It is already in Ready.")

@@ -241,3 +241,10 @@ def test_a_late_blocker_closes_no_circle(bring):
     plan = bring("ID,Title,Blocked by\nA,First,C\nB,Second,\nC,Third,B\n")
     assert not BacklogItem.objects.get(title="First").blocked_by.exists()
     assert "To avoid a circle" in plan.warnings[0]
+
+
+def test_adding_a_forgotten_default_repository_makes_no_duplicates(bring):
+    assert bring("- [ ] Fix the menu", "todo.md").items == 1
+    assert bring("- [ ] Fix the menu", "todo.md", repo="acme/shop").items == 0
+    for repo in ("acme/shop", "acme/api"):
+        assert bring("- [ ] Add a licence", "todo.md", repo=repo).items == 1

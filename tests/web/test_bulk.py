@@ -100,3 +100,14 @@ def test_queueing_warns_of_blockers_that_would_be_left_behind(client, jules, ite
     item.blocked_by.add(idea, make_item(status=Status.REVIEW))
     assert f"will wait for it: #{idea.pk}." in words(client.get("/bulk/queue/", selection(item)))
     assert "will wait for it" not in words(client.get("/bulk/queue/", selection(item, idea)))
+
+
+def test_a_selection_is_given_a_repository_unless_it_is_under_way(client, jules, make_item):
+    homeless, running = make_item(repo=None), make_item()
+    give_session(running)
+    assert f"skipped: #{homeless.pk}." in words(client.get("/bulk/queue/", selection(homeless)))
+    assert "owner/name" in words(client.post("/bulk/repository/", selection(homeless, repo="api")))
+
+    report = client.post("/bulk/repository/", selection(homeless, running, repo="acme/api"))
+    assert "Set the repository of 1 item, and skipped 1" in words(report)
+    assert BacklogItem.objects.get(repository__name="acme/api") == homeless

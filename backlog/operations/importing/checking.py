@@ -28,6 +28,8 @@ T = TypeVar("T")
 class Row:
     record: ItemRecord
     key: str
+    # What the key would be had no default repository been given.
+    bare_key: str
     sessions: list[own.SavedSession]
     # All else that our own export says of the item.
     saved: own.SavedItem | None
@@ -82,6 +84,7 @@ def _each(entries: Sequence[T], clean: Callable[[T], T], noun: str, into: Checke
 def _row(record: ItemRecord, *, source: str, repo: str) -> Row:
     if len(record.blocked_by) > limits.BLOCKERS_COUNT:
         raise Invalid(f"An item can have up to {limits.BLOCKERS_COUNT} blockers.")
+    defaulted = repo and not record.repo.strip()
     fields = clean_fields(
         {
             "title": record.title,
@@ -107,7 +110,13 @@ def _row(record: ItemRecord, *, source: str, repo: str) -> Row:
         check_events(saved.events)
         sessions = saved.sessions
     key = key_for(record, source)
-    return Row(record=record, key=key, sessions=list(map(clean_session, sessions)), saved=saved)
+    return Row(
+        record=record,
+        key=key,
+        bare_key=key_for(replace(record, repo=""), source) if defaulted else key,
+        sessions=list(map(clean_session, sessions)),
+        saved=saved,
+    )
 
 
 def _id(value: str) -> str:

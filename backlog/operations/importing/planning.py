@@ -98,7 +98,8 @@ def _take_new_rows(plan: Plan, rows: list[Row]) -> None:
     first: dict[str, Row] = {}
     for row in rows:
         record = row.record
-        known = plan.on_board.get(row.key) or plan.on_board.get(issue_key(record.url))
+        keys = (row.key, row.bare_key, issue_key(record.url))
+        known = next(filter(None, map(plan.on_board.get, keys)), None)
         if lasting_key(record.key, plan.source):
             known = known or item_of_task.get(record.key)
         earlier = first.setdefault(row.key, row)
