@@ -58,6 +58,7 @@ _parser.inline.ruler.before("text", "count", _count_step)
 _cleaner = nh3.Cleaner(
     tags=_BLOCKS | _TABLES | _INLINE,
     attributes={"a": {"href"}, "ol": {"start"}},
+    set_tag_attribute_values={tag: {"dir": "auto"} for tag in ("ul", "ol", "blockquote")},
     url_schemes={"http", "https"},
     url_relative="deny",
     link_rel="noopener noreferrer nofollow",

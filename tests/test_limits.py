@@ -166,6 +166,13 @@ def test_an_oversized_answer_shows_on_its_session_and_delays_no_other(
     assert fresh(small).phase == "needs_review"
 
 
+def test_a_card_carries_only_the_start_of_a_long_reason(session, remote, tick):
+    remote.fail("x" * MB)
+    tick(2)
+    assert len(fresh(session).note) == limits.NOTE
+    assert len(session.activities.last().text) == MB
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from backlog import limits
 from backlog.agents.types import ActivityKind, RemoteSession, State
 from backlog.github.types import PullState
 from backlog.models import AgentSession, Patch
@@ -35,7 +36,8 @@ def judge(session: AgentSession, remote: RemoteSession) -> Verdict | None:
         case State.FAILED:
             failure = session.activities.filter(kind=ActivityKind.FAILED).exclude(text="").last()
             reason = remote.failure or (failure.text if failure else f"{label} gave no reason.")
-            return Verdict(Phase.FAILED, reason)
+            # Every drawing of the board carries it, and an agent may give a whole build log.
+            return Verdict(Phase.FAILED, reason[: limits.NOTE])
         case State.CANCELLED:
             return Verdict(Phase.STOPPED, f"It was cancelled at {label}.")
         case state:
