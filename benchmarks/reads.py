@@ -1,13 +1,15 @@
 """How long the board, a search and an assistant's reads take, while the poller runs."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 
 from backlog.simulator.faults import Stall
+from benchmarks.account import REPOSITORIES
 from benchmarks.baseline import direct_poller
-from benchmarks.board import milliseconds, running_board
+from benchmarks.board import Board, milliseconds, running_board
 from benchmarks.report import Figure, p95
 from benchmarks.scale import Scale
 from benchmarks.words import WORDS
@@ -30,11 +32,16 @@ def board(scale: Scale) -> Iterator[Figure]:
             stack.enter_context(running_board(scale, items=size, sessions=min(size // 5, 60)))
             for size in sizes
         ]
-        times = _time(scale, *(partial(each.get, "/") for each in boards))
+        # A page is fetched when something has changed, so each load follows an edit of a card.
+        actions = [action for each in boards for action in (_editor(each), partial(each.get, "/"))]
+        times = _time(scale, *actions)[1::2]
+        # Each repository's board has cards of its own, which the server has yet to draw.
+        unseen = p95(milliseconds(partial(boards[1].get, "/", repo=repo)) for repo in REPOSITORIES)
         queries = [each.inside("count_queries", path="/") for each in boards]
     yield Figure(f"Board, {small} items (p95)", times[0], "ms")
     yield Figure(f"Board, {usual:,} items (p95)", times[1], "ms", target=50)
     yield Figure(f"Board, {large:,} items (p95)", times[2], "ms", target=2 * times[1])
+    yield Figure(f"Board, {usual:,} items, cards never drawn before (p95)", unseen, "ms")
     yield Figure(f"Board, {small} items: queries", queries[0], "")
     yield Figure(f"Board, {large:,} items: queries", queries[2], "", target=queries[0])
 
@@ -61,6 +68,12 @@ def mcp(scale: Scale) -> Iterator[Figure]:
         directly = p95(milliseconds(partial(direct.read, session.id)) for session in some)
     yield Figure("MCP `get_session`, agent stalled (p95)", get_session, "ms", 25, directly)
     yield Figure("MCP `list_items`, agent stalled (p95)", list_items, "ms", target=25)
+
+
+def _editor(board: Board) -> Callable[[], object]:
+    shown = cycle(re.findall(r'data-item="(\d+)"', board.get("/").text))
+    titles = (f"Edit {number}" for number in count())
+    return lambda: board.call("update_item", item_id=int(next(shown)), title=next(titles))
 
 
 def _time(scale: Scale, *actions: Callable[[], object]) -> list[float]:

@@ -1,5 +1,6 @@
 """The web server, Celery beat and a Celery worker in one process."""
 
+import gc
 import os
 import signal
 import threading
@@ -38,6 +39,8 @@ class Runtime:
             signal.signal(number, self.web.handle_exit)
 
     def serve(self, listener: socket) -> None:
+        # What has been imported lives for ever, and a collection that walks it stalls a request.
+        gc.freeze()
         self.web.run(sockets=[listener])
 
     @contextmanager

@@ -103,6 +103,13 @@ TEMPLATES: list[dict[str, Any]] = [
     },
 ]
 
+# Drawn cards, keyed by their contents, so each process can keep its own and none goes stale.
+LOCAL_MEMORY = "django.core.cache.backends.locmem.LocMemCache"
+CACHES = {
+    "default": {"BACKEND": LOCAL_MEMORY},
+    "cards": {"BACKEND": LOCAL_MEMORY, "LOCATION": "cards", "OPTIONS": {"MAX_ENTRIES": 1000}},
+}
+
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [assets / "static"]
 SERVESTATIC_USE_FINDERS = True

@@ -963,6 +963,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="agentsession",
+            index=models.Index(fields=["created_at", "id"], name="sessions_by_age"),
+        ),
+        migrations.AddIndex(
+            model_name="agentsession",
             index=models.Index(
                 condition=models.Q(("stray", True)), fields=["stray"], name="stray_sessions"
             ),

@@ -129,6 +129,7 @@ class AgentSession(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["phase", "account"], name="sessions_by_phase"),
+            models.Index(fields=["created_at", "id"], name="sessions_by_age"),
             models.Index(fields=["stray"], condition=Q(stray=True), name="stray_sessions"),
         ]
         constraints = [

@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from heapq import nsmallest
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Model, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.names import parse_repo
@@ -44,12 +46,26 @@ class Filters:
         return any(vars(self).values())
 
 
-class Card(NamedTuple):
+@dataclass(frozen=True)
+class Card:
     item: BacklogItem
     offer: Offer | None
     wait: Wait | None
     # The unfinished items that block it, such as "#3 and #7".
     blockers: str
+
+    @property
+    def contents(self) -> list[object]:
+        """All that was loaded for it. While this stays the same, so does the drawn card."""
+        item, offer, session = self.item, self.offer, self.item.latest_session
+        rows: list[Model | None] = [item, item.repository, item.assignee, session]
+        if session:
+            rows += [session.account, session.pull_request]
+        fields = [row and vars(row) | {"_state": None} for row in rows]
+        # Ages are shown in minutes for an hour, and throughout an open session.
+        minutes = (timezone.now() - item.moved_at) // timedelta(minutes=1)
+        age = minutes if minutes < 60 or item.has_open_session else minutes - minutes % 60
+        return [fields, age, offer and (offer.label, offer.reason), self.wait, self.blockers]
 
 
 @dataclass(frozen=True)

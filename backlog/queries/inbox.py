@@ -7,6 +7,7 @@ and a template, templates/inbox/kinds/KIND.html.
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.db.models import CharField, Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
@@ -68,28 +69,39 @@ def inbox_entries(*, offset: int = 0) -> list[Entry]:
 
 def _everything() -> QuerySet[Any]:
     """One query, in which each kind can use its own index."""
-    first, *rest = (
-        rows.annotate(
-            entry=Value(kind),
-            subject=Value(rows.model._meta.model_name),
-            key=Cast("pk", CharField()),
-        ).values_list("entry", "subject", "key", "since")
-        for kind, rows in _waits().items()
-    )
-    everything: QuerySet[Any] = first.union(*rest, all=True)
+    everything: QuerySet[Any] = _rows("quiet", _quiet()).union(*_timeless_rows(), all=True)
     return everything
 
 
-def _waits() -> dict[str, QuerySet[Any]]:
-    """The rows of each kind, with `since`. No row may belong to two kinds."""
+@cache
+def _timeless_rows() -> list[QuerySet[Any]]:
+    """Never run themselves. Every page counts the inbox, and building these is most of that."""
+    return [_rows(kind, rows) for kind, rows in _waits().items()]
+
+
+def _rows(kind: str, rows: QuerySet[Any]) -> QuerySet[Any]:
+    return rows.annotate(
+        entry=Value(kind), subject=Value(rows.model._meta.model_name), key=Cast("pk", CharField())
+    ).values_list("entry", "subject", "key", "since")
+
+
+def _visible() -> QuerySet[AgentSession]:
     # Our own open session holds its item even if someone archives it at the agent.
     unshelved = Q(archived=False) | Q(origin=Origin.HERE, phase__in=states.OPEN)
-    visible = AgentSession.objects.filter(unshelved, history=False, dismissed=False)
-    sessions = visible.annotate(since=F("phase_since"))
+    return AgentSession.objects.filter(unshelved, history=False, dismissed=False)
+
+
+def _quiet() -> QuerySet[Any]:
     last_heard = Greatest("phase_since", Coalesce("last_activity_at", "phase_since"))
     # Silence means nothing from an agent that keeps no log.
     heard = [name for name, profile in PROFILES.items() if profile.can(Capability.ACTIVITIES)]
-    working = visible.filter(phase__in=states.WORKING, account__in=heard).annotate(since=last_heard)
+    working = _visible().filter(phase__in=states.WORKING, account__in=heard)
+    return working.annotate(since=last_heard).filter(since__lte=timezone.now() - LONG_QUIET)
+
+
+def _waits() -> dict[str, QuerySet[Any]]:
+    """The rows of each kind that does not depend on the time, with `since`. None is in two."""
+    sessions = _visible().annotate(since=F("phase_since"))
     has_result = Q(item__isnull=False) | Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
     in_use = Q(enabled=True) | Q(Exists(AgentSession.objects.open().filter(account=OuterRef("pk"))))
     rejected = AgentAccount.objects.filter(in_use, rejected_at__isnull=False)
@@ -97,7 +109,6 @@ def _waits() -> dict[str, QuerySet[Any]]:
         "plan": sessions.filter(phase=Phase.NEEDS_APPROVAL),
         "question": sessions.filter(phase=Phase.NEEDS_REPLY),
         "paused": sessions.filter(phase=Phase.PAUSED),
-        "quiet": working.filter(since__lte=timezone.now() - LONG_QUIET),
         "failure": sessions.filter(_left_in(Status.READY, [Phase.FAILED]), stray=False),
         "stray": sessions.filter(_only([Phase.FAILED, Phase.STOPPED]), stray=True),
         "review": sessions.filter(_left_in(Status.REVIEW, states.COMPLETED), has_result),

@@ -55,9 +55,11 @@ class Queue:
     @cached_property
     def waits(self) -> list[Wait]:
         """By priority, then board order."""
+        if not AgentSession.objects.waiting().exists():  # As is usual, and far quicker to ask.
+            return []
         waiting = AgentSession.objects.waiting().select_related("item", "repository", "account")
         sessions = list(waiting.defer(*_LONG_TEXTS).order_by(*_ORDER))
-        return list(_Planner(self.paused_by).plan(sessions)) if sessions else []
+        return list(_Planner(self.paused_by).plan(sessions))
 
     @cached_property
     def by_item(self) -> dict[int | None, Wait]:

@@ -145,6 +145,25 @@ def test_demo_pages_say_so(client, settings):
     assert "Agents are simulated" in client.get("/").text
 
 
+def test_a_card_is_drawn_again_only_when_it_would_differ(client, item, viewer, clock):
+    def drawn():
+        response = client.get("/")
+        return "board/card.html" in [each.name for each in response.templates], response.text
+
+    session = give_session(item)
+    assert drawn()[0]
+    assert not drawn()[0]
+    session.update(note="No disk.")
+    assert "No disk." in drawn()[1]
+    AgentAccount.objects.update(rejected_at=item.created_at)
+    assert "Reconnect in Settings" in drawn()[1]
+    clock(5 * 60)
+    assert ">5 min<" in drawn()[1]
+    assert "card-move" in drawn()[1]
+    client.force_login(viewer.user)
+    assert "card-move" not in drawn()[1]
+
+
 def test_a_poll_costs_three_queries_until_a_change(client, item, django_assert_num_queries):
     session = give_session(item)
     first = client.get("/live/").json()
