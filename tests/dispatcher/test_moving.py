@@ -1,7 +1,10 @@
 """The operations page's procedures, on real processes."""
 
 import json
+import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import httpx
 import pytest
@@ -44,6 +47,12 @@ def test_every_row_of_a_full_board_arrives_in_postgresql(deployment):
     before = json.loads(in_shell(deployment, DUMP))
     deployment.run("backup", "board.sqlite3")
     deployment.env["DATABASE_URL"] = deployment.enter_context(postgresql_database())
+
+    # SQLite does not enforce a column's length.
+    unfit = shutil.copy(deployment.folder / "board.sqlite3", deployment.folder / "unfit.sqlite3")
+    with closing(sqlite3.connect(unfit)) as database, database:
+        database.execute("UPDATE backlog_user SET role = ?", ["x" * 500])
+    assert "backlog_user does not fit" in deployment.run("restore", unfit, check=False).stderr
 
     deployment.run("restore", "board.sqlite3")
 

@@ -8,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from backlog.models import AgentSession, BacklogItem, Installation, User
+from backlog.models import AgentSession, BacklogItem, Installation, Origin, User
 from backlog.operations import keys
 from backlog.operations.queueing import set_paused
 from backlog.states import Phase
@@ -95,6 +95,19 @@ def test_work_that_started_after_the_backup_is_found_and_not_sent_again(
     set_paused(actor=member, paused=False)
     tick()
     assert [remote.title for remote in jules.sessions[2:]] == ["Cancelled later"]
+
+
+def test_a_task_that_the_backup_never_knew_shows_as_started_elsewhere(
+    run, backup, jules, dispatch, item, tick
+):
+    run(f"backup {backup}")
+    remote_id = dispatch(item).remote_id
+    lose_the_board()
+    run(f"restore {backup}")
+    tick(2)
+
+    assert AgentSession.objects.open().get(origin=Origin.ELSEWHERE).remote_id == remote_id
+    assert len(jules.sessions) == 1
 
 
 def test_a_restore_never_overwrites_and_names_the_keys_it_cannot_read(run, item, backup, settings):

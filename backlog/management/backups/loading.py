@@ -90,7 +90,8 @@ def _copy(model: type[Model]) -> None:
     blanks = ", ".join(["%s"] * len(fields))
     try:
         with connection.cursor() as cursor:
-            cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({blanks})", values)
+            insert = f"INSERT INTO {table} ({columns}) VALUES ({blanks})"
+            cursor.executemany(insert, values)  # type: ignore[arg-type]  # Any iterable will do.
     except DataError as error:
         cause = str(error).partition("\n")[0]
         raise Invalid(f"Nothing was restored: a row of {table} does not fit ({cause}).") from error
