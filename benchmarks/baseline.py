@@ -12,14 +12,12 @@ from benchmarks.account import Account
 
 
 class DirectPoller:
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: Account, client: httpx.Client) -> None:
         self.account = account
         # When a session's state was first seen to differ from the read before, by its id.
         self.noticed: dict[str, float] = {}
         self._states = {session.id: session.state for session in account.sessions}
-        self._client = httpx.Client(
-            base_url=account.url, headers={"X-Goog-Api-Key": account.key}, trust_env=False
-        )
+        self._client = client
 
     def read(self, session_id: str) -> None:
         state = self._client.get(f"/sessions/{session_id}").raise_for_status().json()["state"]
@@ -54,6 +52,6 @@ class DirectPoller:
 def direct_poller(*, sessions: int) -> Iterator[DirectPoller]:
     """On an account of its own, so that its calls are not counted with the board's."""
     with Account(sessions=sessions) as account:
-        poller = DirectPoller(account)
-        with poller._client:
-            yield poller
+        headers = {"X-Goog-Api-Key": account.key}
+        with httpx.Client(base_url=account.url, headers=headers, trust_env=False) as client:
+            yield DirectPoller(account, client)

@@ -22,7 +22,6 @@ class Board:
     def __init__(self, deployment: Deployment, account: Account, *, items: int) -> None:
         self.deployment, self.account = deployment, account
         remote = [(s.id, s.repo, s.url, s.created_at.isoformat()) for s in account.sessions]
-        deployment.run("migrate")
         access = self.inside("fill", items=items, remote=remote)
         self.cookies, self._token = access["cookies"], access["token"]
 

@@ -1,7 +1,7 @@
 """What `dispatcher serve` takes to start, to sit idle and to stay up."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 import httpx
@@ -10,10 +10,11 @@ from benchmarks.account import REPOSITORIES
 from benchmarks.board import Board, deployed, running_board
 from benchmarks.report import Figure
 from benchmarks.scale import Scale
+from tests.processes import wait_until
 
 # Each moves by about this much on its own, as threads and connections come and go.
 NOISE_MB, NOISE_FILES = 2, 2
-TURNS_A_MINUTE = 20
+FINISHED = "SELECT id FROM backlog_agentsession WHERE remote_state = 'COMPLETED'"
 
 
 def start(scale: Scale) -> Iterator[Figure]:
@@ -34,30 +35,28 @@ def idle(scale: Scale) -> Iterator[Figure]:
 
 
 def soak(scale: Scale) -> Iterator[Figure]:
-    samples = []
+    megabytes, files = [], []
     with running_board(scale, items=scale.items, sessions=scale.sessions) as board:
         began = time.monotonic()
-        for turn in range(1, scale.soak_minutes * TURNS_A_MINUTE + 1):
+        for turn in range(1, scale.soak_minutes * scale.turns_a_minute + 1):
             _use(board)
-            time.sleep(max(0, began + turn * scale.minute / TURNS_A_MINUTE - time.monotonic()))
-            process = board.process
-            samples.append((process.memory_info().rss / 1e6, process.num_fds()))
-        [(finished,)] = board.rows(
-            "SELECT count(*) FROM backlog_agentsession WHERE remote_state = 'COMPLETED'"
-        )
-    assert finished, "No session was followed to its end, so this soak shows nothing."
-
-    # The first half is warm-up: the thread pools fill, and each thread gets its own memory.
-    warm = samples[len(samples) // 2 - TURNS_A_MINUTE : len(samples) // 2]
-    memory, files = (
-        median(sample[n] for sample in samples[-TURNS_A_MINUTE:]) - median(s[n] for s in warm)
-        for n in range(2)
-    )
+            due = began + turn * scale.minute / scale.turns_a_minute
+            time.sleep(max(0, due - time.monotonic()))
+            megabytes.append(board.process.memory_info().rss / 1e6)
+            files.append(board.process.num_fds())
+        finished = wait_until(lambda: len(board.rows(FINISHED)))
     name = f"{scale.soak_minutes}-minute soak"
-    yield Figure(f"{name}: sessions run to their end", finished, "")
-    yield Figure(f"{name}: most memory", max(samples)[0], "MB", target=200)
-    yield Figure(f"{name}: growth in memory, second half", memory, "MB", target=NOISE_MB)
-    yield Figure(f"{name}: growth in open files, second half", files, "", target=NOISE_FILES)
+    grown, opened = (_growth(samples, scale.turns_a_minute) for samples in (megabytes, files))
+    yield Figure(f"{name}: sessions followed to their end", finished, "")
+    yield Figure(f"{name}: most memory", max(megabytes), "MB", target=200)
+    yield Figure(f"{name}: growth in memory, second half", grown, "MB", target=NOISE_MB)
+    yield Figure(f"{name}: growth in open files, second half", opened, "", target=NOISE_FILES)
+
+
+def _growth(samples: Sequence[float], minute: int) -> float:
+    """From the last minute of the first half, by when pools and caches have filled, to the end."""
+    first_half = samples[: len(samples) // 2]
+    return median(samples[-minute:]) - median(first_half[-minute:])
 
 
 def _use(board: Board) -> None:

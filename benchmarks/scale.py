@@ -12,9 +12,10 @@ class Scale:
     tabs: int = 200
     samples: int = 200
     soak_minutes: int = 10
+    turns_a_minute: int = 20
     # Otherwise SQLite.
     postgresql: bool = False
 
 
 # Enough to show that every measure still runs. Its figures mean nothing.
-SMOKE = Scale(minute=3, items=200, sessions=4, tabs=5, samples=5, soak_minutes=2)
+SMOKE = Scale(minute=2, items=120, sessions=4, tabs=5, samples=2, soak_minutes=2, turns_a_minute=2)

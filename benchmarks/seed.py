@@ -12,6 +12,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from backlog.management.base import migrate_if_needed
 from backlog.models import (
     Activity,
     AgentAccount,
@@ -39,12 +40,32 @@ ACTIVITIES = 50
 BATCH = 500
 LONG_AGO = timezone.now() - timedelta(days=30)
 
+# Its id at the agent, its repository, its URL and when it started.
+OpenSession = tuple[str, str, str, str]
+
 chance = random.Random(0)
 
 
+def fill(*, items: int, remote: Sequence[OpenSession]) -> dict[str, object]:
+    """Give the cookies and the token that sign in."""
+    migrate_if_needed()
+    person = _fill(items, remote)
+    client, name = Client(), settings.SESSION_COOKIE_NAME
+    client.force_login(person)
+    token = create_token(actor=Actor.shell(), user=person)
+    return {"cookies": {name: client.cookies[name].value}, "token": token}
+
+
+def count_queries(*, path: str) -> int:
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(User.objects.earliest("pk"))
+    with CaptureQueriesContext(connection) as queries:
+        assert client.get(path).status_code == 200
+    return len(queries)
+
+
 @transaction.atomic
-def fill(*, items: int, remote: Sequence[tuple[str, str, str, str]]) -> dict[str, object]:
-    """`remote` has each open session's id, repository, URL and start. Gives ways to sign in."""
+def _fill(items: int, remote: Sequence[OpenSession]) -> User:
     AgentAccount.objects.create(agent="jules", enabled=True, max_concurrent=1000, max_daily=10_000)
     people = [User.objects.create(username=f"member-{n}", role=Role.ADMIN) for n in range(10)]
     repositories = {name: Repository.objects.ensure(name) for name in REPOSITORIES}
@@ -67,19 +88,7 @@ def fill(*, items: int, remote: Sequence[tuple[str, str, str, str]]) -> dict[str
     Event.objects.bulk_create(
         (Event(item=item, kind=EventKind.CREATED, text="Created") for item in rows), BATCH
     )
-
-    client, name = Client(), settings.SESSION_COOKIE_NAME
-    client.force_login(people[0])
-    token = create_token(actor=Actor.shell(), user=people[0])
-    return {"cookies": {name: client.cookies[name].value}, "token": token}
-
-
-def count_queries(*, path: str) -> int:
-    client = Client(SERVER_NAME="localhost")
-    client.force_login(User.objects.earliest("pk"))
-    with CaptureQueriesContext(connection) as queries:
-        assert client.get(path).status_code == 200
-    return len(queries)
+    return people[0]
 
 
 def _item(status: Status, repository: Repository, people: list[User]) -> BacklogItem:
@@ -142,7 +151,7 @@ def _finish(items: list[BacklogItem]) -> None:
     AgentSession.objects.bulk_create(sessions, BATCH)
 
 
-def _start(items: list[BacklogItem], remote: Sequence[tuple[str, str, str, str]]) -> None:
+def _start(items: list[BacklogItem], remote: Sequence[OpenSession]) -> None:
     sessions = AgentSession.objects.bulk_create(
         _session(
             item,
