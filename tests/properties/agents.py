@@ -92,6 +92,10 @@ class Agents:
     def move(self, name, task, move):
         (COMMON_MOVES.get(move) or OWN_MOVES[name][move])(task)
 
+    def spoil(self, name, fault, *, on, times, acted):
+        may_act = fault in FAULTS or (fault, name, on) == (DOUBTFUL_REFUSAL, "jules", "create")
+        self.by_name[name].inject(fault, on, times, after=acted and may_act)
+
     def fill_up(self, name, *, full):
         """Have the account at the vendor's own limit, which our caps know nothing of."""
         self.by_name[name].concurrent_limit = 0 if full else None

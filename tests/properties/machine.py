@@ -56,6 +56,8 @@ SETTLING = (*[MINUTE + 1] * 4, *[11 * MINUTE] * 4, *[HOUR + MINUTE] * 4)
 which = st.integers(0, 5)
 # Now, or in the midst of the next request: (only a write will do, the agent has had it).
 timing = st.sampled_from([*[None] * 8, (True, True), (True, False), (False, True)])
+# What becomes of the next create: (the fault, whether the task starts all the same).
+mishaps = st.none() | st.tuples(st.sampled_from([*FAULTS, DOUBTFUL_REFUSAL]), st.booleans())
 
 
 def pick(candidates, index):
@@ -133,6 +135,10 @@ class Board(RuleBasedStateMachine):
         everything = AgentSession.objects.order_by("-pk")
         return pick(everything.filter(**preferably) or everything, index).pk
 
+    def expect(self, mishap, agent):
+        if mishap:
+            self.agents.spoil(agent, mishap[0], on="create", times=1, acted=mishap[1])
+
     def tick(self, seconds):
         """Ticks are few here, so reads that had to wait for the request budget get a second."""
         for pause in (seconds, 20):
@@ -159,9 +165,10 @@ class Board(RuleBasedStateMachine):
 
     # What people do.
 
-    @step(item=which, agent=which, queue=st.booleans(), plan=st.booleans())
-    def dispatch(self, item, agent, queue, plan):
+    @step(item=which, agent=which, queue=st.booleans(), plan=st.booleans(), mishap=mishaps)
+    def dispatch(self, item, agent, queue, plan, mishap):
         agent = pick(self.names, agent)
+        self.expect(mishap, agent)
         dispatching.dispatch_item(
             actor=self.person,
             item_id=self.item(item, status=Status.READY),
@@ -170,10 +177,11 @@ class Board(RuleBasedStateMachine):
             require_plan_approval=plan and agent == "jules",
         )
 
-    @step(chosen=st.lists(which, min_size=1, max_size=4), agent=which)
-    def queue(self, chosen, agent):
-        ids = [self.item(index) for index in chosen]
-        queueing.queue_items(actor=self.person, item_ids=ids, agent=pick(self.names, agent))
+    @step(chosen=st.lists(which, min_size=1, max_size=4), agent=which, mishap=mishaps)
+    def queue(self, chosen, agent, mishap):
+        ids, agent = [self.item(index) for index in chosen], pick(self.names, agent)
+        self.expect(mishap, agent)
+        queueing.queue_items(actor=self.person, item_ids=ids, agent=agent)
 
     @step(item=which, status=st.sampled_from(Status))
     def move(self, item, status):
@@ -289,9 +297,7 @@ class Board(RuleBasedStateMachine):
         acted=st.booleans(),
     )
     def answers_go_wrong(self, agent, fault, on, times, acted):
-        agent = pick(self.names, agent)
-        may_act = fault in FAULTS or (fault, agent, on) == (DOUBTFUL_REFUSAL, "jules", "create")
-        self.agents.by_name[agent].inject(fault, on, times, after=acted and may_act)
+        self.agents.spoil(pick(self.names, agent), fault, on=on, times=times, acted=acted)
 
     @rule(agent=which, how=st.sampled_from(["recovers"] * 3 + ["full", "down", "key", "foreign"]))
     def account_changes(self, agent, how):
