@@ -86,7 +86,7 @@ class Storm:
 
     def rage(self, victims, rounds):
         crowd = self.crowd
-        with ThreadPoolExecutor(CLIENTS + 3) as pool:
+        with ThreadPoolExecutor(CLIENTS + 4) as pool:
             try:
                 admins = [
                     pool.submit(crowd.keep_changing_consent),
@@ -94,6 +94,7 @@ class Storm:
                 ]
                 work = [pool.submit(crowd.keep_dispatching) for _ in range(CLIENTS)]
                 work.append(pool.submit(self._keep_crashing, victims, rounds))
+                work.append(pool.submit(self._let_the_slots_fill))
                 while not all(future.done() for future in work):
                     for future in wait([*work, *admins], 1, FIRST_EXCEPTION).done:
                         future.result()
@@ -130,6 +131,15 @@ class Storm:
         self.jules.testify()
         self.evidence.items = self.crowd.doors.rows("list_items", "items")
         self.evidence.sessions = self.crowd.doors.rows("list_sessions", "sessions")
+
+    def _let_the_slots_fill(self):
+        """On a slow machine, tasks would otherwise end too soon for the cap to be tested."""
+        crowd = self.crowd
+        while self.jules.concurrent < self.evidence.slots and crowd.dispatched < crowd.dispatches:
+            if crowd.over.wait(0.1):
+                raise Abandoned
+        time.sleep(3)
+        self.jules.stop_dawdling()
 
     def _keep_crashing(self, victims, rounds):
         """Timed by the dispatches made and not by the clock, so a slow machine gets as many."""

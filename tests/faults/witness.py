@@ -27,6 +27,7 @@ class Witness(JulesSimulator):
         super().__init__(**options)
         self.latency = 0.05
         self.evidence = evidence
+        self.dawdling = True  # No task moves until `stop_dawdling`.
         self.starting = threading.Event()  # Set as a task starts, before the board can know.
 
     def misbehave(self, *, seed, chance, costly):
@@ -43,8 +44,14 @@ class Witness(JulesSimulator):
             for after in (True, False):
                 self.inject(fault, on="create", times=None, chance=0.002, after=after)
 
-    def add_session(self, *arguments, **options):
-        session = super().add_session(*arguments, **options)
+    def stop_dawdling(self):
+        with self.lock:
+            self.dawdling = False
+            for session in self.sessions:
+                session.complete()
+
+    def add_session(self, **options):
+        session = super().add_session(**options | {"autopilot": not self.dawdling})
         task = Task(session.id, session.title, time.monotonic(), self.concurrent)
         self.evidence.tasks.append(task)
         self.starting.set()
