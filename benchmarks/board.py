@@ -17,6 +17,9 @@ from benchmarks.account import Account
 from benchmarks.scale import Scale
 from tests.processes import PATIENCE_SECONDS, Deployment, postgresql_database, wait_until
 
+# The largest board takes a minute to fill on a quick machine.
+FILL_SECONDS = 900
+
 
 class Board:
     def __init__(self, deployment: Deployment, account: Account, *, items: int) -> None:
@@ -78,7 +81,8 @@ class Board:
             f"print(json.dumps(seed.{function}(**json.load(sys.stdin))))"
         )
         command = ("shell", "--no-imports", "--command", code)
-        return json.loads(self.deployment.run(*command, stdin=json.dumps(arguments)).stdout)
+        result = self.deployment.run(*command, stdin=json.dumps(arguments), patience=FILL_SECONDS)
+        return json.loads(result.stdout)
 
     def percent_of_a_core(self, during: Callable[[], object]) -> float:
         self.process.cpu_percent()

@@ -122,7 +122,7 @@ class Deployment(ExitStack):
         }
         self.env.pop("DJANGO_ALLOW_ASYNC_UNSAFE", None)
 
-    def run(self, *arguments, stdin="", check=True, **env):
+    def run(self, *arguments, stdin="", check=True, patience=PATIENCE_SECONDS, **env):
         """Run a `dispatcher` command to its end."""
         result = subprocess.run(
             [*DISPATCHER, *arguments],
@@ -131,7 +131,7 @@ class Deployment(ExitStack):
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=patience,
         )
         assert not check or result.returncode == 0, result.stderr
         return result
