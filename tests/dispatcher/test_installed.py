@@ -59,7 +59,7 @@ def as_the_dockerfile_does(folder):
 @pytest.mark.parametrize("install", [from_the_wheel, from_a_git_url, as_the_dockerfile_does])
 def test_the_demo_takes_a_dispatch_to_the_end(install, deployment, tmp_path):
     command = [install(tmp_path), "serve", "--demo", "--port", "0"]
-    server = deployment.start(command, kind=Server, PYTHONPATH="", DISPATCHER_POLL_SECONDS="1")
+    server = deployment.start(command, kind=Server, PYTHONPATH="")
 
     with httpx.Client(base_url=server.url, timeout=PATIENCE_SECONDS, trust_env=False) as browser:
         board = browser.get(server.link, follow_redirects=True).text
