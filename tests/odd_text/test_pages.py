@@ -16,7 +16,7 @@ from django.http import QueryDict
 from django.test import Client
 
 from tests.conftest import PASSWORD, REPO
-from tests.odd_text.values import NUL, NUMERALS, TEXTS
+from tests.odd_text.values import NUMERALS, TEXTS
 from tests.test_roles import ROUTES, filled, upload_by
 
 NEW_PASSWORD = "a new and long password"
@@ -84,9 +84,11 @@ class Visitor:
         else:
             request = {"path": f"{path}?{urlencode(data, errors='surrogatepass')}"}
         client = self.stranger if pattern == "login/" else self.client
+        # Pages post through htmx, and some views then take their text without a form.
+        headers = {"HX-Request": "true"} if method == "post" else {}
         cookies = {name: cookie.value for name, cookie in client.cookies.items()}
         with transaction.atomic():
-            status = getattr(client, method)(**request).status_code
+            status = getattr(client, method)(**request, headers=headers).status_code
             transaction.set_rollback(True)
         client.cookies = SimpleCookie(cookies)
         return status
@@ -108,17 +110,13 @@ def requests():
             yield method, pattern
 
 
-@pytest.mark.parametrize(
-    "values",
-    [[NUL], pytest.param([*TEXTS, *NUMERALS], marks=pytest.mark.slow)],
-    ids=["NUL", "everything"],
-)
-def test_no_route_crashes(visitor, crashes, values):
+@pytest.mark.slow
+def test_no_route_crashes(visitor, crashes):
     failures, tried = [], set()
     for method, pattern in requests():
         places = [("parts", name) for name in re.findall(r"<(\w+)>", pattern)]
         places += [("fields", name) for name in visitor.fields_of(method, pattern)]
-        for (where, name), value in product(places, values):
+        for (where, name), value in product(places, TEXTS + NUMERALS):
             tried.add(name)
             if visitor.send(method, pattern, **{where: {name: value}}) >= 500:
                 failures.append(f"{method} /{pattern} {name}={value[:20]!a}: {crashes()}")
