@@ -15,7 +15,7 @@ from tests.browser.test_first_run import create_item
 from tests.conftest import PASSWORD
 from tests.dispatcher.journeys import assistant_at, set_up_for_jules, sign_in
 from tests.dispatcher.manual import example
-from tests.processes import Deployment, free_port, wait_until
+from tests.processes import PATIENCE_SECONDS, Deployment, free_port, wait_until
 
 pytestmark = [
     pytest.mark.slow,
@@ -84,8 +84,11 @@ def test_sign_in_htmx_and_mcp_work(site, new_context, tmp_path):
         assert item["url"] == f"{url}/items/2/"
         expect(page.locator(".card", has_text="From an assistant")).to_be_visible()
 
-        elsewhere = {"Origin": "https://elsewhere.example"}
-        with httpx.Client(base_url=url, verify=trust, headers=elsewhere, trust_env=False) as forger:
+        elsewhere = {
+            "headers": {"Origin": "https://elsewhere.example"},
+            "timeout": PATIENCE_SECONDS,
+        }
+        with httpx.Client(base_url=url, verify=trust, trust_env=False, **elsewhere) as forger:
             assert sign_in(forger).status_code == 403
 
         plain = {"X-Forwarded-Proto": "http"}

@@ -13,7 +13,14 @@ import pytest
 
 from tests import requirements
 from tests.dispatcher.journeys import dispatch_to_the_end, set_up_for_jules, sign_in
-from tests.processes import ROOT, Server, free_port, postgresql_database, wait_until
+from tests.processes import (
+    PATIENCE_SECONDS,
+    ROOT,
+    Server,
+    free_port,
+    postgresql_database,
+    wait_until,
+)
 
 SECRETS = {
     "POSTGRES_PASSWORD": "p@ss/word:1",
@@ -129,8 +136,8 @@ def test_its_commands_take_a_dispatch_to_the_end(config, deployment, jules_serve
 
     def sign_in_from(source, visitor, *password):
         transport = httpx.HTTPTransport(local_address=source)
-        headers = {"X-Forwarded-For": visitor}
-        with httpx.Client(base_url=web.url, transport=transport, headers=headers) as client:
+        options = {"headers": {"X-Forwarded-For": visitor}, "timeout": PATIENCE_SECONDS}
+        with httpx.Client(base_url=web.url, transport=transport, **options) as client:
             return sign_in(client, *password).status_code
 
     gateway, outsider = "127.0.83.1", "127.0.84.1"

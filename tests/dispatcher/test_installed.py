@@ -20,9 +20,8 @@ pytestmark = pytest.mark.slow
 
 def uv(*arguments, cwd, **env):
     program = shutil.which("uv", path=ROOT / ".uv" / "bin") or requirements.program("uv")
-    result = subprocess.run(
-        [program, *arguments], cwd=cwd, env=os.environ | env, capture_output=True, text=True
-    )
+    env = os.environ | env | {"UV_COMPILE_BYTECODE": "1"}  # Or the first start would do it.
+    result = subprocess.run([program, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 
