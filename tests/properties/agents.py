@@ -32,11 +32,11 @@ GIVEN_UP = {
 UNHEARD_OF = "DAYDREAMING"
 
 COMMON_MOVES = {
+    "fail": lambda task: task.fail("The build is broken."),
     "open a pull request": lambda task: task.complete(),
     "work": lambda task: task.work(),
     "ask": lambda task: task.ask("Which database?"),
     "finish empty-handed": lambda task: task.complete(pull_request=False),
-    "fail": lambda task: task.fail("The build is broken."),
     "vanish": lambda task: task.vanish(),
 }
 OWN_MOVES = {
