@@ -80,9 +80,10 @@ def _timeless_rows() -> list[QuerySet[Any]]:
 
 
 def _rows(kind: str, rows: QuerySet[Any]) -> QuerySet[Any]:
-    return rows.annotate(
+    named: QuerySet[Any] = rows.annotate(
         entry=Value(kind), subject=Value(rows.model._meta.model_name), key=Cast("pk", CharField())
     ).values_list("entry", "subject", "key", "since")
+    return named
 
 
 def _visible() -> QuerySet[AgentSession]:
