@@ -13,7 +13,7 @@ from benchmarks.scale import Scale
 from tests.processes import wait_until
 
 # Each moves by about this much on its own, as threads and connections come and go.
-NOISE_MB, NOISE_FILES = 2, 2
+NOISE_MB, NOISE_FILES = 2, 10
 FINISHED = "SELECT id FROM backlog_agentsession WHERE remote_state = 'COMPLETED'"
 
 

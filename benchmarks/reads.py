@@ -20,7 +20,8 @@ SEARCHES = {
     "a word in most items": WORDS[0],
     "a rare word": WORDS[1000],
     "two words": f"{WORDS[20]} {WORDS[30]}",
-    "a word with an accent": WORDS[-1].upper(),
+    "a word with an accent": WORDS[-15].upper(),
+    "a word with no ASCII letter": "ЗАДАЧА",
     "no match": "nowhere",
 }
 

@@ -147,8 +147,10 @@ def _mentioning(word: str) -> Q:
     if word.isascii():
         text = Q(title__icontains=word) | Q(description__icontains=word)
     else:
-        # SQLite's LIKE ignores case in ASCII only.
+        # SQLite's LIKE ignores case in ASCII only, but it spares most rows the slower REGEXP.
         text = Q(title__iregex=re.escape(word)) | Q(description__iregex=re.escape(word))
+        if part := max(re.findall("[A-Za-z]+", word), key=len, default=""):
+            text = _mentioning(part) & text
     if number := re.fullmatch(r"(#?)([0-9]{1,18})", word):
         return Q(pk=number[2]) if number[1] else Q(pk=number[2]) | text
     return text
