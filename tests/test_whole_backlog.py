@@ -9,7 +9,7 @@ from datetime import timedelta
 from backlog.models import BacklogItem
 from backlog.operations.accounts import set_caps
 from backlog.operations.consent import grant_consent
-from backlog.operations.importing import import_file
+from backlog.operations.importing import import_backlog, read_file
 from backlog.operations.queueing import missing_consent, queue_items
 from backlog.simulator.faults import Drop, Status
 
@@ -47,7 +47,7 @@ def test_eighty_items_run_themselves_to_done(admin, jules, github, tick, clock, 
         github.add_source(repo)
     set_caps(actor=admin, agent="jules", concurrent=3, daily=100)
 
-    import_file(actor=admin, name="jira.csv", content=jira_export(blockers, chance), repo="")
+    import_backlog(actor=admin, backlog=read_file("jira.csv", jira_export(blockers, chance)))
     ids = list(BacklogItem.objects.values_list("pk", flat=True))
     needs = missing_consent(actor=admin, item_ids=ids)
     for need in needs:

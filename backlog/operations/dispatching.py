@@ -32,7 +32,6 @@ from backlog.operations.sources import load_source
 from backlog.operations.waking import wake
 from backlog.queries.offers import Offers
 from backlog.queries.queue import load_queue
-from backlog.queries.usage import Usage, usage_of
 from backlog.states import Phase
 
 REFUSAL_WAIT_SECONDS = 5
@@ -49,15 +48,10 @@ class Draft:
     prompt: str
     # Why the last attempt fell short, for a retry to pass on.
     feedback: str
-    has_consent: bool
-    usage: Usage
     warnings: list[str]
     problem: str
     # The problem is only that it has to wait.
     can_queue: bool
-    # Added to the prompt when it is sent.
-    instructions: str
-    blockers: list[BacklogItem]
 
 
 def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> Draft:
@@ -82,13 +76,9 @@ def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> D
         branches=source.branches if source else [],
         prompt=default_prompt(item),
         feedback=_feedback(item),
-        has_consent=repository.consents.filter(agent=profile.name).exists(),
-        usage=usage_of(account),
         warnings=[_warning(session) for session in item.sessions.given_up()],
         problem=problem,
         can_queue=can_queue,
-        instructions=repository.instructions,
-        blockers=list(item.blocked_by.unfinished().order_by("pk")),
     )
 
 

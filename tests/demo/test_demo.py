@@ -5,6 +5,7 @@ from backlog import demo
 from backlog.agents.registry import PROFILES
 from backlog.models import AgentSession, BacklogItem, User
 from backlog.operations.actors import Actor
+from backlog.operations.consent import find_consent
 from backlog.operations.dispatching import dispatch_item, draft_dispatch
 from backlog.operations.steering import approve_plan, send_message
 from backlog.states import RECONNECT_REQUIRED, STATUS_FOR, Phase, Status
@@ -51,7 +52,7 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
     assert "in this period" not in charts
     assert charts.count("<table") == charts.count("<section") == 5
     draft = draft_dispatch(actor=visitor, item_id=item_with("Two partial refunds").pk)
-    assert (draft.has_consent, draft.problem) == (False, "")
+    assert (find_consent(draft.item.repository.name, draft.profile), draft.problem) == (None, "")
 
     tick(2)
     clock(2 * 24 * 60 * 60)

@@ -158,7 +158,7 @@ def test_racing_items_never_pass_the_cap_and_go_one_at_a_time(dispatch, make_ite
 def test_the_draft_offers_the_items_branch_before_the_default(member, make_item, jules):
     assert draft_dispatch(actor=member, item_id=make_item().pk).branch == "trunk"
     draft = draft_dispatch(actor=member, item_id=make_item(branch="dev").pk)
-    assert (draft.branch, draft.branches, draft.has_consent) == ("dev", ["trunk", "dev"], False)
+    assert (draft.branch, draft.branches) == ("dev", ["trunk", "dev"])
 
 
 def test_the_button_is_absent_or_gives_one_reason(make_item, jules, settings):

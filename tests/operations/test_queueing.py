@@ -97,7 +97,8 @@ def test_a_blocked_item_can_only_be_queued(dispatch, member, make_item, item):
 
     draft = draft_dispatch(actor=member, item_id=item.pk)
 
-    assert (draft.can_queue, draft.blockers) == (True, blockers[:2])
+    assert draft.can_queue
+    assert f"#{blockers[0].pk} and #{blockers[1].pk}." in draft.problem
     with pytest.raises(Blocked, match=f"#{blockers[0].pk} and #{blockers[1].pk}\\."):
         dispatch(item)
 

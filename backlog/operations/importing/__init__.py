@@ -24,7 +24,6 @@ __all__ = [
     "BadRows",
     "Plan",
     "import_backlog",
-    "import_file",
     "preview",
     "read_file",
     "read_path",
@@ -72,10 +71,6 @@ def import_backlog(
             raise BadRows(plan)
         store(plan, actor=actor, progress=progress)
     return plan
-
-
-def import_file(*, actor: Actor, name: str, content: bytes, repo: str = "") -> Plan:
-    return import_backlog(actor=actor, backlog=read_file(name, content), repo=repo)
 
 
 @contextmanager
