@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 from typing import Protocol
 
 from backlog.agents.types import ActivityPage, RemoteSession, RemoteSource, SessionPage, Task
+
+# How far an agent's clock may be from ours.
+CLOCK_SKEW = timedelta(minutes=10)
 
 
 class Capability(StrEnum):

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.agents.errors import AgentError, RateLimited
+from backlog.agents.protocol import CLOCK_SKEW
 from backlog.agents.types import RemoteSession
 from backlog.engine import records
 from backlog.engine.budget import Errand, may_call
@@ -35,7 +36,7 @@ def scan(agent: str) -> None:
         account, began = AgentAccount.load(agent), timezone.now()
         if not (ours and account.enabled and account.discovers):
             return
-        since = account.scanned_at - records.CLOCK_SKEW if account.scanned_at else None
+        since = account.scanned_at - CLOCK_SKEW if account.scanned_at else None
         recent = min(began - QUOTA_WINDOW, since or began)
         try:
             dealt_with = [

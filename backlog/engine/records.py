@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from backlog import states
-from backlog.agents.protocol import Profile
+from backlog.agents.protocol import CLOCK_SKEW, Profile
 from backlog.agents.types import RemoteSession, State
 from backlog.engine.activities import fetch_activities, store_patch
 from backlog.engine.adopting import adopt
@@ -21,7 +21,6 @@ from backlog.states import Phase
 
 # A create of ours could have made any session that is dated this near to it.
 DOUBT_SPAN = timedelta(days=1)
-CLOCK_SKEW = timedelta(minutes=10)
 
 
 def is_alive(remote: RemoteSession) -> bool:

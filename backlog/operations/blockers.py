@@ -12,7 +12,6 @@ from backlog.operations.lookups import find_item
 from backlog.queries.blockers import links, numbered
 
 CYCLE_SHOWN = 8
-LARGEST_ID = 2**63 - 1
 
 
 def clean_blockers(ids: Sequence[int]) -> list[int]:
@@ -22,7 +21,7 @@ def clean_blockers(ids: Sequence[int]) -> list[int]:
             f"There are {len(unique):,} blockers; the limit is {limits.BLOCKERS_COUNT}.",
             field="blocked_by",
         )
-    if not all(0 < pk <= LARGEST_ID for pk in unique):
+    if not all(0 < pk <= limits.LARGEST_ID for pk in unique):
         raise Invalid("Give each blocker as the number of an item.", field="blocked_by")
     return unique
 

@@ -8,9 +8,8 @@ from backlog.agents.registry import PROFILES
 from backlog.direction import without_controls
 from backlog.names import parse_repo
 from backlog.operations.errors import Invalid
+from backlog.storable import UNSTORABLE
 
-# PostgreSQL cannot store a NUL, and UTF-8 cannot encode half of a surrogate pair.
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # What `git check-ref-format` forbids in a branch name.
 _BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)")
 
@@ -22,7 +21,7 @@ def clean_text(value: str, *, field: str, limit: int, required: bool = False) ->
         raise Invalid(
             f"The {name} has {len(value):,} characters; the limit is {limit:,}.", field=field
         )
-    if found := _UNSTORABLE.search(value):
+    if found := UNSTORABLE.search(value):
         raise Invalid(
             f"The {name} has a character that cannot be stored (U+{ord(found[0]):04X}). Remove it.",
             field=field,
@@ -30,11 +29,6 @@ def clean_text(value: str, *, field: str, limit: int, required: bool = False) ->
     if required and not value:
         raise Invalid(f"The {name} cannot be empty.", field=field)
     return value
-
-
-def storable(text: str) -> str:
-    """For text that nobody can be asked to correct, such as a log."""
-    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def clean_line(value: str, *, field: str, limit: int, required: bool = False) -> str:

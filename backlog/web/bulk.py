@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django_htmx.http import trigger_client_event
 
 from backlog.operations import bulk
 from backlog.operations.lookups import find_items
+from backlog.plurals import counted
 from backlog.queries.items import connected_repositories, labels_on
 from backlog.states import COLUMNS, Status
 from backlog.web.helpers import actor_of, done, refusals_on, valid
@@ -120,8 +120,7 @@ def dialog(
 
 def report(request: HttpRequest, outcome: bulk.Outcome, wording: str) -> HttpResponse:
     """A toast if all went well. Otherwise a dialog, since reasons take time to read."""
-    count = len(outcome.done)
-    summary = wording.format(items=f"{count} item{pluralize(count)}")
+    summary = wording.format(items=counted(len(outcome.done), "item"))
     if outcome.skipped:
         context = {"summary": summary, "outcome": outcome}
         response = render(request, "bulk/report.html", context)

@@ -9,6 +9,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
+from backlog import limits
 from backlog.agents.protocol import Capability
 from backlog.highlighting import stretch_of
 from backlog.models import Activity, AgentSession, Screenshot
@@ -25,11 +26,10 @@ from backlog.states import Phase
 from backlog.web.helpers import valid
 
 RECENT_EVENTS = 100
-LARGEST_ID = 2**63 - 1
 
 
 class PlaceForm(forms.Form):
-    since = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID)
+    since = forms.IntegerField(required=False, min_value=0, max_value=limits.LARGEST_ID)
     offset = forms.IntegerField(required=False, min_value=0, max_value=10**9)
 
 

@@ -8,12 +8,12 @@ from datetime import datetime
 from backlog.agents.copilot import translate, wire
 from backlog.agents.copilot.client import NEEDS, CopilotClient
 from backlog.agents.copilot.pulls import PullFinder
-from backlog.agents.copilot.search import CLOCK_SKEW, search
+from backlog.agents.copilot.search import search
 from backlog.agents.errors import AuthError, ClientError, NotFound, Unsupported
 from backlog.agents.http import QUICK
 from backlog.agents.http.github import GitHubHttp
 from backlog.agents.http.github_repos import Repositories
-from backlog.agents.protocol import Connection
+from backlog.agents.protocol import CLOCK_SKEW, Connection
 from backlog.agents.types import (
     ActivityPage,
     RemotePullRequest,

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from backlog.agents.copilot import translate, wire
 from backlog.agents.copilot.client import CopilotClient
 from backlog.agents.errors import AgentError, NotFound
+from backlog.agents.protocol import CLOCK_SKEW
 from backlog.agents.types import State
 
-CLOCK_SKEW = timedelta(minutes=10)
 # How long after our request GitHub might still have acted on it.
 LATEST_CREATION = timedelta(hours=1)
 # A task usually shows its prompt well within this.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from backlog.agents.cursor import translate, wire
 from backlog.agents.cursor.client import CursorClient
@@ -12,7 +12,7 @@ from backlog.agents.cursor.memory import Memory
 from backlog.agents.cursor.sources import Sources
 from backlog.agents.errors import AgentError, InvalidResponse, NotFound, Unsupported
 from backlog.agents.http import QUICK, parse
-from backlog.agents.protocol import Connection
+from backlog.agents.protocol import CLOCK_SKEW, Connection
 from backlog.agents.types import (
     ActivityPage,
     RemoteSession,
@@ -21,8 +21,6 @@ from backlog.agents.types import (
     State,
     Task,
 )
-
-CLOCK_SKEW = timedelta(minutes=10)
 
 
 class CursorAgent:

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from backlog import limits
 from backlog.agents.cursor import translate, wire
 from backlog.agents.cursor.http import SERVICE
-from backlog.agents.http.shapes import storable
 from backlog.agents.types import ActivityKind, Command, RemoteActivity, State
+from backlog.storable import storable
 
 log = logging.getLogger(SERVICE.name)
 Shape = TypeVar("Shape", bound=wire.Message)

@@ -17,7 +17,8 @@ from backlog.agents.errors import (
     RateLimited,
     ServerError,
 )
-from backlog.agents.http.shapes import Model, parse, storable
+from backlog.agents.http.shapes import Model, parse
+from backlog.storable import storable
 
 MAX_QUOTE_LENGTH = 300
 MAX_RETRY_AFTER = 24 * 60 * 60

@@ -1,6 +1,5 @@
 """Turning an answer's JSON into models, and saying where it has the wrong shape."""
 
-import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -8,18 +7,13 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 
 from backlog import limits
 from backlog.agents.errors import InvalidResponse
+from backlog.storable import storable
 
-# JSON can spell NUL and half of a surrogate pair, and a database can store neither.
-UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 # Bounded, so that date arithmetic and time zone conversion cannot overflow.
 Timestamp = Annotated[
     AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
 ]
 RemoteId = Annotated[str, Field(min_length=1, max_length=limits.REMOTE_ID)]
-
-
-def storable(text: str) -> str:
-    return UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 class WireModel(BaseModel):

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TypeVar
 
 from backlog.agents.errors import AgentError, AtCapacity, Delivery, InvalidResponse, NotFound
 from backlog.agents.http import QUICK, BadRequest, parse
 from backlog.agents.jules import activities, translate, wire
 from backlog.agents.jules.client import SERVICE, JulesClient
-from backlog.agents.protocol import Connection
+from backlog.agents.protocol import CLOCK_SKEW, Connection
 from backlog.agents.types import ActivityPage, RemoteSession, RemoteSource, SessionPage, Task
 
 GLANCE_FIELDS = "id,state,createTime,archived,outputs.pullRequest.url"
 BRIEF_FIELDS = f"{GLANCE_FIELDS},updateTime,title,url,sourceContext"
 SEARCH_FIELDS = f"{BRIEF_FIELDS},prompt"
 UNMASKED_PAGE_SIZE = 20
-CLOCK_SKEW = timedelta(minutes=10)
 
 Page = TypeVar("Page", bound=wire.Page)
 

@@ -5,11 +5,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import connection
-from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from backlog.management.backups.snapshots import back_up
 from backlog.management.base import ProductCommand, migrate_if_needed
+from backlog.plurals import counted
 
 
 class Command(ProductCommand):
@@ -43,7 +43,7 @@ class Command(ProductCommand):
             else settings.DATA_DIR / "encryption.key"
         )
         self.stdout.write(
-            f"Saved the board in {settings.DATA_DIR}, with {items:,} item{pluralize(items)}, "
+            f"Saved the board in {settings.DATA_DIR}, with {counted(items, 'item')}, "
             f"to {target}.\n"
             f"Keep {key} too, somewhere else: the API keys in a backup cannot be read without it. "
             "Keys in the keychain or the environment are not in a backup."

@@ -10,7 +10,7 @@ from backlog.operations import importing
 from backlog.operations.actors import Actor
 from backlog.operations.importing import BadRows, Plan
 from backlog.operations.importing.issues import open_issues
-from backlog.operations.importing.wording import count
+from backlog.plurals import counted
 
 LISTED = 20
 LOGGED_EVERY = 2_500
@@ -79,7 +79,7 @@ class Command(ProductCommand):
             if plan.items > LISTED:
                 self.say(f"  and {plan.items - LISTED:,} more")
         if plan.duplicates:
-            self.say(f"Skipped {count(len(plan.duplicates), 'duplicate')}.")
+            self.say(f"Skipped {counted(len(plan.duplicates), 'duplicate')}.")
         if plan.ignored:
             self.say(f"Ignored: {', '.join(plan.ignored)}")
         for line in (*plan.warnings, *plan.problems):

@@ -3,12 +3,12 @@ from getpass import getpass
 from typing import Any
 
 from django.core.management import CommandError
-from django.template.defaultfilters import pluralize
 
 from backlog.management.base import ProductCommand
 from backlog.operations import keys
 from backlog.operations.actors import Actor
 from backlog.operations.rekeying import rekey
+from backlog.plurals import counted
 
 
 class Command(ProductCommand):
@@ -19,7 +19,7 @@ class Command(ProductCommand):
             getpass("The earlier encryption key: ") if sys.stdin.isatty() else sys.stdin.read()
         )
         count = rekey(actor=Actor.shell(), earlier=earlier.strip())
-        self.stdout.write(f"Re-encrypted {count} saved key{pluralize(count)}.")
+        self.stdout.write(f"Re-encrypted {counted(count, 'saved key')}.")
         if unreadable := keys.unreadable():
             raise CommandError(
                 f"These saved keys still cannot be read: {', '.join(unreadable)}. "

@@ -3,7 +3,6 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
-from django.template.defaultfilters import pluralize
 
 from backlog.engine.restoring import allow_for_lost_time
 from backlog.management.backups.loading import restore
@@ -11,6 +10,7 @@ from backlog.management.base import ProductCommand
 from backlog.models import BacklogItem, Installation
 from backlog.operations import keys
 from backlog.operations.actors import Actor
+from backlog.plurals import counted
 
 
 class Command(ProductCommand):
@@ -35,7 +35,7 @@ class Command(ProductCommand):
 
         items = BacklogItem.objects.count()
         self.stdout.write(
-            f"Restored the board, with {items:,} item{pluralize(items)}. "
+            f"Restored the board, with {counted(items, 'item')}. "
             "Any consent, token or access that was revoked after the backup is back."
         )
         if Installation.load().queue_paused_at:

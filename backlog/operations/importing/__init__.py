@@ -18,7 +18,7 @@ from backlog.operations.importing.checking import check
 from backlog.operations.importing.planning import Plan, make_plan
 from backlog.operations.importing.progress import Progress, unwatched
 from backlog.operations.importing.storing import store
-from backlog.operations.importing.wording import count
+from backlog.plurals import counted
 
 __all__ = [
     "BadRows",
@@ -33,7 +33,7 @@ __all__ = [
 
 class BadRows(Invalid):
     def __init__(self, plan: Plan) -> None:
-        rows = count(len(plan.bad_rows), "bad row")
+        rows = counted(len(plan.bad_rows), "bad row")
         super().__init__(f"Nothing was imported, because of {rows}. {plan.problems[0]}")
         self.plan = plan
 

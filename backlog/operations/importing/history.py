@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from backlog import states
 from backlog.formats.own import SavedEvent, SavedSession
 from backlog.models import Activity, AgentAccount, AgentSession, BacklogItem, Event, Patch
-from backlog.operations.cleaning import storable
 from backlog.operations.importing.checking import Row
 from backlog.states import Phase
+from backlog.storable import storable
 
 
 class History:

@@ -9,7 +9,8 @@ from backlog.models import AgentSession, BacklogItem, User
 from backlog.operations.importing.checking import Checked, Row
 from backlog.operations.importing.circles import in_circles
 from backlog.operations.importing.keys import issue_key, lasting_key
-from backlog.operations.importing.wording import bad_row, count, quote, some_of
+from backlog.operations.importing.wording import bad_row, quote, some_of
+from backlog.plurals import counted
 from backlog.queries.blockers import links, numbered
 from backlog.queries.exports import item_keys
 from backlog.states import Status
@@ -49,7 +50,7 @@ class Plan:
         """Such as "80 items and 3 past sessions", or blank if there is nothing to add."""
         sessions = len(self.sessions) + sum(len(row.sessions) for row in self.rows)
         counts = {"item": self.items, "past session": sessions}
-        return " and ".join(count(number, noun) for noun, number in counts.items() if number)
+        return " and ".join(counted(number, noun) for noun, number in counts.items() if number)
 
     @property
     def problems(self) -> list[str]:
@@ -180,5 +181,5 @@ def _warn(plan: Plan) -> None:
         )
     if homeless := sum(not row.record.repo for row in plan.rows):
         plan.warnings.append(
-            f"{count(homeless, 'item')} will have no repository, which dispatching needs."
+            f"{counted(homeless, 'item')} will have no repository, which dispatching needs."
         )

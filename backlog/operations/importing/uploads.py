@@ -11,11 +11,12 @@ from backlog.formats.records import MAX_BYTES, Backlog
 from backlog.github.types import Issue
 from backlog.models import Upload
 from backlog.operations.actors import Actor
-from backlog.operations.cleaning import clean_repo, storable
+from backlog.operations.cleaning import clean_repo
 from backlog.operations.errors import Missing
 from backlog.operations.importing import Plan, import_backlog, read_file, require_importer
 from backlog.operations.importing.issues import fetch_issues
 from backlog.operations.importing.progress import Progress, unwatched
+from backlog.storable import storable
 
 LIFETIME = timedelta(days=1)
 MOST_EACH = 3

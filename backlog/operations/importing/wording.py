@@ -7,10 +7,6 @@ from backlog.formats.records import BadRow, ItemRecord
 EXAMPLES = 5
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def quote(text: str) -> str:
     return f"“{Truncator(text).chars(60)}”"
 

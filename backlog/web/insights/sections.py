@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from django.template.defaultfilters import pluralize
 from django.utils import dateformat
 
+from backlog.plurals import counted
 from backlog.queries.insights import Insights
 from backlog.queries.insights.runs import ENDINGS, Score
 from backlog.states import Phase
@@ -140,18 +140,18 @@ def _merge_rate(name: str, score: Score) -> Bar:
 def _attempts(name: str, score: Score) -> Bar:
     if score.attempts is None:
         return Bar(name)
-    return Bar(name, score.attempts, f"{score.attempts:.2f}", _counted(score.items, "item"))
+    return Bar(name, score.attempts, f"{score.attempts:.2f}", counted(score.items, "item"))
 
 
 def _to_pull_request(name: str, score: Score) -> Bar:
     if score.to_pull_request is None:
         return Bar(name)
-    return _time_bar(name, score.to_pull_request, _counted(score.pull_requests, "PR"))
+    return _time_bar(name, score.to_pull_request, counted(score.pull_requests, "PR"))
 
 
 def _waits(found: Insights) -> Section:
     named = {WAITED_FOR[wait.phase]: wait for wait in found.waits}
-    medians = [_time_bar(name, w.median, _counted(w.count, "wait")) for name, w in named.items()]
+    medians = [_time_bar(name, w.median, counted(w.count, "wait")) for name, w in named.items()]
     totals = [_time_bar(name, wait.total) for name, wait in named.items()]
     return Section(
         title="Waiting on people",
@@ -199,7 +199,3 @@ def _day_rows(days: Sequence[date], series: Sequence[Mapping[date, int]]) -> lis
 
 def _time_bar(label: str, time: timedelta, basis: str = "") -> Bar:
     return Bar(label, time.total_seconds(), duration(time), basis)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{pluralize(number)}"
