@@ -70,7 +70,7 @@ def poll(agent: str) -> None:
 
 
 def _try_key_again(account: AgentAccount) -> None:
-    if account.backoff_until and account.backoff_until > timezone.now():
+    if account.is_backing_off:
         return
     try:
         verify_key(account.profile)

@@ -49,6 +49,10 @@ class AgentAccount(models.Model):
     def profile(self) -> Profile:
         return PROFILES[self.agent]
 
+    @property
+    def is_backing_off(self) -> bool:
+        return self.backoff_until is not None and self.backoff_until > timezone.now()
+
 
 class KeyStore(models.TextChoices):
     ENVIRONMENT = "environment", "the environment"

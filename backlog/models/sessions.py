@@ -173,8 +173,17 @@ class AgentSession(models.Model):
         return self.phase in states.OPEN and not self.history
 
     @property
+    def is_waiting(self) -> bool:
+        return self.is_open and self.phase == Phase.WAITING
+
+    @property
     def waits_on_person(self) -> bool:
         return self.is_open and self.phase in states.WAITS_ON_PERSON
+
+    @property
+    def can_be_dismissed(self) -> bool:
+        """Out of the inbox, one of ours that waits on a person would hold its item unseen."""
+        return not (self.origin == Origin.HERE and self.waits_on_person)
 
     @property
     def exists_at_agent(self) -> bool:

@@ -26,7 +26,7 @@ from backlog.operations.readiness import (
 from backlog.operations.sources import load_source
 from backlog.operations.transitions import set_status
 from backlog.operations.waking import wake
-from backlog.states import Phase, Status
+from backlog.states import Status
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def _load(item_ids: Iterable[int]) -> dict[int, BacklogItem]:
 
 
 def _require_queueable(item: BacklogItem) -> Repository:
-    if item.latest_session and item.latest_session.phase == Phase.WAITING and item.has_open_session:
+    if item.latest_session and item.latest_session.is_waiting:
         raise Conflict("It is already in the queue.")
     if item.has_open_session:
         raise Conflict("It is already under way.")

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from backlog.agents.errors import NotFound
 from backlog.agents.protocol import Capability
-from backlog.models import AgentSession, EventKind, Origin
+from backlog.models import AgentSession, EventKind
 from backlog.operations.abilities import require_capability, require_egress
 from backlog.operations.actors import Actor
 from backlog.operations.caps import require_capacity
@@ -76,7 +76,7 @@ def dismiss_session(*, actor: Actor, session_id: int) -> AgentSession:
     actor.require_member()
     with change():
         session = find_session(session_id)
-        if session.origin == Origin.HERE and session.waits_on_person:
+        if not session.can_be_dismissed:
             raise Conflict("Its item would wait unseen. Answer the session, or stop it.")
         if not session.dismissed:
             session.update(dismissed=True)

@@ -56,7 +56,7 @@ def load_source(repository: Repository, profile: Profile) -> Source | None:
 
 def _ask_agent(repository: Repository, profile: Profile) -> RemoteSource | None:
     account = AgentAccount.load(profile.name)
-    if account.backoff_until and account.backoff_until > timezone.now():
+    if account.is_backing_off:
         return None
     try:
         with calling(profile) as client:

@@ -34,10 +34,6 @@ class AboutSession:
     # The plan or the question that it waits on.
     request: Activity | None
 
-    @property
-    def can_dismiss(self) -> bool:
-        return not (self.session.origin == Origin.HERE and self.session.waits_on_person)
-
 
 class Entry(NamedTuple):
     kind: str

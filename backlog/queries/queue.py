@@ -166,7 +166,7 @@ class _Planner:
         account, now = session.account, timezone.now()
         if account.queue_resumes_at and account.queue_resumes_at > now:
             return Reason.BACKOFF, f"Backing off. {account.queue_problem}", account.queue_resumes_at
-        if account.backoff_until and account.backoff_until > now:
+        if account.is_backing_off:
             return Reason.BACKOFF, f"{account} asked us to slow down.", account.backoff_until
         if session.agent in self._in_doubt:
             return Reason.BACKOFF, f"Making sure that {account} did not start a task it refused."

@@ -1,24 +1,17 @@
 from django.db.models import QuerySet
 
 from backlog.models import AgentSession, Repository
+from backlog.queries import listings
 
 
 def matching_sessions(
     *, agent: str = "", active: bool = False, origin: str = "", repo: str = ""
 ) -> QuerySet[AgentSession]:
     """Newest first. A blank filter lets everything through."""
-    sessions = AgentSession.objects.open() if active else AgentSession.objects.all()
-    if agent:
-        sessions = sessions.filter(account=agent)
+    sessions = listings.sessions(active_only=active, repo=repo, agent=agent)
     if origin:
         sessions = sessions.filter(origin=origin)
-    if repo:
-        sessions = sessions.filter(repository__in=Repository.objects.named(repo))
-    return (
-        sessions.select_related("account", "repository")
-        .defer("prompt", "pull_request_description")
-        .order_by("-created_at", "-pk")
-    )
+    return sessions.defer("prompt", "pull_request_description").order_by("-created_at", "-pk")
 
 
 def repositories_with_sessions() -> list[str]:

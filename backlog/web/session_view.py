@@ -22,7 +22,6 @@ from backlog.queries.items import patch_text, timeline
 from backlog.queries.pulse import Pulse
 from backlog.queries.queue import load_queue
 from backlog.queries.transcript import newest_window, plan_outside, window_before
-from backlog.states import Phase
 from backlog.web.helpers import valid
 
 RECENT_EVENTS = 100
@@ -39,12 +38,11 @@ def session_context(request: HttpRequest, session: AgentSession) -> dict[str, An
     unread = can["activities"] and session.exists_at_agent and not session.activities_read_at
     if unread:
         note_viewing(session_id=session.pk)
-    waiting = session.is_open and session.phase == Phase.WAITING
     window = newest_window(session, since=valid(PlaceForm(request.GET))["since"])
     return {
         "session": session,
         "actions": actions_for(session),
-        "wait": load_queue().by_item.get(session.item_id) if waiting else None,
+        "wait": load_queue().by_item.get(session.item_id) if session.is_waiting else None,
         "can": can,
         "unread": unread,
         "window": window,
