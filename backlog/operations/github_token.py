@@ -5,11 +5,11 @@ from django.utils import timezone
 from backlog.agents.errors import AgentError
 from backlog.github import SERVICE
 from backlog.models import GitHubAccount, PullRequest
-from backlog.operations.accounts import KeyUnproven, forget_key, store_key
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change
 from backlog.operations.errors import AgentRefused
 from backlog.operations.github import report_problem, verify_token
+from backlog.operations.service_keys import KeyUnproven, forget_key, store_key
 
 
 def save_token(*, actor: Actor, token: str) -> None:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils.text import get_text_list
 
 from backlog.models import BacklogItem
+from backlog.states import Status
 
 NAMED = 5
 
@@ -24,6 +26,17 @@ def left_behind(item_ids: Sequence[int]) -> list[int]:
     """Blockers of these items that would stay idle if these alone were queued."""
     blockers = BacklogItem.objects.idle().filter(blocks__in=item_ids).exclude(pk__in=item_ids)
     return sorted(set(blockers.values_list("pk", flat=True)))
+
+
+def stranded_items() -> QuerySet[Any]:
+    """Items still to do that wait for one which never will be, with `since` when."""
+    abandoned = BacklogItem.objects.abandoned()
+    first = abandoned.filter(blocks=OuterRef("pk")).order_by("moved_at").values("moved_at")[:1]
+    dependants = BacklogItem.blocked_by.through.objects.filter(blocker_in(abandoned))
+    # Excluded rather than chosen, or SQLite would walk through Idea and Ready to find these few.
+    past_ready = [status for status in Status if status not in (Status.IDEA, Status.READY)]
+    items = BacklogItem.objects.filter(pk__in=dependants.values("from_backlogitem"))
+    return items.exclude(status__in=past_ready).annotate(since=Subquery(first))
 
 
 def blocker_in(items: QuerySet[BacklogItem]) -> Q:

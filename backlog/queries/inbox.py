@@ -20,7 +20,7 @@ from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
 from backlog.models import Activity, AgentAccount, AgentSession, BacklogItem, Origin, Patch
 from backlog.queries.actions import Actions, actions_for
-from backlog.queries.queue import stranded_items
+from backlog.queries.blockers import stranded_items
 from backlog.states import Phase, Status
 
 PAGE = 25

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef
 
 from backlog.models import AgentSession, BacklogItem, Event, Label, Patch, Repository, User
-from backlog.queries.queue import stranded_items
+from backlog.queries.blockers import stranded_items
 
 
 class Timeline(NamedTuple):

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
 from functools import cached_property
-from typing import Any
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from backlog import states
@@ -89,17 +88,6 @@ class Queue:
 
 def load_queue() -> Queue:
     return Queue()
-
-
-def stranded_items() -> QuerySet[Any]:
-    """Items still to do that wait for one which never will be, with `since` when."""
-    abandoned = BacklogItem.objects.abandoned()
-    first = abandoned.filter(blocks=OuterRef("pk")).order_by("moved_at").values("moved_at")[:1]
-    dependants = BacklogItem.blocked_by.through.objects.filter(blocker_in(abandoned))
-    # Excluded rather than chosen, or SQLite would walk through Idea and Ready to find these few.
-    past_ready = [status for status in Status if status not in (Status.IDEA, Status.READY)]
-    items = BacklogItem.objects.filter(pk__in=dependants.values("from_backlogitem"))
-    return items.exclude(status__in=past_ready).annotate(since=Subquery(first))
 
 
 Verdict = tuple[Reason, str] | tuple[Reason, str, datetime | None]

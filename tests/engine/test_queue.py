@@ -15,7 +15,8 @@ from backlog.operations.items import move_item, update_item
 from backlog.operations.queueing import set_paused
 from backlog.operations.repositories import configure_repository
 from backlog.operations.stopping import stop_session
-from backlog.queries.queue import load_queue, stranded_items
+from backlog.queries.blockers import stranded_items
+from backlog.queries.queue import load_queue
 from backlog.states import Priority, Status
 from tests.conftest import REPO
 from tests.looks import fresh, standing, wait_of

@@ -3,6 +3,7 @@ import pytest
 from backlog.models import AgentAccount, Event, Source
 from backlog.operations import accounts, keys
 from backlog.operations.errors import Conflict, Forbidden, Invalid
+from backlog.operations.service_keys import KeyUnproven
 
 
 def test_saving_a_key_trims_it_tests_it_and_loads_the_repositories(admin, jules_server):
@@ -14,7 +15,7 @@ def test_saving_a_key_trims_it_tests_it_and_loads_the_repositories(admin, jules_
 
 def test_a_key_is_kept_when_the_agent_is_unreachable(admin, jules_server):
     jules_server.stop()
-    with pytest.raises(accounts.KeyUnproven, match=r"is saved.*HTTPS_PROXY"):
+    with pytest.raises(KeyUnproven, match=r"is saved.*HTTPS_PROXY"):
         accounts.save_key(actor=admin, agent="jules", key="test-key")
     account = AgentAccount.load("jules")
     assert keys.read("jules") == "test-key"
@@ -22,7 +23,7 @@ def test_a_key_is_kept_when_the_agent_is_unreachable(admin, jules_server):
 
 
 def test_a_good_key_clears_the_rejection_of_a_bad_one(admin, jules_server):
-    with pytest.raises(accounts.KeyUnproven, match="rejected"):
+    with pytest.raises(KeyUnproven, match="rejected"):
         accounts.save_key(actor=admin, agent="jules", key="wrong")
     assert AgentAccount.load("jules").rejected_at
     accounts.save_key(actor=admin, agent="jules", key="test-key")

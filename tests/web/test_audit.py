@@ -4,9 +4,10 @@ from django.test.utils import CaptureQueriesContext
 
 from backlog.agents.registry import PROFILES
 from backlog.models import Event, EventKind
-from backlog.operations import accounts, items, roles, tokens
+from backlog.operations import items, roles, tokens
 from backlog.operations.consent import revoke_consent
 from backlog.operations.queueing import queue_items, set_paused
+from backlog.operations.service_keys import store_key
 from backlog.operations.steering import send_message
 from backlog.simulator.faults import Status
 from tests.conftest import REPO
@@ -29,7 +30,7 @@ def test_it_lists_who_did_what_and_filters(client, log, admin, member, dispatch,
     send_message(actor=assistant, session_id=session.pk, message="Use euros")
     items.add_note(actor=member, item_id=item.pk, text="Not for the log")
     revoke_consent(actor=admin, repo=REPO, agent="jules")
-    accounts.store_key(actor=admin, service=PROFILES["cursor"].service, key="a-secret-key")
+    store_key(actor=admin, service=PROFILES["cursor"].service, key="a-secret-key")
     roles.set_role(actor=admin, name="member", role="viewer")
 
     def kinds(**filters):
