@@ -9,7 +9,7 @@ import anyio
 from mcp.server.mcpserver import Context
 
 from backlog.mcp.calls import in_thread
-from backlog.mcp.shapes import SessionDetail
+from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.models import AgentSession
 from backlog.operations.lookups import find_session
 from backlog.queries.listings import standings

@@ -1,5 +1,5 @@
 from backlog import limits
-from backlog.mcp.shapes import LATEST_EVENTS
+from backlog.mcp.shapes.items import LATEST_EVENTS
 from backlog.models import BacklogItem, Event, EventKind
 from backlog.states import Status
 from tests.conftest import REPO

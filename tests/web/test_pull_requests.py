@@ -3,7 +3,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from backlog.mcp.shapes import SessionDetail
+from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.models import EventKind, KeyStore, PullRequest
 from backlog.operations import keys
 from backlog.operations.lookups import find_session

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller, in_thread
-from backlog.mcp.shapes import SessionDetail
+from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.mcp.waiting import wait
 from backlog.operations import dispatching, once
 from backlog.operations.lookups import find_session

@@ -4,7 +4,8 @@ from pydantic import Field
 
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
-from backlog.mcp.shapes import Item, ItemDetail, Paged
+from backlog.mcp.shapes.base import Paged
+from backlog.mcp.shapes.items import Item, ItemDetail
 from backlog.operations import items, once
 from backlog.operations.cleaning import clean_repo
 from backlog.operations.lookups import find_item

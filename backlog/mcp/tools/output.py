@@ -5,7 +5,8 @@ from pydantic import BaseModel, Field
 from backlog.agents.protocol import Capability
 from backlog.mcp import arguments as a
 from backlog.mcp import excerpts
-from backlog.mcp.shapes import Entry, Paged, Untrusted
+from backlog.mcp.shapes.base import Paged, Untrusted
+from backlog.mcp.shapes.sessions import Entry
 from backlog.operations.abilities import require_support
 from backlog.operations.errors import Invalid, Missing
 from backlog.operations.viewing import note_viewing

@@ -6,7 +6,8 @@ from pydantic import Field
 from backlog.mcp import arguments as a
 from backlog.mcp import excerpts
 from backlog.mcp.calls import in_thread
-from backlog.mcp.shapes import AskingSession, Paged, Session, SessionDetail
+from backlog.mcp.shapes.base import Paged
+from backlog.mcp.shapes.sessions import AskingSession, Session, SessionDetail
 from backlog.mcp.waiting import wait
 from backlog.operations.cleaning import clean_agent, clean_repo
 from backlog.operations.viewing import note_viewing

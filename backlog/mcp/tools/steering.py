@@ -5,7 +5,7 @@ from pydantic import Field
 
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
-from backlog.mcp.shapes import Session
+from backlog.mcp.shapes.sessions import Session
 from backlog.models import AgentSession
 from backlog.operations import shelving, steering, stopping
 
