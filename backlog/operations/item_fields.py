@@ -1,5 +1,6 @@
 """An item's editable fields: plain values in, checked values out."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypedDict
@@ -87,7 +88,9 @@ def _clean_labels(values: Sequence[str]) -> list[str]:
 
 
 def _ensure_label(name: str) -> Label:
-    return Label.objects.filter(name__iexact=name).first() or Label.objects.create(name=name)
+    # Not iexact, which SQLite applies to ASCII only.
+    known = Label.objects.filter(name__iregex=f"^{re.escape(name)}$").first()
+    return known or Label.objects.create(name=name)
 
 
 def _find_person(name: str) -> User:

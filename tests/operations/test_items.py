@@ -142,3 +142,9 @@ def test_sending_back_keeps_the_reason_and_works_only_in_review(member, make_ite
     with pytest.raises(Conflict):
         items.send_back(actor=member, item_id=item.pk, reason="Again")
     assert history(item) == ["No test", "Moved from Review to Ready"]
+
+
+def test_a_label_is_reused_whatever_the_case_of_its_accented_letters(make_item):
+    make_item(labels=["Équipe (1)"])
+    item = make_item(labels=["équipe (1)", "équipe"])
+    assert {label.name for label in item.labels.all()} == {"Équipe (1)", "équipe"}
