@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from backlog.agents.registry import PROFILES
@@ -94,7 +95,8 @@ def send_back(request: HttpRequest, item_id: int) -> HttpResponse:
         with refusals_on(form):
             items.send_back(actor=actor, item_id=item_id, **form.cleaned_data)
             return done(request, f"Sent #{item.pk} back to Ready.", to=item.get_absolute_url())
-    return render(request, "items/send_back.html", {"item": item, "form": form})
+    context = {"item": item, "form": form, "back": item.get_absolute_url()}
+    return render(request, "items/send_back.html", context)
 
 
 @require_POST
@@ -111,7 +113,8 @@ def add_note(request: HttpRequest, item_id: int) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             return add()
-    return render(request, "items/note.html", {"item": find_item(item_id), "form": form})
+    context = {"item": find_item(item_id), "form": form, "back": reverse("item", args=[item_id])}
+    return render(request, "items/note.html", context)
 
 
 def _render_form(request: HttpRequest, form: ItemForm, **context: object) -> HttpResponse:

@@ -48,7 +48,8 @@ def create(request: HttpRequest) -> HttpResponse:
             )
             context = {"secret": secret, "setups": setups(url=settings.PUBLIC_URL, token=secret)}
             return render(request, "settings/token_created.html", context)
-    return render(request, "settings/token_new.html", {"form": form})
+    back = reverse("assistant-settings")
+    return render(request, "settings/token_new.html", {"form": form, "back": back})
 
 
 @require_POST

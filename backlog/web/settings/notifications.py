@@ -45,7 +45,8 @@ def add(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             channel = channels.add_channel(actor=actor, **form.cleaned_data)
             return _done(request, f"{channel} is added. Send it a test.")
-    return render(request, "settings/channel_new.html", {"form": form, "topics": Topic.choices})
+    context = {"form": form, "topics": Topic.choices, "back": reverse("notification-settings")}
+    return render(request, "settings/channel_new.html", context)
 
 
 @require_POST

@@ -55,4 +55,5 @@ def edit(request: HttpRequest, repo: str) -> HttpResponse:
         with refusals_on(form):
             configure_repository(actor=actor, repo=repository.name, **form.cleaned_data)
             return done(request, f"Saved {repository}.", to=reverse("repository-settings"))
-    return render(request, "settings/repository.html", {"form": form, "repository": repository})
+    context = {"form": form, "repository": repository, "back": reverse("repository-settings")}
+    return render(request, "settings/repository.html", context)
