@@ -46,7 +46,7 @@ def test_a_bad_cap_changes_neither(client, daily):
 def test_a_member_reads_settings_and_changes_nothing(client, member, consent):
     client.force_login(member.user)
     page = client.get("/settings/").text
-    assert "Consent given by admin" in page
+    assert "Consent given by <bdi>admin</bdi>" in page
     assert not any(words in page for words in ("Save key", "Save caps", "Revoke"))
     form = {"enabled": "on", "key": "test-key", "concurrent": 9, "daily": 9, "repo": REPO}
     assert {client.post(f"{JULES}{action}/", form).status_code for action in ACTIONS} == {403}
