@@ -97,7 +97,7 @@ def deployed(scale: Scale, **env: str) -> Iterator[Deployment]:
         if scale.postgresql:
             env["DATABASE_URL"] = stack.enter_context(postgresql_database())
         if scale.minute != Scale.minute:
-            env["DISPATCHER_POLL_SECONDS"] = str(scale.minute / 12)
+            env["DISPATCHER_POLL_SECONDS"] = str(max(scale.minute / 12, 1))
             env["DISPATCHER_IDLE_POLL_SECONDS"] = str(scale.minute)
         yield stack.enter_context(Deployment(folder, **env))
 

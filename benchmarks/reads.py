@@ -30,7 +30,9 @@ def board(scale: Scale) -> Iterator[Figure]:
     sizes = small, usual, large = SMALL_BOARD, scale.items, scale.items * 10
     with ExitStack() as stack:
         boards = [
-            stack.enter_context(running_board(scale, items=size, sessions=min(size // 5, 60)))
+            stack.enter_context(
+                running_board(scale, items=size, sessions=min(size // 5, scale.sessions))
+            )
             for size in sizes
         ]
         # A page is fetched when something has changed, so each load follows an edit of a card.
