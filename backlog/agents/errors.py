@@ -68,3 +68,7 @@ class NetworkError(AgentError):
 
 class InvalidResponse(AgentError):
     """An answer of the wrong shape. The message names the field."""
+
+
+class ListTooLong(InvalidResponse):
+    """A list went on past the most pages that we read."""

@@ -223,6 +223,15 @@ def test_issues_that_cannot_be_read_say_why(member, github, settings):
             open_issues(actor=member, repo=REPO)
 
 
+def test_too_many_issues_ask_for_a_label(member, github, monkeypatch):
+    monkeypatch.setattr("backlog.agents.http.github.MAX_PAGES", 1)
+    for number in range(101):
+        github.add_issue(REPO, f"Issue {number}", labels=["bug"] if number else ["docs"])
+    with pytest.raises(Invalid, match="Choose a label"):
+        open_issues(actor=member, repo=REPO)
+    assert len(open_issues(actor=member, repo=REPO, label="bug").items) == 100
+
+
 def test_a_corrected_row_blocks_what_was_imported_without_it(bring):
     file = "ID,Title,Repo,Blocked by\nA,First,{},\nB,Second,acme/shop,A\n"
     bring(file.format("not a repository"), skip_bad_rows=True)

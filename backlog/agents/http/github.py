@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import httpx
 from cachetools import LRUCache
 
-from backlog.agents.errors import AgentError, InvalidResponse, RateLimited
+from backlog.agents.errors import AgentError, InvalidResponse, ListTooLong, RateLimited
 from backlog.agents.http.answers import MAX_RETRY_AFTER, Answer
 from backlog.agents.http.client import ORDINARY, Http, Params, Patience, segment
 from backlog.agents.protocol import Connection, Service
@@ -58,7 +58,7 @@ class GitHubHttp(Http):
             path, query = self.next_page(answer), None
             if not path:
                 return
-        raise InvalidResponse(f"{self._label} sent a list of more than {MAX_PAGES} pages.")
+        raise ListTooLong(f"{self._label} sent a list of more than {MAX_PAGES} pages.")
 
     def next_page(self, answer: Answer) -> str:
         """The path, with its query, to `read` for what follows. Empty on the last page."""

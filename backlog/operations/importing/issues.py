@@ -1,11 +1,9 @@
 """A repository's open issues, read with the board's GitHub token."""
 
-from itertools import islice
-
 from backlog import limits
-from backlog.agents.errors import AgentError, AuthError, NotFound
+from backlog.agents.errors import AgentError, AuthError, ListTooLong, NotFound
 from backlog.formats.issues import from_issues
-from backlog.formats.records import MAX_ROWS, Backlog
+from backlog.formats.records import Backlog
 from backlog.github.types import Issue
 from backlog.operations.actors import Actor
 from backlog.operations.cleaning import clean_line, clean_repo
@@ -23,7 +21,7 @@ def fetch_issues(*, actor: Actor, repo: str, label: str = "") -> list[Issue]:
     repo, label = clean_repo(repo), clean_line(label, field="label", limit=limits.LABEL)
     try:
         with calling_github() as github:
-            issues = list(islice(github.list_issues(repo, label=label), MAX_ROWS + 1))
+            issues = list(github.list_issues(repo, label=label))
     except TokenRejected as error:
         raise AgentRefused(str(error)) from error
     except (NotFound, AuthError) as error:
@@ -31,10 +29,13 @@ def fetch_issues(*, actor: Actor, repo: str, label: str = "") -> list[Issue]:
             f"The GitHub token cannot read the issues of {repo}. "
             "Check the name, and give the token access to them."
         ) from error
+    except ListTooLong as error:
+        raise Invalid(
+            f"{repo} has too many open issues to import at once. Choose a label that fewer have.",
+            field="label",
+        ) from error
     except AgentError as error:
         raise AgentRefused(str(error)) from error
-    if len(issues) > MAX_ROWS:
-        raise Invalid(f"{repo} has over {MAX_ROWS:,} open issues. Choose a label.", field="label")
     if not issues:
         raise Invalid(f"{repo} has no open issues{label and f' labelled {quote(label)}'}.")
     return issues
