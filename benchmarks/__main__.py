@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
-from benchmarks import footprint, polling, reads, report, tabs
+from benchmarks import footprint, importing, polling, reads, report, tabs
 from benchmarks.report import Figure
 from benchmarks.scale import SMOKE, Scale
 from dispatcher.environment import isolate
@@ -22,6 +22,7 @@ MEASURES: dict[str, Callable[[Scale], Iterator[Figure]]] = {
     "search": reads.search,
     "mcp": reads.mcp,
     "tabs": tabs.tabs,
+    "import": importing.importing,
     "start": footprint.start,
     "idle": footprint.idle,
     "soak": footprint.soak,
