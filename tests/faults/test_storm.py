@@ -11,5 +11,6 @@ def test_the_promises_hold_while_everything_fails(database, tmp_path):
 
     assert checks.breaches(evidence) == {}, f"The logs are in {tmp_path}"
     assert len(evidence.acknowledged_sessions) > storm.QUICK.dispatches
+    assert max(task.concurrent for task in evidence.tasks) == storm.QUICK.slots
     # Failing every task would keep the promises too.
     assert len(evidence.tasks) > storm.QUICK.dispatches / 3
