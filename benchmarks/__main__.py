@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,7 @@ BESIDE_THE_SOAK = ("polling", "crowd", "idle")
 
 def main() -> None:
     options = _options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so no server is left.
     scale = replace(SMOKE if options.smoke else Scale(), postgresql=options.postgresql)
     names = [name for name in MEASURES if name in (options.measures or MEASURES)]
     with TemporaryDirectory() as folder:
