@@ -144,7 +144,7 @@ def test_sending_back_keeps_the_reason_and_works_only_in_review(member, make_ite
     assert history(item) == ["No test", "Moved from Review to Ready"]
 
 
-def test_a_label_is_reused_whatever_the_case_of_its_accented_letters(make_item):
-    make_item(labels=["Équipe (1)"])
-    item = make_item(labels=["équipe (1)", "équipe"])
+def test_a_label_is_reused_whatever_the_case_of_its_accented_letters(member):
+    items.create_item(actor=member, title="One", labels=["Équipe (1)"])
+    item = items.create_item(actor=member, title="Two", labels=["équipe (1)", "équipe"])
     assert {label.name for label in item.labels.all()} == {"Équipe (1)", "équipe"}
