@@ -69,7 +69,7 @@ def test_the_consent_page_grants_on_a_post_by_a_member_only(client, member, view
     client.force_login(member.user)
     assert "contents of acme/shop to Google" in client.get(url).text
     assert not EgressConsent.objects.exists()
-    assert "member gave consent" in client.post(url, follow=True).text
+    assert "<bdi>member</bdi> gave consent" in client.post(url, follow=True).text
 
 
 def test_the_key_is_in_no_page_log_or_row_even_when_the_agent_echoes_it(
