@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import pytest
@@ -17,6 +18,18 @@ from backlog.states import Status
 
 REPO = "acme/shop"
 PASSWORD = "correct horse battery"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Everything imported so far lives for ever, so collections need not walk it.
+
+
+@pytest.fixture(autouse=True)
+def no_public_authorities(request, monkeypatch, settings):
+    """Loading them costs each HTTP client 45 ms. Only slow tests, which install, need them."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(settings.DATA_DIR))
 
 
 def make_user(name, role):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests import requirements
 
 WCAG_22_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+COLOUR_RULES = ["color-contrast", "link-in-text-block"]  # Dark changes nothing else.
 PATIENCE_MS = 15_000
 
 # Playwright's event loop runs in the test's thread, which Django takes for async code.
@@ -94,11 +95,9 @@ def axe():
     """`axe(PAGE)` fails on any WCAG 2.2 AA violation, in light or in dark."""
 
     def check(page):
-        for scheme in ("dark", "light"):
+        for scheme, rules in (("dark", COLOUR_RULES), ("light", WCAG_22_AA)):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            results = Axe().run(
-                page, options={"runOnly": WCAG_22_AA, "resultTypes": ["violations"]}
-            )
+            results = Axe().run(page, options={"runOnly": rules, "resultTypes": ["violations"]})
             assert not results.violations_count, f"In {scheme}:\n{results.generate_report()}"
 
     return check

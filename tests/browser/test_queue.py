@@ -60,8 +60,8 @@ def test_a_selection_is_queued_with_consent_on_a_phone(
     assert [str(consent) for consent in EgressConsent.objects.all()] == ["acme/shop to cursor"]
     dialog.get_by_role("button", name="Select the skipped").click()
     expect(page.locator("#selection-count")).to_have_text("1 selected")
-    expect(page.locator("#cards-idea .card-select")).to_be_checked()
     expect(page.locator("#cards-ready")).to_contain_text("The queue was paused by admin.")
+    expect(page.locator("#cards-idea .card-select")).to_be_checked()
 
     page.get_by_role("link", name="Queue paused").click()
     axe(page)
