@@ -342,7 +342,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("is_active", models.BooleanField(default=True)),
-                ("joined_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("deactivations", models.PositiveIntegerField(default=0)),
             ],
             options={

@@ -31,7 +31,6 @@ class User(AbstractBaseUser):
     username = models.CharField(max_length=64, unique=True, validators=[UnicodeUsernameValidator()])
     role = models.CharField(max_length=16, choices=Role, default=Role.MEMBER)
     is_active = models.BooleanField(default=True)
-    joined_at = models.DateTimeField(default=timezone.now)
     deactivations = models.PositiveIntegerField(default=0)
 
     objects = UserManager()

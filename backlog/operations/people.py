@@ -123,7 +123,9 @@ def _new_user(*, name: str, role: str, password: str | None) -> User:
 
 
 def _admit(user: User) -> None:
-    if User.objects.filter(username__iexact=user.username).exists():
+    # Not iexact, which SQLite applies to ASCII only.
+    taken = {name.upper() for name in User.objects.values_list("username", flat=True)}
+    if user.username.upper() in taken:
         raise Invalid(f"The name {user} is taken. Choose another.", field="name")
     user.save()
     end_setup()

@@ -21,7 +21,8 @@ class RefusalMiddleware(MiddlewareMixin):
             exception = Busy()
         if not isinstance(exception, Refusal):
             return None
-        return explain(request, str(exception), status=STATUSES.get(type(exception), 409))
+        statuses = (status for kind, status in STATUSES.items() if isinstance(exception, kind))
+        return explain(request, str(exception), status=next(statuses, 409))
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -81,6 +81,12 @@ def test_a_bad_name_role_or_password_adds_nobody(admin, change, field):
     assert not Event.objects.exists()
 
 
+def test_a_name_is_taken_in_any_case_and_any_alphabet(admin):
+    people.add_user(actor=admin, name="équipe", role="member")
+    with pytest.raises(Invalid, match="is taken"):
+        people.add_user(actor=admin, name="ÉQUIPE", role="member")
+
+
 def test_only_admins_add_people_or_make_links(member):
     with pytest.raises(Forbidden):
         people.add_user(actor=member, name="new", role="admin")

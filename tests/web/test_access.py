@@ -66,10 +66,13 @@ def test_healthz_needs_no_sign_in_and_names_a_silent_poller(client, clock):
     assert "poller" in answer.json()["cause"]
 
 
-def test_healthz_names_a_database_that_is_down(client):
+@pytest.mark.parametrize("signed_in", [False, True])
+def test_healthz_names_a_database_that_is_down(client, member, signed_in):
     def refuse(*_):
         raise OperationalError("connection to db.internal refused")
 
+    if signed_in:
+        client.force_login(member.user)
     with connection.execute_wrapper(refuse):
         answer = client.get("/healthz")
     assert (answer.status_code, answer.json()["cause"]) == (503, "The database does not answer.")
