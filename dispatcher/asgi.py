@@ -2,15 +2,17 @@
 
 import os
 
+import django
 from django.conf import settings
-from django.core.asgi import get_asgi_application
 from starlette.types import Receive, Scope, Send
 
 from backlog.web import gate
+from dispatcher.pages import PageHandler
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher.settings")
 
-pages = get_asgi_application()
+django.setup(set_prefix=False)
+pages = PageHandler()
 
 from backlog.mcp import door  # noqa: E402 (It needs Django to be set up.)
 
@@ -22,6 +24,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http" and scope["path"] in ("/mcp", "/mcp/"):
         await gate.to_tools(door.application, scope, receive, send)
     elif scope["type"] == "http":
-        await gate.to_pages(pages, scope, receive, send)  # type: ignore[arg-type]
+        await gate.to_pages(pages, scope, receive, send)
     else:
-        await pages(scope, receive, send)  # type: ignore[arg-type]
+        await pages(scope, receive, send)

@@ -70,7 +70,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -112,7 +112,7 @@ CACHES = {
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [assets / "static"]
-SERVESTATIC_USE_FINDERS = True
+WHITENOISE_USE_FINDERS = True
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 # Database
@@ -134,6 +134,8 @@ else:
     database = {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": data_folder.private_file("dispatcher.sqlite3"),
+        # A new connection parses the schema and prepares each statement again.
+        "CONN_MAX_AGE": None,
         # IMMEDIATE makes racing writers wait their turn instead of failing on a lock upgrade.
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",

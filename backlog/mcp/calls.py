@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from anyio import to_thread
-from django.db import OperationalError, connections
+from django.db import OperationalError, close_old_connections
 
 from backlog.operations.actors import Actor
 from backlog.operations.busy import refusing_when_busy
@@ -29,7 +29,7 @@ class DatabaseAway(Exception):
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Run blocking work, and leave no database connection open behind it."""
+    """Run blocking work, and treat its database connection as a page's would be."""
 
     def run() -> T:
         try:
@@ -39,6 +39,6 @@ async def in_thread(work: Callable[[], T]) -> T:
             logger.error("The database did not answer: %s", error)
             raise DatabaseAway from error
         finally:
-            connections.close_all()
+            close_old_connections()
 
     return await to_thread.run_sync(run)

@@ -89,14 +89,16 @@ def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
     """The first so many cards of each column named in `sizes`."""
     items = matching(filters)
     if filters.q:
-        items, totals = _search(items, sizes)
+        heads, totals = _search(items, sizes)
     else:
+        heads = _heads(items, sizes)
         totals = dict(items.values_list("status").annotate(total=Count("*")))
-    return [Column(page, totals.get(page.status, 0)) for page in _pages(items, sizes)]
+    return [Column(page, totals.get(page.status, 0)) for page in _pages(heads, sizes)]
 
 
 def page_below(*, status: Status, position: float, item_id: int, filters: Filters) -> Page:
-    return _pages(matching(filters).filter(below(position, item_id)), {status: PAGE})[0]
+    sizes = {status: PAGE}
+    return _pages(_heads(matching(filters).filter(below(position, item_id)), sizes), sizes)[0]
 
 
 def ids_in(status: Status, *, filters: Filters, most: int) -> list[int]:
@@ -132,15 +134,21 @@ def filter_choices() -> dict[str, list[str]]:
     }
 
 
+def _heads(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[int]:
+    """From the index. One id more than a column shows tells that it goes on."""
+    ids = items.order_by(*_ORDER).values_list("pk", flat=True)
+    return [pk for status, size in sizes.items() for pk in ids.filter(status=status)[: size + 1]]
+
+
 def _search(
     items: QuerySet[BacklogItem], sizes: Mapping[Status, int]
-) -> tuple[QuerySet[BacklogItem], dict[str, int]]:
+) -> tuple[list[int], dict[str, int]]:
     """The head of each column and its total. No index helps, so the text is read only once."""
     places = defaultdict(list)
     for status, position, pk in items.values_list("status", *_ORDER):
         places[status].append((position, pk))
     heads = [pk for status, size in sizes.items() for _, pk in nsmallest(size + 1, places[status])]
-    return BacklogItem.objects.filter(pk__in=heads), {s: len(each) for s, each in places.items()}
+    return heads, {status: len(each) for status, each in places.items()}
 
 
 def _mentioning(word: str) -> Q:
@@ -156,15 +164,8 @@ def _mentioning(word: str) -> Q:
     return text
 
 
-def _pages(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[Page]:
-    """One query, which takes the head of each column from the index and loads only those rows."""
-    ordered = items.order_by(*_ORDER).values("pk")
-    # SQLite allows no LIMIT directly in a UNION, and an OR would make PostgreSQL read every row.
-    first, *rest = (
-        BacklogItem.objects.filter(pk__in=ordered.filter(status=status)[: size + 1]).values("pk")
-        for status, size in sizes.items()
-    )
-    rows = BacklogItem.objects.filter(pk__in=first.union(*rest, all=True)).order_by(*_ORDER)
+def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:
+    rows = BacklogItem.objects.filter(pk__in=heads).order_by(*_ORDER)
     rows = rows.select_related(
         "repository", "assignee", "latest_session__account", "latest_session__pull_request"
     )

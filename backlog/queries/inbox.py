@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
 
+from django.db import connection
 from django.db.models import CharField, Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils import timezone
@@ -48,7 +49,11 @@ class Entry(NamedTuple):
 
 
 def inbox_count() -> int:
-    return _everything().count()
+    sql, parameters = _timeless_sql()
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT COUNT(*) FROM ({sql}) AS entries", parameters)
+        timeless: int = cursor.fetchone()[0]
+    return timeless + _quiet().count()
 
 
 def inbox_entries(*, offset: int = 0) -> list[Entry]:
@@ -65,14 +70,18 @@ def inbox_entries(*, offset: int = 0) -> list[Entry]:
 
 def _everything() -> QuerySet[Any]:
     """One query, in which each kind can use its own index."""
-    everything: QuerySet[Any] = _rows("quiet", _quiet()).union(*_timeless_rows(), all=True)
-    return everything
+    return _union({"quiet": _quiet(), **_waits()})
 
 
 @cache
-def _timeless_rows() -> list[QuerySet[Any]]:
-    """Never run themselves. Every page counts the inbox, and building these is most of that."""
-    return [_rows(kind, rows) for kind, rows in _waits().items()]
+def _timeless_sql() -> tuple[str, tuple[Any, ...]]:
+    """Every page counts the inbox, and Django takes far longer to write this than it runs."""
+    return _union(_waits()).query.sql_with_params()
+
+
+def _union(kinds: dict[str, QuerySet[Any]]) -> QuerySet[Any]:
+    first, *rest = (_rows(kind, rows) for kind, rows in kinds.items())
+    return first.union(*rest, all=True)
 
 
 def _rows(kind: str, rows: QuerySet[Any]) -> QuerySet[Any]:

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Left
 
 from backlog import states
+from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
 from backlog.models import Activity, AgentSession, Patch, Repository, Source
 from backlog.states import Phase
@@ -41,8 +42,10 @@ def session_known_as(reference: str) -> AgentSession | None:
         remote_id = urlsplit(reference).path.rstrip("/").rpartition("/")[2]
     except ValueError:
         return None
-    known = Q(remote_id__in=[reference, remote_id]) | Q(url=reference)
-    return sessions().exclude(remote_id="").filter(known).first()
+    started = sessions().exclude(remote_id="")
+    # Naming the agents lets the index find an id. Only a URL has to be looked for in every row.
+    by_id = started.filter(account__in=PROFILES, remote_id__in=[reference, remote_id])
+    return by_id.first() or started.filter(url=reference).first()
 
 
 def awaited_activity(session: AgentSession) -> Activity | None:

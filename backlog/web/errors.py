@@ -13,9 +13,6 @@ HEADINGS = {403: "Not allowed", 404: "Not found", 429: "Too many attempts"}
 
 
 class RefusalMiddleware(MiddlewareMixin):
-    # So the middleware around it runs in one thread, instead of hopping there for each hook.
-    async_capable = False
-
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if is_busy(exception):
             exception = Busy()

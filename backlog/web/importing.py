@@ -95,7 +95,7 @@ def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
 def export(request: HttpRequest, kind: str) -> HttpResponseBase:
     if kind not in FORMATS:
         raise Http404
-    response = stream(request, FORMATS[kind](), content_type=CONTENT_TYPES[kind])
+    response = stream(FORMATS[kind](), content_type=CONTENT_TYPES[kind])
     name = f"backlog-{timezone.now():%Y-%m-%d}.{kind}"
     response["Content-Disposition"] = f'attachment; filename="{name}"'
     return response

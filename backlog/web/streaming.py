@@ -3,11 +3,9 @@
 import json
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
-from asgiref.sync import sync_to_async
-from django.core.handlers.asgi import ASGIRequest
 from django.db import connection
 from django.http import HttpRequest, StreamingHttpResponse
 
@@ -19,13 +17,9 @@ News = dict[str, object]
 logger = logging.getLogger(__name__)
 
 
-def stream(
-    request: HttpRequest, parts: Iterator[str], *, content_type: str
-) -> StreamingHttpResponse:
-    # Under ASGI, Django reads a plain iterator to its end before it sends anything.
-    content = _one_by_one(parts) if isinstance(request, ASGIRequest) else parts
+def stream(parts: Iterator[str], *, content_type: str) -> StreamingHttpResponse:
     headers = {"X-Accel-Buffering": "no", "Cache-Control": "no-store"}
-    return StreamingHttpResponse(content, content_type=content_type, headers=headers)
+    return StreamingHttpResponse(parts, content_type=content_type, headers=headers)
 
 
 def narrate(
@@ -52,10 +46,4 @@ def narrate(
 
     threading.Thread(target=run, daemon=True).start()
     lines = (f"{json.dumps(news)}\n" for news in iter(told.get, None))
-    return stream(request, lines, content_type="application/x-ndjson")
-
-
-async def _one_by_one(parts: Iterator[str]) -> AsyncIterator[str]:
-    take = sync_to_async(lambda: next(parts, None))
-    while (part := await take()) is not None:
-        yield part
+    return stream(lines, content_type="application/x-ndjson")

@@ -43,7 +43,7 @@ def test_every_kind_is_listed_longest_wait_first(
     clock(LONG_QUIET)
 
     assert kinds() == ["review", "quiet", "failure", "stray", "paused", "question", "plan", "key"]
-    with django_assert_num_queries(1):
+    with django_assert_num_queries(2):
         assert inbox_count() == 8
     assert client.get("/inbox/").text.count('id="entry-agent') == 8
     board = client.get("/").text

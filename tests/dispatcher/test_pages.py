@@ -1,0 +1,76 @@
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpResponse, StreamingHttpResponse
+from django.urls import path
+
+from dispatcher.pages import MOST_IDLE_THREADS, PageHandler
+
+CROWD = MOST_IDLE_THREADS * 3
+everyone = threading.Barrier(CROWD, timeout=30)
+happenings = []
+
+pytestmark = [pytest.mark.urls(__name__), pytest.mark.django_db(transaction=True)]
+
+
+def thread_number(request):
+    return HttpResponse(threading.get_native_id())
+
+
+def meet(request):
+    return HttpResponse(everyone.wait())
+
+
+def count(request):
+    def parts():
+        for number in "12":
+            happenings.append(f"made {number}")
+            yield number
+
+    return StreamingHttpResponse(parts())
+
+
+urlpatterns = [
+    path(view.__name__, login_not_required(view)) for view in (thread_number, meet, count)
+]
+
+
+def visit(app, work):
+    async def run():
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            return await work(client)
+
+    with ThreadPoolExecutor() as pool:  # A browser test may have left a loop in this thread.
+        return pool.submit(asyncio.run, run()).result()
+
+
+def test_one_request_after_another_uses_one_thread():
+    async def thrice(client):
+        return {int((await client.get("/thread_number")).text) for _ in range(3)}
+
+    assert len(visit(PageHandler(), thrice)) == 1
+
+
+def test_no_request_waits_for_a_thread():
+    async def together(client):
+        return await asyncio.gather(*(client.get("/meet") for _ in range(CROWD)))
+
+    assert sorted(int(each.text) for each in visit(PageHandler(), together)) == [*range(CROWD)]
+
+
+def test_each_part_of_a_stream_is_sent_before_the_next_is_made():
+    async def watched(scope, receive, send):
+        async def noting(message):
+            if body := message.get("body"):
+                happenings.append(f"sent {body.decode()}")
+            await send(message)
+
+        await PageHandler()(scope, receive, noting)
+
+    visit(watched, lambda client: client.get("/count"))
+    assert happenings == ["made 1", "sent 1", "made 2", "sent 2"]
