@@ -27,7 +27,7 @@ def grant_consent(*, actor: Actor, repo: str, agent: str) -> EgressConsent:
             defaults={"granted_by": actor.name},
         )
         if created:
-            text = f"Allowed {consent.repository} to go to {profile.label} ({profile.recipient})"
+            text = f"Gave consent for {consent.repository} to go to {profile.label}"
             record(EventKind.CONSENT, text, actor=actor)
     return consent
 

@@ -25,8 +25,8 @@ class Command(ProductCommand):
             self.stdout.write(f"Consent given by {consent.granted_by}. It lasts until revoked.")
         elif revoke_consent(actor=actor, repo=repo, agent=agent):
             self.stdout.write(
-                f"Consent revoked: nothing more from {repo} goes to {profile.label} "
-                f"({profile.recipient}). Sessions that have started go on until they are stopped."
+                f"Consent revoked: nothing more from {repo} goes to {profile.label}. "
+                "Sessions that have started go on until they are stopped."
             )
         else:
             self.stdout.write(f"{repo} has no consent for {profile.label}. Nothing changed.")
