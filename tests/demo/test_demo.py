@@ -66,8 +66,10 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
 
 
 def test_what_a_visitor_starts_reaches_review_in_a_minute_and_is_merged_later(
-    visitor, make_item, tick, clock
+    visitor, make_item, tick, clock, time_machine
 ):
+    time_machine.move_to(timezone.now(), tick=False)  # A slow machine must not add seconds.
+
     def dispatch(item, agent=None):
         return dispatch_item(actor=visitor, item_id=item.pk, agent=agent)
 
