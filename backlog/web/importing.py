@@ -1,6 +1,7 @@
 """Upload, preview, import; and the way back out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
@@ -95,10 +96,16 @@ def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
 def export(request: HttpRequest, kind: str) -> HttpResponseBase:
     if kind not in FORMATS:
         raise Http404
-    response = stream(FORMATS[kind](), content_type=CONTENT_TYPES[kind])
+    response = stream(_in_batches(FORMATS[kind]()), content_type=CONTENT_TYPES[kind])
     name = f"backlog-{timezone.now():%Y-%m-%d}.{kind}"
     response["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
+
+
+def _in_batches(rows: Iterator[str]) -> Iterator[str]:
+    """Each part of a stream costs a trip between threads."""
+    while batch := [*islice(rows, 50)]:
+        yield "".join(batch)
 
 
 def _choices(request: HttpRequest, **forms: forms.Form) -> HttpResponse:
