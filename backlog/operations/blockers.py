@@ -47,7 +47,7 @@ def store_blockers(item: BacklogItem, ids: list[int]) -> None:
 def require_unblocked(item: BacklogItem) -> None:
     if ids := list(item.blocked_by.unfinished().order_by("pk").values_list("pk", flat=True)):
         raise Blocked(
-            f"Item {item.pk} is blocked by {numbered(ids)}. Queue it, and it starts when "
+            f"#{item.pk} is blocked by {numbered(ids)}. Queue it, and it starts when "
             f"{'that is' if len(ids) == 1 else 'those are'} done."
         )
 

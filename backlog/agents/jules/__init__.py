@@ -23,7 +23,7 @@ PROFILE = Profile(
     ),
     notice=(
         "Google is ending Jules: it is read-only after 2026-11-11 and ends on 2026-12-31. "
-        "It may refuse new tasks."
+        "It may refuse new tasks, so set up another agent for new work."
     ),
     notice_url="https://jules.google/docs/changelog/2026-10-29/",
     likely_cause="Google is shutting Jules down (last day 2026-12-31), which is a likely cause.",
