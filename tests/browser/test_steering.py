@@ -67,6 +67,8 @@ def test_live_updates_and_refusals_lose_nothing(page, session, remote, tick, pol
     reply = page.get_by_role("textbox", name="Message to Jules")
     page.get_by_text("make 7", exact=True).click()
     page.get_by_role("button", name="Show earlier").click()
+    # A diff loads once it is on screen, and these entries would push it off.
+    expect(page.get_by_text("Step 0.")).to_be_visible()
     page.get_by_text("simulated/greeting.py").click()
     expect(page.locator(".diff")).to_be_visible()
     reply.fill("Yes, but")
