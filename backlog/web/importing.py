@@ -121,6 +121,6 @@ def _choices(request: HttpRequest, **forms: forms.Form) -> HttpResponse:
 urlpatterns = [
     path("import/", choose, name="import"),
     path("import/issues/", issues, name="import-issues"),
-    path("import/<int:upload_id>/", preview, name="import-preview"),
+    path("import/<id:upload_id>/", preview, name="import-preview"),
     path("export/<slug:kind>/", export, name="export"),
 ]

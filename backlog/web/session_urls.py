@@ -7,9 +7,9 @@ from backlog.web import session_view as view
 
 urlpatterns = [
     path("", view.show, name="session"),
-    path("activities/<int:activity_id>/earlier/", view.earlier, name="session-earlier"),
-    path("activities/<int:activity_id>.txt", view.activity_text, name="session-activity"),
-    path("screenshots/<int:screenshot_id>/", view.screenshot, name="session-screenshot"),
+    path("activities/<id:activity_id>/earlier/", view.earlier, name="session-earlier"),
+    path("activities/<id:activity_id>.txt", view.activity_text, name="session-activity"),
+    path("screenshots/<id:screenshot_id>/", view.screenshot, name="session-screenshot"),
     path("files/<slug:version>/", view.file_diff, name="session-file"),
     path("patch.diff", view.patch, name="session-patch"),
     path("approve/", steering.approve, name="session-approve"),

@@ -185,6 +185,11 @@ def test_a_finished_session_is_archived_unarchived_and_deleted(client, session, 
     assert "Deleted at Jules" in client.get(url).text
 
 
+@pytest.mark.parametrize("part", ["activities/1/earlier/", "activities/1.txt", "screenshots/1/"])
+def test_an_id_too_large_for_the_database_is_not_found(client, part):
+    assert client.get(f"/sessions/{2**63}/{part}").status_code == 404
+
+
 def test_a_viewer_reads_but_cannot_act(client, viewer, item):
     url = f"/sessions/{give_session(item, Phase.NEEDS_APPROVAL, remote_id='1').pk}/"
     client.force_login(viewer.user)
