@@ -57,3 +57,12 @@ def require_redis(**_: Any) -> None:
         raise BadConfiguration(
             "A separate worker needs REDIS_URL. Without Redis, `dispatcher serve` runs its own."
         )
+
+
+@signals.celeryd_init.connect
+def drop_held_messages(**_: Any) -> None:
+    """When Redis goes, Kombu tries to hand back the messages that it holds, and that ends the
+    worker. They only wake it, so the next tick replaces them."""
+    from kombu.transport.redis import Channel
+
+    Channel.do_restore = False

@@ -2,6 +2,7 @@
 
 import httpx
 import pytest
+from redis import Redis
 
 from backlog.simulator.jules import JulesSimulator
 from tests.faults.board import Board
@@ -77,6 +78,17 @@ def test_without_redis_pages_work_and_a_dispatch_waits_for_it(board, doors, agen
     [task] = started(agent, title)
     task.complete()
     wait_for_phase(doors, item, "needs_review")
+
+
+def test_a_worker_that_holds_a_message_outlives_redis(board, doors):
+    assert board.celery("call", "backlog.tick", "--countdown", "600").wait() == 0
+    with Redis.from_url(board.env["REDIS_URL"]) as redis:
+        wait_until(lambda: redis.hlen("unacked") and not redis.llen("dispatcher"))
+
+    with board.services["redis"].down():
+        item = doors.call("create_session", prompt="Sent after a restart", repo=REPO)["item_id"]
+
+    wait_for_phase(doors, item, "queued")
 
 
 def test_what_ends_while_the_database_is_down_is_picked_up_afterwards(board, doors, agent):
