@@ -1,7 +1,7 @@
 """Django's ASGI handler, fitted to a project in which every view and middleware is synchronous.
 
 The stock one starts a thread and a database connection for each request, and crosses between that
-thread and the event loop about ten times. That cost an open tab's poll more than its own work.
+thread and the event loop about ten times. For an idle poll, that is much of the cost.
 """
 
 from collections.abc import AsyncIterator, Iterator

@@ -102,8 +102,7 @@ def page_below(*, status: Status, position: float, item_id: int, filters: Filter
 
 
 def ids_in(status: Status, *, filters: Filters, most: int) -> list[int]:
-    column = matching(filters).filter(status=status).order_by(*_ORDER)
-    return list(column.values_list("pk", flat=True)[:most])
+    return _first_ids(matching(filters), status, most)
 
 
 def below(position: float, item_id: int) -> Q:
@@ -136,8 +135,11 @@ def filter_choices() -> dict[str, list[str]]:
 
 def _heads(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[int]:
     """From the index. One id more than a column shows tells that it goes on."""
-    ids = items.order_by(*_ORDER).values_list("pk", flat=True)
-    return [pk for status, size in sizes.items() for pk in ids.filter(status=status)[: size + 1]]
+    return [pk for status, size in sizes.items() for pk in _first_ids(items, status, size + 1)]
+
+
+def _first_ids(items: QuerySet[BacklogItem], status: Status, most: int) -> list[int]:
+    return list(items.filter(status=status).order_by(*_ORDER).values_list("pk", flat=True)[:most])
 
 
 def _search(

@@ -57,7 +57,8 @@ def inbox_count() -> int:
 
 
 def inbox_entries(*, offset: int = 0) -> list[Entry]:
-    rows = list(_everything().order_by("since", "key")[offset : offset + PAGE])
+    everything = _union({"quiet": _quiet(), **_waits()})
+    rows = list(everything.order_by("since", "key")[offset : offset + PAGE])
     found = {
         subject: load([key for _, about, key, _ in rows if about == subject])
         for subject, load in _LOADERS.items()
@@ -68,11 +69,6 @@ def inbox_entries(*, offset: int = 0) -> list[Entry]:
     ]
 
 
-def _everything() -> QuerySet[Any]:
-    """One query, in which each kind can use its own index."""
-    return _union({"quiet": _quiet(), **_waits()})
-
-
 @cache
 def _timeless_sql() -> tuple[str, tuple[Any, ...]]:
     """Every page counts the inbox, and Django takes far longer to write this than it runs."""
@@ -80,6 +76,7 @@ def _timeless_sql() -> tuple[str, tuple[Any, ...]]:
 
 
 def _union(kinds: dict[str, QuerySet[Any]]) -> QuerySet[Any]:
+    """One query, in which each kind can use its own index."""
     first, *rest = (_rows(kind, rows) for kind, rows in kinds.items())
     return first.union(*rest, all=True)
 

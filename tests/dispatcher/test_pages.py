@@ -1,6 +1,5 @@
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -9,6 +8,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import path
 
 from dispatcher.pages import MOST_IDLE_THREADS, PageHandler
+from tests.loops import run_apart
 
 CROWD = MOST_IDLE_THREADS * 3
 everyone = threading.Barrier(CROWD, timeout=30)
@@ -45,8 +45,7 @@ def visit(app, work):
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await work(client)
 
-    with ThreadPoolExecutor() as pool:  # A browser test may have left a loop in this thread.
-        return pool.submit(asyncio.run, run()).result()
+    return run_apart(run())
 
 
 def test_one_request_after_another_uses_one_thread():

@@ -1,6 +1,4 @@
-import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -12,6 +10,7 @@ from backlog.operations.importing.uploads import LIFETIME, MOST_EACH
 from dispatcher.asgi import application
 from tests.conftest import REPO
 from tests.importing.conftest import JIRA
+from tests.loops import run_apart
 
 
 @pytest.fixture
@@ -109,6 +108,5 @@ def test_an_oversized_upload_is_refused_before_it_is_read():
             headers = {"Content-Length": str(2 * MAX_BYTES)}
             return await client.post("http://localhost/import/", content=never(), headers=headers)
 
-    with ThreadPoolExecutor() as pool:  # A browser test may have left a loop in this thread.
-        response = pool.submit(asyncio.run, post()).result()
+    response = run_apart(post())
     assert (response.status_code, "50 MB" in response.text) == (413, True)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -12,6 +11,7 @@ from mcp import Client, StdioServerParameters
 from backlog.simulator import samples
 from backlog.simulator.jules import JulesSimulator
 from tests.conftest import PASSWORD
+from tests.loops import run_apart
 from tests.mcp.harness import connected, content_of
 from tests.processes import DISPATCHER, Deployment, wait_until
 
@@ -66,9 +66,7 @@ def board(tmp_path_factory):
 
 
 def run(journey):
-    """In a thread of its own, since Playwright may be running a loop in this one."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, asyncio.wait_for(journey, 120)).result()
+    return run_apart(asyncio.wait_for(journey, 120))
 
 
 async def call(client, tool, **arguments):
