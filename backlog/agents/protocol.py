@@ -29,6 +29,7 @@ class Capability(StrEnum):
     PATCH = auto()
     # Sending the same Task twice makes one session, so a doubtful create may be repeated.
     DEDUPLICATES = auto()
+    CHOOSE_MODEL = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +131,10 @@ class Profile:
     notice_url: str = ""
     # Added to the explanation whenever the agent refuses us or disappears.
     likely_cause: str = ""
+    # It runs on the team's runners, which hold its key. The board has no key or URL for it.
+    on_runners: bool = False
+    # Where a runner reaches its model, unless that runner says otherwise.
+    hosts: tuple[str, ...] = ()
 
     @property
     def shares_key(self) -> bool:

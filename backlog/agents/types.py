@@ -40,6 +40,8 @@ class Task:
     open_pull_request: bool = True
     # The branch of an open pull request to carry on with, rather than starting a new one.
     head_branch: str = ""
+    # Blank for the agent's own choice.
+    model: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,21 @@ class RemotePatch:
     diff: str
     base_commit: str = ""
     commit_message: str = ""
+
+
+class Setback(StrEnum):
+    """A failure that is not the task's own fault, so that the next task would meet it too."""
+
+    # The same task may succeed later.
+    QUOTA = auto()
+    BROKEN = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TodoStep:
+    title: str
+    # pending, in_progress or completed.
+    status: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +93,13 @@ class RemoteSession:
     pull_request: RemotePullRequest | None = None
     patch: RemotePatch | None = None
     failure: str = ""
+    setback: Setback | None = None
+    # How a completed session ended, where the agent knows better than we could guess.
+    outcome: str = ""
+    model: str = ""
+    tokens: int | None = None
+    cost_usd: float | None = None
+    todo: tuple[TodoStep, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +131,8 @@ class PlanStep:
 class Command:
     command: str
     output: str = ""
-    exit_code: int = 0
+    # None where the agent does not say.
+    exit_code: int | None = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +151,8 @@ class RemoteActivity:
     title: str = ""
     text: str = ""
     steps: tuple[PlanStep, ...] = ()
+    # The answers that a question offers.
+    choices: tuple[str, ...] = ()
     commands: tuple[Command, ...] = ()
     media: tuple[Media, ...] = ()
     patch: RemotePatch | None = None
