@@ -1,6 +1,7 @@
-"""GitHub's REST API, for repositories, pull requests and issues. It only ever reads."""
+"""GitHub's REST API, for repositories, pull requests and issues."""
 
 from backlog.agents.http.github import SERVICE
 from backlog.github.client import GitHub
+from backlog.github.opening import PullExists
 
-__all__ = ["SERVICE", "GitHub"]
+__all__ = ["SERVICE", "GitHub", "PullExists"]

@@ -1,4 +1,4 @@
-"""The reads that the product makes of GitHub."""
+"""The calls that the product makes of GitHub."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ from backlog.agents.http.github_repos import Repositories
 from backlog.agents.http.shapes import Model
 from backlog.agents.protocol import Connection
 from backlog.agents.types import RemotePullRequest, RemoteSource
-from backlog.github import checks, reviews, wire
+from backlog.github import checks, opening, reviews, wire
 from backlog.github.types import Issue, PullRequest, PullState, Review
 
 # A 403 costs quota each time, so a missing permission is only tried again after this long.
@@ -53,6 +53,18 @@ class GitHub:
         pulls = self._repositories.pulls_from(name, head_branch) if head_branch else []
         pull = max(pulls, key=lambda each: (each.state == "open", each.number), default=None)
         return pull.as_remote() if pull else None
+
+    def open_pull(
+        self, repo: str, *, head: str, base: str, title: str, body: str, draft: bool
+    ) -> RemotePullRequest:
+        """Send once, with no retry. An error's `delivery` says what became of it.
+
+        Raise PullExists if `head` has one open. Where the repository's plan has no drafts,
+        the title says that it is one.
+        """
+        return opening.open_pull(
+            self._http, repo, head=head, base=base, title=title, body=body, draft=draft
+        )
 
     def read_pull(self, repo: str, number: int) -> PullRequest:
         """Checks and reviews are read only while it is open."""

@@ -10,6 +10,8 @@ from operator import attrgetter
 from typing import Literal
 
 import githubkit
+import pytest
+from githubkit.exception import RequestFailed
 from githubkit.typing import Missing
 from pydantic import TypeAdapter
 
@@ -23,6 +25,7 @@ OPERATIONS = {
     "list_issues": "issues.list_for_repo",
     "list_comments": "issues.list_comments",
     "list_pulls": "pulls.list",
+    "open_pull": "pulls.create",
     "get_pull": "pulls.get",
     "list_reviews": "pulls.list_reviews",
     "list_review_comments": "pulls.list_review_comments",
@@ -59,8 +62,11 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
         list(api.list_issues(REPO, label=label))
     for each in github.pulls:
         api.read_pull(REPO, each.number)
+    api.open_pull(REPO, head="new", base="trunk", title="New", body="Why.", draft=True)
     ours = list(github.calls)
     assert {call.name for call in ours} == set(PATTERNS)
+
+    github.pulls[-1].close()
 
     with githubkit.GitHub(github.key, base_url=github.url, http_cache=False) as reference:
         for call in ours:
@@ -68,7 +74,17 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
             groups = re.fullmatch(PATTERNS[call.name], call.path).groups()
             arguments = [part for group in groups for part in group.split("/")]
             query = {name: typed(operation, name, value) for name, value in call.query.items()}
-            assert operation(*arguments, **query).parsed_data
+            assert operation(*arguments, **query, **call.body or {}).parsed_data
             theirs = github.calls[-1]
-            assert (theirs.method, theirs.path) == (call.method, call.path)
+            assert (theirs.method, theirs.path, theirs.body) == (call.method, call.path, call.body)
             assert theirs.headers["x-github-api-version"] == call.headers["x-github-api-version"]
+
+
+def test_a_refused_pull_request_is_as_github_describes_it(github, pull):
+    with (
+        githubkit.GitHub(github.key, base_url=github.url) as reference,
+        pytest.raises(RequestFailed) as refused,
+    ):
+        reference.rest.pulls.create(*REPO.split("/"), head=pull.head, base=pull.base, title="Again")
+
+    assert "already exists" in refused.value.response.parsed_data.errors[0].message

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 import httpx
 from cachetools import LRUCache
 
-from backlog.agents.errors import AgentError, InvalidResponse, ListTooLong, RateLimited
-from backlog.agents.http.answers import MAX_RETRY_AFTER, Answer
+from backlog.agents.errors import AgentError, ClientError, InvalidResponse, ListTooLong, RateLimited
+from backlog.agents.http.answers import MAX_RETRY_AFTER, Answer, excerpt
 from backlog.agents.http.client import ORDINARY, Http, Params, Patience, segment
+from backlog.agents.http.shapes import WireModel
 from backlog.agents.protocol import Connection, Service
 
 SERVICE = Service(
@@ -27,6 +28,28 @@ CACHE_CHARACTERS = 32_000_000
 # What an entry costs besides its text, so that many tiny answers are bounded too.
 CACHE_OVERHEAD = 4_000
 DEFAULT_WAIT_SECONDS = 60.0
+
+
+class Invalid(ClientError):
+    """422. `words` are GitHub's own, for callers that can tell more from them."""
+
+    def __init__(self, message: str, *, words: str) -> None:
+        super().__init__(message)
+        self.words = words
+
+
+class Objection(WireModel):
+    message: str = ""
+    field: str = ""
+    code: str = ""
+
+    def __str__(self) -> str:
+        return self.message or f"{self.field} {self.code}".strip()
+
+
+class Rejection(WireModel):
+    message: str = ""
+    errors: tuple[Objection | str, ...] = ()
 
 
 def repo_path(repo: str) -> str:
@@ -110,10 +133,24 @@ class GitHubHttp(Http):
         return url.removeprefix(base)
 
     def _error(self, answer: Answer) -> AgentError:
+        if answer.status == 422 and (
+            words := excerpt(_objections(answer), key=self._connection.key)
+        ):
+            message = f"{self._label} refused the request (HTTP 422). It said: “{words}”"
+            return Invalid(message, words=words)
         if not _is_rate_limit(answer):
             return super()._error(answer)
         message = f"{self._label} asked us to slow down (HTTP {answer.status}, a rate limit)."
         return RateLimited(message, retry_after=_wait(answer))
+
+
+def _objections(answer: Answer) -> str:
+    """The main message is often only "Validation Failed", with the cause listed below it."""
+    try:
+        rejection = answer.parse(Rejection)
+    except InvalidResponse:
+        return ""
+    return "; ".join(filter(None, map(str, rejection.errors))) or rejection.message
 
 
 def _next_link(answer: Answer) -> str:

@@ -1,4 +1,4 @@
-"""The reads of GitHub's REST API that the product makes."""
+"""The calls to GitHub's REST API that the product makes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from backlog.simulator.exchange import Call, Json, Refusal, Response
 from backlog.simulator.github import payloads
 from backlog.simulator.github.pull import Pull
 from backlog.simulator.github.repo import Issue
-from backlog.simulator.github.wire import page, stamp
+from backlog.simulator.github.wire import Invalid, page, stamp
 
 if TYPE_CHECKING:
     from backlog.simulator.github.simulator import GitHubSimulator
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 REPO = "/repos/([^/]+/[^/]+)"
 PULL = f"{REPO}/pulls/([0-9]+)"
 COMMIT = f"{REPO}/commits/([^/]+)"
+LONGEST = {"title": 256, "body": 65_536}
 
 
 def get_rate_limit(sim: GitHubSimulator, call: Call) -> Json:
@@ -54,6 +55,29 @@ def list_pulls(sim: GitHubSimulator, call: Call, name: str) -> Response:
     if colon:
         pulls = [p for p in pulls if p.head == head and owner.lower() == repo.owner.lower()]
     return page(sim.url, call, [payloads.listed_pull(pull) for pull in pulls])
+
+
+def open_pull(sim: GitHubSimulator, call: Call, name: str) -> Response:
+    """Any head will do, as it may have been pushed to a real remote."""
+    repo = sim.find_repo(name)
+    asked = call.body if isinstance(call.body, dict) else {}
+    for field in ("head", "base", "title"):
+        if not asked.get(field):
+            raise Invalid(field=field, code="missing_field")
+    for field, longest in LONGEST.items():
+        if len(asked.get(field, "")) > longest:
+            raise Invalid(message=f"{field} is too long (maximum is {longest} characters)")
+    head, base, draft = asked["head"], asked["base"], asked.get("draft", False)
+    if base not in repo.branches:
+        raise Invalid(field="base", code="invalid")
+    if draft and not repo.has_drafts:
+        raise Invalid(message="Draft pull requests are not supported in this repository.")
+    if any((pull.head, pull.base, pull.state) == (head, base, "open") for pull in repo.pulls):
+        raise Invalid(message=f"A pull request already exists for {repo.owner}:{head}.")
+    pull = sim.open_pull(
+        name, head=head, base=base, title=asked["title"], body=asked.get("body", ""), draft=draft
+    )
+    return Response.json(payloads.pull(pull), 201)
 
 
 def get_pull(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
@@ -141,6 +165,7 @@ ROUTES = (
     Route("list_issues", "GET", f"{REPO}/issues", list_issues),
     Route("list_comments", "GET", f"{REPO}/issues/([0-9]+)/comments", list_comments),
     Route("list_pulls", "GET", f"{REPO}/pulls", list_pulls),
+    Route("open_pull", "POST", f"{REPO}/pulls", open_pull),
     Route("get_pull", "GET", PULL, get_pull),
     Route("list_reviews", "GET", f"{PULL}/reviews", list_reviews),
     Route("list_review_comments", "GET", f"{PULL}/comments", list_review_comments),

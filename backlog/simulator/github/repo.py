@@ -19,6 +19,7 @@ class Repo:
     branches: list[str]
     private: bool
     hidden: bool = False  # The token cannot see it.
+    has_drafts: bool = True  # Not every plan has draft pull requests.
     former_names: list[str] = field(default_factory=list)
     issues: list[Issue] = field(default_factory=list, repr=False)
     pulls: list[Pull] = field(default_factory=list, repr=False)

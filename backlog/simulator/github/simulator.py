@@ -24,6 +24,7 @@ class GitHubSimulator(Simulator):
         super().__init__(key=key, port=port)
         self.autopilot = autopilot
         self.quota = Quota()
+        self.read_only = False  # Whether the token lacks every permission to write.
         self.sources: dict[str, Repo] = {}  # By name, in lower case.
         self._forbidden: Sequence[str] = ()
         self._pulls: list[Pull] = []
@@ -87,6 +88,15 @@ class GitHubSimulator(Simulator):
             if autopilot and self.autopilot is not None:
                 self._pull_pilots.append(Autopilot(pull, self.autopilot))
             return pull
+
+    def push(self, repo: str, branch: str) -> None:
+        """Do as `git push`: make the branch, or add a commit to its open pull request."""
+        with self.lock:
+            branches = self._repo(repo).branches
+            if branch not in branches:
+                branches.append(branch)
+            if pull := self.find_pull(repo, branch):
+                pull.push()
 
     def publish(self, repo: str, *, head: str, base: str, title: str, body: str = "") -> Pull:
         """Do as an agent that has finished: push to its open pull request, or open one."""
@@ -157,7 +167,7 @@ class GitHubSimulator(Simulator):
         return self._with_quota(error_response(refusal))
 
     def _run(self, call: Call, route: Route, arguments: Sequence[str]) -> Response:
-        if route.name in self._forbidden:
+        if route.name in self._forbidden or (self.read_only and call.method != "GET"):
             return error_response(Refusal(403))
         try:
             result = route.handler(self, call, *arguments)

@@ -49,13 +49,23 @@ class Moved(Exception):
         return replace(response, headers={"Location": url})
 
 
+class Invalid(Refusal):
+    """A 422, whose cause is listed below the usual message."""
+
+    def __init__(self, **cause: str) -> None:
+        super().__init__(422)
+        self.cause = {"resource": "PullRequest", "code": "custom", **cause}
+
+
 def error_response(refusal: Refusal) -> Response:
     message = refusal.message or MESSAGES.get(refusal.code) or HTTPStatus(refusal.code).phrase
-    document = {
+    document: Json = {
         "message": message,
         "documentation_url": "https://docs.github.com/rest",
         "status": str(refusal.code),
     }
+    if isinstance(refusal, Invalid):
+        document["errors"] = [refusal.cause]
     return Response.json(document, refusal.code)
 
 
