@@ -236,6 +236,12 @@ class TestCapabilities:
         working.complete(pull_request=False, patch="the diff\n")
         assert agent.read(working.id).patch.diff == "the diff\n"
 
+    @able_to(Capability.CHOOSE_MODEL)
+    def test_the_chosen_model_is_asked_for(self, agent, vendor):
+        agent.create(new_task(model="gpt-5.4"))
+        agent.create(new_task())
+        assert [remote.model for remote in vendor.sessions] == ["gpt-5.4", ""]
+
     @able_to(Capability.DEDUPLICATES)
     def test_a_task_sent_twice_starts_once(self, agent, vendor):
         task = new_task()

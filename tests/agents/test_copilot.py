@@ -52,6 +52,12 @@ def glance(agent, *remotes):
     return agent.glance({remote.id: remote.created_at for remote in remotes})
 
 
+def test_the_model_is_known_once_the_task_has_started(agent, github, task):
+    created = agent.create(replace(task, model="gpt-5.4"))
+    github.sessions[0].work()
+    assert (created.model, agent.read(created.id).model) == ("", "gpt-5.4")
+
+
 class TestAccess:
     def test_sources_come_from_github(self, agent, github):
         github.add_source("acme/secret")

@@ -9,7 +9,7 @@ PROFILE = Profile(
     label="Copilot",
     recipient="GitHub (Microsoft)",
     service=SERVICE,
-    capabilities=frozenset({Capability.FOLLOW_UP_TASK}),
+    capabilities=frozenset({Capability.FOLLOW_UP_TASK, Capability.CHOOSE_MODEL}),
     # A token has about 83 a minute, and following pull requests draws on them too.
     requests_per_minute=60,
     connect=CopilotAgent,

@@ -55,6 +55,7 @@ class CopilotAgent:
                 prompt=task.prompt,
                 base=self._pulls.base_of_open(task.repo, head) if head else task.branch,
                 head=head,
+                model=task.model,
                 open_pull_request=task.open_pull_request,
             )
         except NotFound as error:

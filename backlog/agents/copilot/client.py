@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from backlog.agents.copilot import wire
-from backlog.agents.errors import AgentError, AuthError, ClientError, InvalidResponse, RateLimited
+from backlog.agents.errors import AgentError, AuthError, InvalidResponse, RateLimited
 from backlog.agents.http import ORDINARY, Answer, Patience, parse, segment
-from backlog.agents.http.answers import excerpt
 from backlog.agents.http.github import MAX_PAGES, PAGE_SIZE, SERVICE, GitHubHttp, repo_path
 
 CREATING = Patience(seconds=60)
@@ -28,11 +27,12 @@ class TaskPage:
 
 class CopilotClient(GitHubHttp):
     def create_task(
-        self, repo: str, *, prompt: str, base: str, head: str, open_pull_request: bool
+        self, repo: str, *, prompt: str, base: str, head: str, model: str, open_pull_request: bool
     ) -> wire.Task:
         # The flag goes even when it is false, so that nothing hangs on a preview's default.
         body = {"prompt": prompt, "create_pull_request": open_pull_request}
-        body |= {name: ref for name, ref in (("base_ref", base), ("head_ref", head)) if ref}
+        optional = {"base_ref": base, "head_ref": head, "model": model}
+        body |= {name: value for name, value in optional.items() if value}
         path = f"agents/{repo_path(repo)}/tasks"
         return self.write("POST", path, body, patience=CREATING).parse(wire.Task)
 
@@ -89,14 +89,4 @@ class CopilotClient(GitHubHttp):
             )
         if answer.status in (403, 409) and not isinstance(error, RateLimited):
             return type(error)(f"{error} {NEEDS}")
-        if answer.status == 422 and (faults := _faults(answer)):
-            return ClientError(f"{error} In detail: “{excerpt(faults, key=key)}”")
         return error
-
-
-def _faults(answer: Answer) -> str:
-    """A 422's own message is only “Validation Failed”."""
-    try:
-        return " ".join(fault.message for fault in answer.parse(wire.Rejection).errors).strip()
-    except InvalidResponse:
-        return ""

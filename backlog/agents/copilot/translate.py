@@ -43,6 +43,8 @@ def session(task: wire.Task) -> RemoteSession:
         updated_at=task.updated_at,
         archived=task.archived_at is not None,
         failure=last.error.message or (TIMED_OUT if task.state == "timed_out" else ""),
+        # Its usage comes in GitHub's billing units, which are neither tokens nor dollars.
+        model=last.model,
     )
 
 

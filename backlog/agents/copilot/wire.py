@@ -26,15 +26,12 @@ class Failure(WireModel):
     message: str = ""
 
 
-class Rejection(WireModel):
-    errors: tuple[Failure, ...] = ()
-
-
 class Session(WireModel):
     """One run within a task. A person can add more on GitHub's site."""
 
     created_at: Timestamp
     prompt: str = ""
+    model: str = ""
     head_ref: str = ""
     base_ref: str = ""
     error: Failure = Failure()

@@ -17,6 +17,7 @@ PROFILE = Profile(
             Capability.DELETE,
             Capability.ACTIVITIES,
             Capability.DEDUPLICATES,
+            Capability.CHOOSE_MODEL,
         }
     ),
     # Cursor allows about 20. The rest is for bursts, and for whatever a person asks.

@@ -47,6 +47,7 @@ class CursorAgent:
                 branch=task.branch,
                 name=task.title,
                 prompt=task.prompt,
+                model=task.model,
                 open_pull=task.open_pull_request,
             )
         except Refused as error:

@@ -24,7 +24,15 @@ class CursorClient:
         return self._http.read("v1/repositories", patience=patience).parse(wire.RepositoryList)
 
     def create_agent(
-        self, agent_id: str, *, repo: str, branch: str, name: str, prompt: str, open_pull: bool
+        self,
+        agent_id: str,
+        *,
+        repo: str,
+        branch: str,
+        name: str,
+        prompt: str,
+        model: str,
+        open_pull: bool,
     ) -> wire.Agent:
         source = {"url": f"https://github.com/{repo}"} | ({"startingRef": branch} if branch else {})
         body = {
@@ -35,6 +43,8 @@ class CursorClient:
         }
         if name := _shorten(name):
             body["name"] = name
+        if model:
+            body["model"] = {"id": model}
         answer = self._http.write("POST", "v1/agents", body, patience=CREATING)
         return answer.parse(wire.Created).agent
 

@@ -10,7 +10,19 @@ PROFILE = Profile(
     label=SERVICE.label,
     recipient="Google",
     service=SERVICE,
-    capabilities=frozenset(Capability) - {Capability.DEDUPLICATES, Capability.FOLLOW_UP_TASK},
+    capabilities=frozenset(
+        {
+            Capability.APPROVE_PLAN,
+            Capability.REPLY,
+            Capability.FOLLOW_UP,
+            Capability.STOP,
+            Capability.ARCHIVE,
+            Capability.STOP_ARCHIVES,
+            Capability.DELETE,
+            Capability.ACTIVITIES,
+            Capability.PATCH,
+        }
+    ),
     requests_per_minute=600,
     # Activity lists allow 120 a minute. At six units each we ask for 100.
     activity_surcharge=5,

@@ -49,6 +49,7 @@ def create(sim: CopilotSimulator, call: Call, name: str) -> Response:
         create_pull_request=body.get("create_pull_request", False),
         autopilot=sim.autopilot is not None,
     )
+    task.model = body.get("model", "")
     # Without an open pull request between the two refs, `head_ref` is ignored in silence.
     pull = sim.find_pull(repo.name, body.get("head_ref", ""))
     if pull and pull.base == body.get("base_ref"):

@@ -8,6 +8,7 @@ from backlog.simulator.github.payloads import API
 from backlog.simulator.github.wire import stamp
 
 USER = {"id": 1}
+DEFAULT_MODEL = "claude-sonnet-4.6"
 
 
 def listed_task(task: Task) -> Json:
@@ -53,6 +54,7 @@ def _session(task: Task) -> Json:
         "created_at": stamp(task.created_at),
         "updated_at": stamp(task.updated_at),
         "prompt": task.prompt,
+        "model": task.model or DEFAULT_MODEL,
         "head_ref": task.head_branch,
         "base_ref": task.branch,
         **({"error": {"message": task.error}} if task.error else {}),

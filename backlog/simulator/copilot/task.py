@@ -23,6 +23,7 @@ class Task:
     started: bool = False  # Until then it has no session, and so shows no prompt.
     head_branch: str = ""
     pull: Pull | None = None
+    model: str = ""  # The one that was asked for.
     error: str = ""
     archived_at: datetime | None = None
     vanished: bool = False

@@ -46,6 +46,7 @@ def create(sim: "CursorSimulator", call: Call) -> Response:
         auto_create_pr=call.body.get("autoCreatePR", False),
         autopilot=sim.autopilot is not None,
     )
+    session.model = call.body.get("model", {}).get("id", "")
     return Response.json({"agent": session.as_json(), "run": session.run_as_json(session.run)}, 201)
 
 

@@ -23,6 +23,7 @@ class Session:
     created_at: datetime
     auto_create_pr: bool
     open_pull: Callable[["Session"], str] = field(repr=False)
+    model: str = ""  # The one that was asked for. No answer shows it.
     archived: bool = False
     listed: bool = True
     vanished: bool = False
