@@ -8,13 +8,23 @@ FETCH_UV := $(filter .uv/bin/uv,$(UV))
 SYNC := UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --frozen
 BIN := .venv/bin
 
+# The adapters and the sandbox that a runner needs. Each version is one that the tests ran.
+TOOLS := @agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.13.0 \
+	@anthropic-ai/sandbox-runtime@0.0.84
+HAS_NODE := node -e 'const [major, minor] = process.versions.node.split(".").map(Number); \
+	process.exit(major * 1000 + minor < 22012 ? 1 : 0)' 2>/dev/null
+
 # Container images often set this, and each start would then compile every dependency again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-slow lint bench install install-dev
+.PHONY: run start demo test test-slow lint bench install install-dev tools
 
 run: install
 	$(BIN)/dispatcher serve --host $(HOST) --port $(PORT)
+
+start: tools install
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" \
+		$(BIN)/dispatcher serve --runner --host $(HOST) --port $(PORT)
 
 demo: install
 	$(BIN)/dispatcher serve --demo --host $(HOST) --port $(PORT)
@@ -22,7 +32,9 @@ demo: install
 test: install-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
 
+# Without a new enough Node, the tests that need the tools are skipped.
 test-slow: install-dev
+	@if $(HAS_NODE); then $(MAKE) --no-print-directory tools; fi
 	$(BIN)/pytest -m slow
 
 # ARGS picks measures or options, as in `make bench ARGS="board search"`.
@@ -46,6 +58,16 @@ install: $(FETCH_UV)
 
 install-dev: $(FETCH_UV)
 	$(SYNC)
+
+# The list is written last, so an interrupted install or a new version installs again.
+tools:
+	@$(HAS_NODE) && command -v npm >/dev/null || { \
+		echo "The runner needs Node 22.12 or later, with npm: see https://nodejs.org/en/download" >&2; \
+		exit 1; }
+	@[ "$$(cat .tools/installed 2>/dev/null)" = "$(TOOLS)" ] || { \
+		echo "Installing the agents' adapters and the sandbox into .tools" && mkdir -p .tools && \
+		npm install --prefix .tools --ignore-scripts --save-exact --no-audit --no-fund $(TOOLS) && \
+		echo "$(TOOLS)" > .tools/installed; }
 
 # Debian ships venv's pip separately. Without it, use the system's pip, or the one in uv.lock.
 .uv/bin/uv:

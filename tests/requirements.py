@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+TOOLS = Path(__file__).parent.parent / ".tools/node_modules/.bin"
+
 
 def missing(reason):
     if os.environ.get("CI"):
@@ -71,3 +73,17 @@ def compose():
 def secret_service():
     if not (shutil.which("dbus-run-session") and shutil.which("gnome-keyring-daemon")):
         missing("needs a Secret Service: install dbus and gnome-keyring")
+
+
+def agent_tools():
+    """A PATH with Node, and with the real adapters and srt that `make tools` installed."""
+    node = shutil.which("node") or missing("needs Node 22.12 or later on PATH")
+    version = subprocess.check_output([node, "-p", "process.versions.node"], text=True).strip()
+    if tuple(map(int, version.split(".")[:2])) < (22, 12):
+        missing(f"needs Node 22.12 or later on PATH, not {version}")
+    if not all((TOOLS / name).exists() for name in ("claude-agent-acp", "codex-acp", "srt")):
+        missing("needs the agents' adapters and srt: run `make tools`")
+    path = os.pathsep.join([str(TOOLS), str(Path(node).parent), "/usr/bin", "/bin"])
+    if not all(shutil.which(name, path=path) for name in ("bwrap", "socat", "rg")):
+        missing("needs the sandbox's packages: install bubblewrap, socat and ripgrep")
+    return path
