@@ -30,10 +30,8 @@ LONGEST_TAIL = 20_000
 CHUNK = 2**16
 MOST_BLOCKED_HOSTS = 100
 
-PASSED_ON = (
-    *("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LOGNAME", "TZ", "USER"),
-    *("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE"),
-)
+PASSED_ON = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LOGNAME", "TZ", "USER")
+AUTHORITIES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 # A variable that tells a job's processes from any other, whatever their ids.
 MARK = "DISPATCHER_PROCESS"
 # Not TMPDIR: srt makes sockets here, and a socket's path must fit in about 100 bytes.
@@ -191,7 +189,7 @@ class Sandbox:
         env = {
             "PATH": srt.search_path(),
             "LANG": "C.UTF-8",
-            **srt.inherited(PASSED_ON),
+            **srt.inherited(PASSED_ON + AUTHORITIES),
             **srt.inherited(srt.PROXY_VARIABLES if open_network or not self.confined else ()),
             "HOME": str(home),
             "TMPDIR": str(home / "tmp"),
@@ -214,7 +212,10 @@ class Sandbox:
             scratch=SCRATCH / mark,
             hosts=None if open_network else self.hosts,
             hidden=[*self.hidden, folder],
-            readable=self.readable,
+            readable=[
+                *self.readable,
+                *map(Path, filter(None, srt.inherited(AUTHORITIES).values())),
+            ],
         )
 
     async def _name_blocked(self, lines: asyncio.StreamReader) -> None:

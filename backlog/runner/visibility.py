@@ -1,5 +1,8 @@
 """Which files a confined command may see: the machine's tools, but no one's secrets."""
 
+# Unlike pathlib, os.path answers False for a path that may not be looked at.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import os
 import pwd
 from collections.abc import Iterable, Iterator
@@ -56,6 +59,7 @@ class _Tools:
 
     def __init__(self, homes: set[Path], secrets: set[Path]) -> None:
         self.homes = homes
+        self.prefixes = tuple(map(str, homes))
         self.secrets = {secret for secret in secrets if not any(_inside(secret, homes))}
         self.found: set[Path] = set()
         self.seen: set[Path] = set()
@@ -72,8 +76,8 @@ class _Tools:
             self._show(folder.parent)
         with suppress(PermissionError), os.scandir(folder) as entries:
             for entry in entries:
-                # A link to a neighbour leads nowhere new, and system folders hold hundreds.
-                if entry.is_symlink() and os.sep in os.readlink(entry):
+                # Compared as text, because system folders hold hundreds of links.
+                if entry.is_symlink() and os.path.realpath(entry).startswith(self.prefixes):
                     self._follow(Path(entry))
 
     def add_program(self, program: Path) -> None:
