@@ -21,9 +21,6 @@ import psutil
 from backlog.runner import srt
 from backlog.runner.srt import SandboxUnavailable as SandboxUnavailable
 
-# srt starts outside the clone, so it leaves none there.
-PLACEHOLDERS: tuple[str, ...] = ()
-
 # In bytes.
 LONGEST_LINE = 16 * 2**20
 LONGEST_TAIL = 20_000

@@ -311,12 +311,12 @@ class TestGuards:
 
     @pytest.mark.parametrize("open_network", [False, True])
     def test_nothing_is_written_outside(self, sandbox, confined, home, tmp_path, open_network):
-        tools = write(home / "tools/readme", "readable").parent
-        targets = [folder / "planted" for folder in (tmp_path, home, tools, sandbox.folder)]
+        shown = write(sandbox.folder / "incoming/readme", "readable").parent
+        targets = [folder / "planted" for folder in (tmp_path, home, shown, sandbox.folder)]
         script = 'touch "$@" inside 2>/dev/null; cat "${3%/*}/readme"'
 
         result = run(
-            replace(sandbox, readable=[tools]),
+            replace(sandbox, readable=[shown]),
             *("sh", "-c", script, "-", *targets),
             open_network=open_network,
         )
