@@ -3,10 +3,12 @@
 from celery import shared_task
 
 from backlog.engine import (
+    claims,
     discovery,
     heartbeat,
     history,
     notifying,
+    opening,
     polling,
     pull_news,
     pull_requests,
@@ -21,6 +23,7 @@ from backlog.queries.queue import load_queue
 @shared_task(name="backlog.tick")
 def tick() -> None:
     heartbeat.beat()
+    claims.note_silence()
     queue = load_queue()
     for account in AgentAccount.objects.all():
         agent = account.agent
@@ -30,6 +33,8 @@ def tick() -> None:
             wake("poll", agent)
         if history.is_running(agent):
             wake("sync", agent)
+    if opening.due().exists():
+        wake("open_pulls")
     pull_news.link_new()
     for _ in pull_requests.due_repositories()[: pull_requests.FOLLOWERS]:
         wake("follow")
@@ -57,6 +62,11 @@ def poll(agent: str) -> None:
 @shared_task(name="backlog.read")
 def read(agent: str) -> None:
     reading.read_all(agent)
+
+
+@shared_task(name="backlog.open_pulls")
+def open_pulls() -> None:
+    opening.open_all()
 
 
 @shared_task(name="backlog.follow")

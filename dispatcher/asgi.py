@@ -6,6 +6,7 @@ import django
 from django.conf import settings
 from starlette.types import Receive, Scope, Send
 
+from backlog.runner.messages import WAIT
 from backlog.web import gate
 from dispatcher.pages import PageHandler
 
@@ -15,6 +16,7 @@ django.setup(set_prefix=False)
 pages = PageHandler()
 
 from backlog.mcp import door  # noqa: E402 (It needs Django to be set up.)
+from backlog.web.runner_bell import bells  # noqa: E402
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -23,6 +25,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         scope["scheme"] = "https"
     if scope["type"] == "http" and scope["path"] in ("/mcp", "/mcp/"):
         await gate.to_tools(door.application, scope, receive, send)
+    elif scope["type"] == "http" and scope["path"] == WAIT:
+        await bells(scope, receive, send)
     elif scope["type"] == "http":
         await gate.to_pages(pages, scope, receive, send)
     else:

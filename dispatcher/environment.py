@@ -76,6 +76,7 @@ class Environment(BaseSettings):
 
     jules_api_url: HttpUrl = HttpUrl("https://jules.googleapis.com/v1alpha")
     github_api_url: HttpUrl = HttpUrl("https://api.github.com")
+    github_url: HttpUrl = HttpUrl("https://github.com")
     cursor_api_url: HttpUrl = HttpUrl("https://api.cursor.com")
     jules_watch_webhook_url: HttpUrl | None = None
     jules_disable_retry: bool = False

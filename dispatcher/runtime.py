@@ -14,6 +14,7 @@ import uvicorn
 from celery import beat
 from celery.worker import WorkController, state
 
+from backlog.web.runner_bell import bells
 from dispatcher.celery import app
 
 REQUEST_GRACE_SECONDS = 2
@@ -27,13 +28,19 @@ def share_one_heap() -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
+class WebServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket] | None = None) -> None:
+        bells.closing = True  # Or each waiting runner would use up the whole grace period.
+        await super().shutdown(sockets)
+
+
 class Runtime:
     """Runs until a signal arrives or a part dies. A board that no longer polls must not look up."""
 
     def __init__(self) -> None:
         share_one_heap()
         self.dead_part = ""
-        self.web = uvicorn.Server(
+        self.web = WebServer(
             uvicorn.Config(
                 "dispatcher.asgi:application",
                 lifespan="off",

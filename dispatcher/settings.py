@@ -10,6 +10,7 @@ from csp.constants import NONE, SELF
 from django.utils.crypto import salted_hmac
 
 from backlog import limits
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from dispatcher.data_folder import DataFolder
 from dispatcher.environment import base_url, read_environment
 
@@ -37,6 +38,7 @@ API_URLS = {
     "github": base_url(env.github_api_url),
     "cursor": base_url(env.cursor_api_url),
 }
+FORGE_URL = base_url(env.github_url)
 RETRY_CALLS = not env.jules_disable_retry
 WEBHOOK_URL = str(env.jules_watch_webhook_url or "")
 REDIS_URL = str(env.redis_url or "")
@@ -251,7 +253,7 @@ LOGGING: dict[str, Any] = {
         "urllib3": {"handlers": ["nowhere"], "propagate": False},
         **{
             name: {"level": env.dispatcher_log_level}
-            for name in ("dispatcher", "backlog", "copilot", *API_URLS)
+            for name in ("dispatcher", "backlog", *PROFILES, *RUNNER_PROFILES, *API_URLS)
         },
     },
 }

@@ -135,11 +135,18 @@ class Profile:
     on_runners: bool = False
     # Where a runner reaches its model, unless that runner says otherwise.
     hosts: tuple[str, ...] = ()
+    # No longer known here. Its sessions can only be read.
+    retired: bool = False
 
     @property
     def shares_key(self) -> bool:
         """Whether its key is that of a wider service, and may be there for other reasons."""
         return self.service.name != self.name
+
+    @property
+    def has_own_sessions(self) -> bool:
+        """Whether it keeps sessions that this board did not start, and can list them."""
+        return not (self.on_runners or self.retired)
 
     def can(self, capability: Capability) -> bool:
         return capability in self.capabilities

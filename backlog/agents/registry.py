@@ -1,8 +1,10 @@
-"""The agents that this installation knows, in the order that pages list them."""
+"""The agents that every installation knows. `queries/agents.py` adds those of its own."""
 
-from backlog.agents import copilot, cursor, jules
+from backlog.agents import copilot, cursor, jules, on_runners
 from backlog.agents.protocol import Profile
 
+# Those in a vendor's cloud, which the board calls with a key.
 PROFILES: dict[str, Profile] = {
-    profile.name: profile for profile in [jules.PROFILE, copilot.PROFILE, cursor.PROFILE]
+    profile.name: profile for profile in [copilot.PROFILE, cursor.PROFILE, jules.PROFILE]
 }
+RUNNER_PROFILES: dict[str, Profile] = {profile.name: profile for profile in on_runners.PROFILES}

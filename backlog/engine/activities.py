@@ -62,6 +62,7 @@ def _store(session: AgentSession, remotes: list[RemoteActivity]) -> None:
             title=remote.title,
             text=remote.text,
             steps=[asdict(step) for step in remote.steps],
+            choices=list(remote.choices),
             commands=[asdict(command) for command in remote.commands],
             changed_code=remote.patch is not None,
         )

@@ -28,6 +28,7 @@ def task_of(session: AgentSession) -> Task:
         require_plan_approval=session.require_plan_approval,
         open_pull_request=session.open_pull_request,
         head_branch=session.head_branch,
+        model=session.model,
     )
 
 
@@ -78,7 +79,9 @@ def adopt(session_id: int, remote: RemoteSession) -> None:
         )
         if session.phase in (Phase.WAITING, Phase.SENDING):
             set_phase(session, Phase.QUEUED)
-            requeueing.recover(session.agent)
+            # A runner accepts anything. Only its work shows whether the model does.
+            if not session.profile.on_runners:
+                requeueing.recover(session.agent)
     logging.getLogger(session.agent).info(
         "%s session created: session=%s item=%s remote_id=%s",
         *(session.agent, session.pk, session.item_id, remote.id),

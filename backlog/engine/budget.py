@@ -5,7 +5,6 @@ from enum import IntEnum
 
 from django.utils import timezone
 
-from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount
 
 
@@ -20,11 +19,10 @@ class Errand(IntEnum):
 
 
 def may_call(agent: str, errand: Errand) -> bool:
-    now, burst = timezone.now(), PROFILES[agent].burst_seconds
+    account, now = AgentAccount.objects.filter(pk=agent).first(), timezone.now()
+    if account is None or account.rejected_at or account.is_backing_off:
+        return False
+    burst = account.profile.burst_seconds
     # Half of any burst is kept for sending.
     owed = timedelta(seconds=min(errand, burst if errand == Errand.SEND else burst / 2))
-    return (
-        AgentAccount.objects.filter(pk=agent, rejected_at=None, budget_spent_until__lte=now + owed)
-        .exclude(backoff_until__gt=now)
-        .exists()
-    )
+    return account.budget_spent_until <= now + owed

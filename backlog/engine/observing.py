@@ -1,6 +1,7 @@
 """Bringing a session into line with what its agent has just said."""
 
 import logging
+from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.agents.types import RemoteSession, State
-from backlog.engine import failures, resuming
+from backlog.engine import failures, requeueing, resuming
 from backlog.engine.verdicts import ENDINGS, Verdict, judge
 from backlog.models import AgentSession, BacklogItem, EventKind, Origin, PullRequest
 from backlog.names import parse_pull_request, web_link
@@ -27,6 +28,11 @@ def news_in(session: AgentSession, remote: RemoteSession) -> dict[str, Any]:
         "archived": remote.archived,
         "url": session.url or web_link(remote.url),
         "head_branch": remote.head_branch or session.head_branch,
+        "branch": session.branch or remote.branch,
+        "model": session.model or remote.model,
+        "tokens": session.tokens if remote.tokens is None else remote.tokens,
+        "cost_usd": session.cost_usd if remote.cost_usd is None else remote.cost_usd,
+        "todo": [asdict(step) for step in remote.todo] or session.todo,
     }
     if (pull := remote.pull_request) and parse_pull_request(pull.url):
         told["pull_request_url"] = pull.url
@@ -53,7 +59,9 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
         session.update(**news, steered_at=None)
         _remark_on(session, news)
         verdict = judge(session, remote)
-        if verdict and session.is_open:
+        if verdict and session.is_open and session.queued_at and remote.setback:
+            requeueing.after_setback(session, remote.setback, verdict.note)
+        elif verdict and session.is_open:
             set_phase(session, verdict.phase, note=verdict.note)
         elif verdict and session.watch_until:
             _take_late_result(session, verdict)

@@ -64,7 +64,7 @@ def poll(agent: str) -> None:
             _glance(account, list(sessions.defer("prompt")))
             if account.profile.can(Capability.ACTIVITIES):
                 _share_out_activity_reads(account.profile)
-    if sweeping and account.enabled and account.discovers:
+    if sweeping and account.enabled and account.discovers and account.profile.has_own_sessions:
         # A task of its own, so that a long scan never holds up the next poll.
         wake("discover", agent)
 

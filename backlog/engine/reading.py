@@ -46,6 +46,16 @@ def read_all(agent: str) -> None:
                 return
 
 
+def read_whole(session: AgentSession) -> None:
+    """Take in all that there is, for an agent whose reads cost nothing."""
+    fetch_activities(session)
+    with calling(session.profile) as agent:
+        remote = agent.read(session.remote_id)
+    if remote.patch:
+        store_patch(session, remote.patch)
+    _believe(session, remote)
+
+
 def _drain(agent: str) -> None:
     tried: set[int] = set()
     # Stalest log first: on a small budget only the head of the queue is served.
@@ -86,11 +96,15 @@ def _read(session: AgentSession) -> None:
         remote = agent.read(session.remote_id)
     if session.steered_at or news_in(session, remote):
         _catch_up(session, remote)
+    _believe(session, remote)
+    if session.phase in states.WORKING and is_overdue(session):
+        end_overdue(session)
+
+
+def _believe(session: AgentSession, remote: RemoteSession) -> None:
     failures.clear(session)
     session.update(read_due_at=None, seen_at=timezone.now())
     observe(session, remote)
-    if session.phase in states.WORKING and is_overdue(session):
-        end_overdue(session)
 
 
 def _catch_up(session: AgentSession, remote: RemoteSession) -> None:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from backlog.agents.types import Setback
 from backlog.models import AgentAccount, AgentSession
 from backlog.models.sessions import SessionQuerySet
 from backlog.operations.changes import change
@@ -34,6 +35,16 @@ def put_back(session: AgentSession, note: str, *, maybe_started: bool = False) -
             session.update(read_due_at=timezone.now() + FIRST_REST)
         else:
             forget_attempt(session)
+
+
+def after_setback(session: AgentSession, setback: Setback, note: str) -> None:
+    """Inside `change()`: a task from the queue has failed in a way that the next one would too."""
+    if setback == Setback.QUOTA and not has_waited_too_long(session):
+        put_back(session, note)
+        session.update(remote_id="", refused_at=session.refused_at or timezone.now())
+    else:
+        set_phase(session, Phase.FAILED, note=note)
+    back_off(session.agent, note)
 
 
 def forget_attempt(session: AgentSession) -> None:

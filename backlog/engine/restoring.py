@@ -3,7 +3,8 @@
 from django.db.models import F
 from django.utils import timezone
 
-from backlog.models import AgentSession, EventKind
+from backlog.models import AgentSession, EventKind, Job
+from backlog.operations import jobs
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.operations.queueing import set_paused
@@ -17,6 +18,8 @@ def allow_for_lost_time(*, actor: Actor) -> None:
         AgentSession.objects.open().filter(
             phase__in=[Phase.WAITING, Phase.SENDING], attempted_at=None
         ).update(attempted_at=F("phase_since"), read_due_at=timezone.now())
+        why = "The board was restored from a backup, and a runner may have done this since."
+        jobs.fail(Job.objects.offered(), f"{why} Look for its branch before dispatching again.")
         # Someone may since have cancelled it, or revoked consent. Only a person can know.
         if AgentSession.objects.waiting().exists():
             set_paused(actor=actor, paused=True)

@@ -48,8 +48,11 @@ def _judge_completion(session: AgentSession, remote: RemoteSession) -> Verdict:
     label = session.profile.label
     if (pull := session.pull_request) and pull.state == PullState.CLOSED:
         return Verdict(Phase.CLOSED, pull.closing_note)
+    outcome = remote.outcome[: limits.NOTE]
     if session.pull_request_url:
-        return Verdict(Phase.NEEDS_REVIEW)
+        return Verdict(Phase.NEEDS_REVIEW, outcome)
+    if outcome:
+        return Verdict(Phase.DONE, outcome)
     if not (remote.patch or remote.pull_request) and _plan_is_unapproved(session):
         note = f"{label} stopped waiting for approval. Approving may still revive it."
         return Verdict(Phase.NEEDS_APPROVAL, note)

@@ -48,6 +48,7 @@ class SavedActivity(BaseModel):
     title: str = ""
     text: str = ""
     steps: list[PlanStep] = []
+    choices: list[str] = []
     commands: list[Command] = []
     changed_code: bool = False
 
@@ -71,6 +72,9 @@ class SavedSession(BaseModel):
     prompt: str = ""
     require_plan_approval: bool = False
     open_pull_request: bool = True
+    model: str = ""
+    tokens: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    cost_usd: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     sent_by: Name = ""
     note: str = ""
     remote_id: Name = ""
@@ -114,6 +118,9 @@ class SavedItem(BaseModel):
 class SavedRepository(BaseModel):
     name: str
     default_agent: str = ""
+    default_model: str = ""
+    setup_command: str = ""
+    check_command: str = ""
     instructions: str = ""
     review_limit: Number | None = None
 

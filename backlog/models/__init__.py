@@ -9,6 +9,7 @@ from backlog.models.people import AccessLink, Role, User
 from backlog.models.pull_requests import GitHubAccount, PullRequest
 from backlog.models.receipts import Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
+from backlog.models.runners import Job, Runner
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
 from backlog.models.uploads import Upload
@@ -27,6 +28,7 @@ __all__ = [
     "GitHubAccount",
     "HistorySync",
     "Installation",
+    "Job",
     "KeyStore",
     "Label",
     "Lease",
@@ -37,6 +39,7 @@ __all__ = [
     "Receipt",
     "Repository",
     "Role",
+    "Runner",
     "Screenshot",
     "Secret",
     "SessionCopy",

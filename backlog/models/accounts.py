@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 from django.db import models
 from django.utils import timezone
 
+from backlog.agents import on_runners
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 
 
 class AgentAccount(models.Model):
@@ -12,6 +15,12 @@ class AgentAccount(models.Model):
     enabled = models.BooleanField(default=False)
     max_concurrent = models.PositiveIntegerField(default=3)
     max_daily = models.PositiveIntegerField(default=15)
+    # The most that one session may spend, where the agent reports it as it works.
+    max_cost_usd = models.FloatField(null=True)
+    max_tokens = models.PositiveBigIntegerField(null=True)
+    # What an admin says of an agent that we cannot know: its name, and whose model it uses.
+    label = models.CharField(max_length=40, blank=True)
+    recipient = models.CharField(max_length=100, blank=True)
 
     connected_at = models.DateTimeField(null=True)
     rejected_at = models.DateTimeField(null=True)
@@ -47,7 +56,21 @@ class AgentAccount(models.Model):
 
     @property
     def profile(self) -> Profile:
-        return PROFILES[self.agent]
+        if profile := RUNNER_PROFILES.get(self.agent):
+            return replace(profile, recipient=self.recipient) if self.recipient else profile
+        if self.is_custom:
+            return on_runners.acp_agent(self.agent, self.label, self.recipient)
+        return PROFILES.get(self.agent) or on_runners.retired(self.agent, self.agent.capitalize())
+
+    @property
+    def is_custom(self) -> bool:
+        return bool(self.label) and self.agent not in PROFILES | RUNNER_PROFILES
+
+    @property
+    def needs_recipient(self) -> bool:
+        """Whether only an admin can say whose model it uses."""
+        known = RUNNER_PROFILES.get(self.agent)
+        return self.is_custom or (known is not None and not known.recipient)
 
     @property
     def is_backing_off(self) -> bool:

@@ -16,6 +16,8 @@ class Activity(models.Model):
     # Lists of {title, description} and {command, output, exit_code}.
     steps = models.JSONField(default=list)
     commands = models.JSONField(default=list)
+    # The answers that a question offers.
+    choices = models.JSONField(default=list)
     changed_code = models.BooleanField(default=False)
 
     class Meta:

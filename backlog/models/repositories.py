@@ -17,6 +17,11 @@ class RepositoryQuerySet(models.QuerySet["Repository"]):
 class Repository(models.Model):
     name = models.CharField(max_length=limits.REPOSITORY)
     default_agent = models.CharField(max_length=32, blank=True)
+    # For the default agent only. Blank for the agent's own choice.
+    default_model = models.TextField(blank=True)
+    # Run by a runner, in its sandbox: one before the agent starts, the other on what it has done.
+    setup_command = models.TextField(blank=True)
+    check_command = models.TextField(blank=True)
     # Added to the prompt of every dispatch.
     instructions = models.TextField(blank=True)
     # The queue starts nothing that could put more pull requests than this up for review.
@@ -30,6 +35,9 @@ class Repository(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def model_for(self, agent: str) -> str:
+        return self.default_model if agent == self.default_agent else ""
 
 
 class Source(models.Model):
@@ -55,6 +63,8 @@ class EgressConsent(models.Model):
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="consents")
     agent = models.CharField(max_length=32)
+    # For an agent on runners: all that the person was told it could reach.
+    hosts = models.JSONField(default=list)
     granted_by = models.CharField(max_length=200)
     granted_at = models.DateTimeField(default=timezone.now)
 

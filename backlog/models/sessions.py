@@ -1,13 +1,15 @@
 import uuid
 from datetime import datetime, timedelta
+from urllib.parse import quote
 
+from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from backlog import states
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.models.accounts import AgentAccount
 from backlog.models.items import BacklogItem
 from backlog.models.people import User
@@ -63,6 +65,8 @@ class AgentSession(models.Model):
     marker = models.UUIDField(default=uuid.uuid4, unique=True)
     require_plan_approval = models.BooleanField(default=False)
     open_pull_request = models.BooleanField(default=True)
+    # The one that was asked for, or else the one that the agent says it used.
+    model = models.TextField(blank=True)
     sender = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     sent_by = models.CharField(max_length=200, blank=True)
     # Committed just before the create call. From then on the task may exist at the agent.
@@ -103,6 +107,11 @@ class AgentSession(models.Model):
     pull_request = models.ForeignKey(
         PullRequest, models.SET_NULL, null=True, related_name="sessions"
     )
+    # Null where the agent does not say.
+    tokens = models.PositiveBigIntegerField(null=True)
+    cost_usd = models.FloatField(null=True)
+    # A list of {title, status}.
+    todo = models.JSONField(default=list)
     activity_cursor = models.TextField(blank=True)
     last_activity_at = models.DateTimeField(null=True)
 
@@ -166,7 +175,9 @@ class AgentSession(models.Model):
 
     @property
     def profile(self) -> Profile:
-        return PROFILES[self.agent]
+        known = PROFILES.get(self.agent) or RUNNER_PROFILES.get(self.agent)
+        # Only what an admin has had to describe costs a query.
+        return known if known and known.recipient else self.account.profile
 
     @property
     def is_open(self) -> bool:
@@ -202,6 +213,14 @@ class AgentSession(models.Model):
     def pull_request_number(self) -> int | None:
         parsed = parse_pull_request(self.pull_request_url)
         return parsed[1] if parsed else None
+
+    @property
+    def compare_url(self) -> str:
+        """Where a person can open the pull request for a branch that has none."""
+        if self.pull_request_url or not self.head_branch or self.phase != Phase.DONE:
+            return ""
+        branches = quote(f"{self.branch}...{self.head_branch}".removeprefix("..."))
+        return f"{settings.FORGE_URL}/{self.repository}/compare/{branches}?expand=1"
 
     @property
     def started_at(self) -> datetime:

@@ -2,6 +2,7 @@
 
 from backlog.agents.protocol import Capability
 from backlog.models import AgentSession
+from backlog.operations.actors import Actor
 from backlog.operations.consent import require_consent
 from backlog.operations.errors import Conflict
 
@@ -23,12 +24,12 @@ def require_capability(session: AgentSession, capability: Capability, to: str) -
         raise Conflict(f"This session is not at {label} ({session.badge}), so we cannot {to}.")
 
 
-def require_egress(session: AgentSession) -> None:
+def require_egress(session: AgentSession, actor: Actor | None = None) -> None:
     """Anything that can set an agent working again needs what a dispatch needs."""
     if not session.account.enabled:
         raise Conflict(f"{session.account} is switched off. An admin can turn it on in Settings.")
     if session.repository:
-        require_consent(session.repository, session.profile)
+        require_consent(session.repository, session.profile, actor)
 
 
 def require_no_rival(session: AgentSession) -> None:

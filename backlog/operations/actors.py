@@ -24,6 +24,10 @@ class Actor:
         """Whoever can run commands on the server can read its database, so they are an admin."""
         return cls(name=f"{getpass.getuser()} (command line)", role=Role.ADMIN)
 
+    @property
+    def user_id(self) -> int | None:
+        return self.user.pk if self.user else None
+
     def require_writing(self) -> None:
         if self.read_only:
             raise Forbidden("This token is read-only. Its owner can make one that may write.")

@@ -1,12 +1,12 @@
 """Which agent gets a repository's work."""
 
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
 from backlog.models import EventKind, Repository
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.operations.cleaning import clean_agent, clean_repo
 from backlog.operations.errors import Conflict, Invalid
+from backlog.queries.agents import agents_on_record
 from backlog.queries.offers import Offers
 
 
@@ -26,7 +26,7 @@ def choose_agent(agent: str | None, repository: Repository | None) -> Profile:
             "An admin can also give the repository a default agent in Settings.",
             field="agent",
         )
-    profile = PROFILES[name]
+    profile = offers.profiles[name]
     if name not in offers.enabled:
         raise Conflict(f"{profile.label} is switched off. An admin can turn it on in Settings.")
     if obstacle := offers.enabled[name]:
@@ -37,12 +37,15 @@ def choose_agent(agent: str | None, repository: Repository | None) -> Profile:
 def set_default_agent(*, actor: Actor, repo: str, agent: str, default: bool) -> None:
     """Make the agent the repository's default, or stop it being that. Neither is consent."""
     actor.require_admin()
-    name, profile = clean_repo(repo), clean_agent(agent)
+    name = clean_repo(repo)
+    # One that has been retired can still be cleared.
+    profile = (not default and agents_on_record().get(agent)) or clean_agent(agent)
     with change():
         repository = Repository.objects.ensure(name)
         if (repository.default_agent == profile.name) == default:
             return
         repository.default_agent = profile.name if default else ""
-        repository.save(update_fields=["default_agent"])
+        repository.default_model = ""  # It was the other agent's.
+        repository.save(update_fields=["default_agent", "default_model"])
         text = f"{profile.label} is {'now' if default else 'no longer'} the default agent"
         record(EventKind.SETTINGS, f"{text} for {repository}", actor=actor)

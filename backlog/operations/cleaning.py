@@ -3,11 +3,12 @@
 import re
 
 from backlog import limits
-from backlog.agents.protocol import Profile
+from backlog.agents.protocol import Capability, Profile
 from backlog.agents.registry import PROFILES
 from backlog.direction import without_controls
 from backlog.names import parse_repo
 from backlog.operations.errors import Invalid
+from backlog.queries.agents import known_agents
 from backlog.storable import UNSTORABLE
 
 # What `git check-ref-format` forbids in a branch name.
@@ -51,6 +52,23 @@ def clean_branch(value: str) -> str:
 
 
 def clean_agent(value: str) -> Profile:
-    if profile := PROFILES.get(value.lower()):
+    if profile := PROFILES.get(value.lower()) or (agents := known_agents()).get(value.lower()):
         return profile
-    raise Invalid(f"There is no such agent. Choose from: {', '.join(PROFILES)}.", field="agent")
+    raise Invalid(f"There is no such agent. Choose from: {', '.join(agents)}.", field="agent")
+
+
+def clean_agent_name(value: str, *, field: str = "agent") -> str:
+    """For an agent that need not be known here."""
+    if re.fullmatch(r"[a-z][a-z0-9-]{0,31}", value.lower(), re.ASCII):
+        return value.lower()
+    raise Invalid(
+        "An agent's name is up to 32 letters, digits and hyphens, starting with a letter.",
+        field=field,
+    )
+
+
+def clean_model(value: str, profile: Profile) -> str:
+    model = clean_line(value, field="model", limit=limits.MODEL)
+    if model and not profile.can(Capability.CHOOSE_MODEL):
+        raise Invalid(f"{profile.label} chooses its own model. Leave that out.", field="model")
+    return model

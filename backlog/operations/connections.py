@@ -19,6 +19,7 @@ from backlog.models.sessions import HEALTHY
 from backlog.operations import keys
 from backlog.operations.changes import change, record
 from backlog.operations.errors import AgentRefused
+from backlog.operations.jobs import RunnerAgent
 from backlog.operations.notices import announce_key_rejected
 
 DEFAULT_BACKOFF = timedelta(seconds=15)
@@ -42,6 +43,10 @@ def require_key(service: Service) -> str:
 
 
 def connect(profile: Profile) -> Agent:
+    if profile.on_runners:
+        return RunnerAgent(profile)
+    if profile.retired:
+        raise NoKey(f"This board no longer works with {profile.label}.")
     url, key = settings.API_URLS[profile.service.name], require_key(profile.service)
     return _client(profile.name, url, key, settings.RETRY_CALLS)
 
@@ -105,6 +110,8 @@ def _client(agent: str, url: str, key: str, retry: bool) -> Agent:
 
 
 def spend_requests(profile: Profile, count: int = 1) -> None:
+    if not count:
+        return
     cost = timedelta(minutes=count) / profile.requests_per_minute
     AgentAccount.objects.filter(pk=profile.name).update(
         budget_spent_until=Greatest("budget_spent_until", Value(timezone.now())) + cost

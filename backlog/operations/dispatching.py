@@ -17,7 +17,7 @@ from backlog.operations.blockers import require_unblocked
 from backlog.operations.caps import require_capacity
 from backlog.operations.changes import change
 from backlog.operations.choosing import choose_agent
-from backlog.operations.cleaning import clean_branch, clean_text
+from backlog.operations.cleaning import clean_branch, clean_model, clean_text
 from backlog.operations.consent import require_consent
 from backlog.operations.enlisting import default_prompt, enlist, enqueue
 from backlog.operations.errors import AgentRefused, Blocked, CapReached, Refusal
@@ -28,6 +28,7 @@ from backlog.operations.readiness import (
     require_ready,
     require_unchanged,
 )
+from backlog.operations.runners import require_runner
 from backlog.operations.sources import load_source
 from backlog.operations.waking import wake
 from backlog.queries.offers import Offers
@@ -45,6 +46,7 @@ class Draft:
     profile: Profile
     branch: str
     branches: list[str]
+    model: str
     prompt: str
     # Why the last attempt fell short, for a retry to pass on.
     feedback: str
@@ -65,6 +67,7 @@ def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> D
     source, problem, can_queue = None, "", False
     try:
         source = load_source(repository, profile)
+        require_runner(profile, actor)
         require_unblocked(item)
         require_capacity(account)
     except Refusal as refusal:
@@ -74,6 +77,7 @@ def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> D
         profile=profile,
         branch=item.branch or (source.default_branch if source else ""),
         branches=source.branches if source else [],
+        model=repository.model_for(profile.name),
         prompt=default_prompt(item),
         feedback=_feedback(item),
         warnings=[_warning(session) for session in item.sessions.given_up()],
@@ -92,10 +96,12 @@ def dispatch_item(
     require_plan_approval: bool = False,
     open_pull_request: bool = True,
     queue: bool = False,
+    model: str | None = None,
 ) -> AgentSession:
     """Record a session for the item, and wait a moment in case the agent refuses it.
 
     With `queue`, it waits its turn instead of being refused for a cap or a blocker.
+    With no `model`, the repository's is used. A blank one leaves the choice to the agent.
     """
     actor.require_member()
     item = find_item(item_id)
@@ -103,10 +109,11 @@ def dispatch_item(
     profile = choose_agent(agent, repository)
     prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT)
     branch = clean_branch(branch) or item.branch
+    model = repository.model_for(profile.name) if model is None else clean_model(model, profile)
     if require_plan_approval:
         require_plan_support(profile)
     try:
-        require_consent(repository, profile)
+        require_consent(repository, profile, actor)
         session = AgentSession(
             account_id=profile.name,
             item=item,
@@ -116,6 +123,7 @@ def dispatch_item(
             custom_prompt="" if prompt == default_prompt(item) else prompt,
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
+            model=model,
         )
         _claim(session, item, actor, queue=queue)
     except Refusal as refusal:
@@ -157,10 +165,12 @@ def _claim(session: AgentSession, seen: BacklogItem, actor: Actor, *, queue: boo
         session.item = item = find_item(seen.pk)
         require_unchanged(item, seen)
         session.repository = repository = require_ready(item)
-        require_consent(repository, choose_agent(session.agent, repository))
+        profile = choose_agent(session.agent, repository)
+        require_consent(repository, profile, actor)
         if queue:
             enqueue(session, actor)
         else:
+            require_runner(profile, actor)
             require_unblocked(item)
             enlist(session, actor)
 

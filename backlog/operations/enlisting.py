@@ -69,4 +69,5 @@ def _whole_prompt(session: AgentSession) -> str:
 
 
 def _destination(session: AgentSession) -> str:
-    return f"{session.profile.label} on {session.repository}, branch {session.branch}"
+    branch = f"branch {session.branch}" if session.branch else "its default branch"
+    return f"{session.profile.label} on {session.repository}, {branch}"

@@ -70,6 +70,8 @@ def start_sync(*, actor: Actor, agent: str) -> HistorySync:
     """Begin again from the top of the list. What is complete and unchanged will be skipped."""
     actor.require_admin()
     profile = clean_agent(agent)
+    if not profile.has_own_sessions:
+        raise Conflict(f"All of {profile.label}'s sessions are on this board already.")
     account = AgentAccount.load(profile.name)
     with asking(profile):  # Refuses if there is no key.
         if account.rejected_at:

@@ -39,6 +39,7 @@ def create_session(
     require_plan_approval: bool = False,
     open_pull_request: bool = True,
     queue: bool = False,
+    model: str | None = None,
 ) -> AgentSession:
     """Make an item and dispatch it. A refused dispatch keeps the item, for a repeat to use."""
     prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT, required=True)
@@ -62,6 +63,7 @@ def create_session(
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
             queue=queue,
+            model=model,
         )
     except Refusal as refusal:
         if isinstance(refusal, Conflict | CapReached) and (first := sessions.first()):

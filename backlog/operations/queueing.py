@@ -8,12 +8,12 @@ from functools import cache
 from django.utils import timezone
 
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
 from backlog.models import AgentSession, BacklogItem, EventKind, Installation, Repository, Source
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.operations.choosing import NoAgentNamed, choose_agent
-from backlog.operations.consent import find_consent, require_consent
+from backlog.operations.cleaning import clean_agent
+from backlog.operations.consent import has_consent, require_consent
 from backlog.operations.enlisting import enqueue
 from backlog.operations.errors import Conflict, ConsentRequired, Refusal
 from backlog.operations.lookups import find_item
@@ -54,7 +54,7 @@ def missing_consent(
     for repository, items in groups.items():
         with suppress(Refusal):  # Consent would not help these.
             profile = choose_agent(agent, repository)
-            if not find_consent(repository.name, profile):
+            if not has_consent(repository.name, profile, actor):
                 needs.append(Need(repository, profile, len(items)))
     return sorted(needs, key=lambda need: need.repository.name.lower())
 
@@ -76,7 +76,7 @@ def queue_items(
             profile = choose_agent(agent, repository)
             if require_plan_approval:
                 require_plan_support(profile)
-            require_consent(repository, profile)
+            require_consent(repository, profile, actor)
             source = load_source(repository, profile)
         except Refusal as refusal:
             skipped |= {item.pk: _why(refusal, actor) for item in items}
@@ -93,7 +93,7 @@ def queue_items(
             try:
                 require_unchanged(item, seen)
                 repository = _require_queueable(item)
-                check_consent(repository, profile)
+                check_consent(repository, profile, actor)
                 branch = pushed_branch(item.branch, source, profile)
             except Refusal as refusal:
                 skipped[seen.pk] = _why(refusal, actor)
@@ -106,6 +106,7 @@ def queue_items(
                 repository=repository,
                 branch=branch,
                 title=item.title,
+                model=repository.model_for(profile.name),
                 require_plan_approval=require_plan_approval,
                 open_pull_request=open_pull_request,
             )
@@ -137,7 +138,7 @@ def _why(refusal: Refusal, actor: Actor) -> str:
         case ConsentRequired(repo=repo, agent=agent):
             may_consent = actor.role.may_consent
             step = "Queue it again and tick the box" if may_consent else "An admin can give it"
-            return f"There is no consent for {repo} to go to {PROFILES[agent].label}. {step}."
+            return f"There is no consent for {repo} to go to {clean_agent(agent).label}. {step}."
         case AlreadyDispatched():
             return "Someone has just dispatched or queued it."
     return str(refusal)

@@ -47,6 +47,8 @@ def require_plan_support(profile: Profile) -> None:
 
 def pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
     branch = branch or (source.default_branch if source else "")
+    if not branch and profile.on_runners:
+        return ""  # Its clone shows the runner the default.
     if not branch:
         raise Invalid(
             "We could not learn the repository's default branch. Name a branch. "

@@ -5,7 +5,7 @@ from backlog.models import EventKind, Repository
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
 from backlog.operations.choosing import set_default_agent
-from backlog.operations.cleaning import clean_repo, clean_text
+from backlog.operations.cleaning import clean_agent, clean_model, clean_repo, clean_text
 from backlog.operations.enlisting import rewrite_prompt
 from backlog.operations.errors import Invalid
 
@@ -17,8 +17,11 @@ def configure_repository(
     instructions: str,
     review_limit: int | None,
     default_agent: str | None = None,
+    default_model: str | None = None,
+    setup_command: str | None = None,
+    check_command: str | None = None,
 ) -> Repository:
-    """A `review_limit` of None is no limit. A `default_agent` that is left out stays as it is."""
+    """A `review_limit` of None is no limit. Whatever else is left out stays as it is."""
     actor.require_admin()
     name = clean_repo(repo)
     instructions = clean_text(instructions, field="instructions", limit=limits.INSTRUCTIONS)
@@ -36,8 +39,57 @@ def configure_repository(
         if default_agent not in (None, repository.default_agent):
             agent = default_agent or repository.default_agent
             set_default_agent(actor=actor, repo=name, agent=agent, default=bool(default_agent))
-            repository.refresh_from_db()
+        return set_for_agents(
+            actor=actor,
+            repo=name,
+            default_model=default_model,
+            setup_command=setup_command,
+            check_command=check_command,
+        )
+
+
+def set_for_agents(
+    *,
+    actor: Actor,
+    repo: str,
+    default_model: str | None = None,
+    setup_command: str | None = None,
+    check_command: str | None = None,
+) -> Repository:
+    """What is left out stays as it is, and a blank removes it."""
+    actor.require_admin()
+    name = clean_repo(repo)
+    commands = {"setup_command": setup_command, "check_command": check_command}
+    given = {
+        field: clean_text(command, field=field, limit=limits.COMMAND)
+        for field, command in commands.items()
+        if command is not None
+    }
+    with change():
+        repository = Repository.objects.ensure(name)
+        if default_model is not None:
+            given["default_model"] = _clean_default_model(default_model, repository)
+        for field, value in given.items():
+            if value != getattr(repository, field):
+                setattr(repository, field, value)
+                repository.save(update_fields=[field])
+                what = f"the {field.replace('_', ' ')} for {repository}"
+                text = f"Set {what} to: {value}" if value else f"Removed {what}"
+                record(EventKind.SETTINGS, text, actor=actor)
     return repository
+
+
+def _clean_default_model(model: str, repository: Repository) -> str:
+    if not model.strip():
+        return ""
+    if not repository.default_agent:
+        raise Invalid(
+            "Choose a default agent too, since a model is one agent's.", field="default_model"
+        )
+    try:
+        return clean_model(model, clean_agent(repository.default_agent))
+    except Invalid as error:
+        raise Invalid(str(error), field="default_model") from None
 
 
 def _set_instructions(repository: Repository, instructions: str, actor: Actor) -> None:

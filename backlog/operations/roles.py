@@ -7,6 +7,7 @@ from backlog.operations.actors import Actor
 from backlog.operations.changes import record
 from backlog.operations.errors import Conflict
 from backlog.operations.people import change_as_admin, clean_role, end_setup, find_user
+from backlog.operations.runners import remove_runner
 from backlog.operations.tokens import revoke_token
 from backlog.operations.withdrawing import withdraw_queued_by
 
@@ -30,7 +31,7 @@ def set_role(*, actor: Actor, name: str, role: str) -> User:
 
 
 def deactivate(*, actor: Actor, name: str) -> User:
-    """End their sign-ins, tokens, links and queued work for good. Their history stays."""
+    """End their sign-ins, tokens, runners, links and queued work for good. Their history stays."""
     with change_as_admin(actor):
         user = find_user(name)
         if not user.is_active:
@@ -42,6 +43,8 @@ def deactivate(*, actor: Actor, name: str) -> User:
         record(EventKind.PEOPLE, f"Deactivated {user}", actor=actor)
         for token in user.tokens.all():
             revoke_token(actor=actor, token_id=token.pk)
+        for runner in user.runners.all():
+            remove_runner(actor=actor, runner_id=runner.pk)
         AccessLink.objects.filter(Q(user=user) | Q(issued_by=user.username)).delete()
         withdraw_queued_by(user, actor=actor)
     return user

@@ -53,6 +53,8 @@ def _key_changed(service: Service, verb: str, actor: Actor) -> None:
 
 
 def _require_editable_key(service: Service) -> None:
+    if not service.key_variable:
+        raise Conflict(f"{service.label}'s key stays on each runner, and never comes to the board.")
     if keys.location(service.name) == KeyStore.ENVIRONMENT:
         raise Conflict(
             f"The {service.key_label} comes from {service.key_variable}. "

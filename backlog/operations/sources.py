@@ -23,7 +23,11 @@ def refresh_sources(*, actor: Actor, agent: str) -> int:
 
 def ensure_sources(*, actor: Actor, profile: Profile) -> None:
     """Load the agent's list if nobody has yet."""
-    if AgentAccount.load(profile.name).sources_loaded_at is None:
+    if profile.on_runners:
+        unlisted = Repository.objects.exclude(sources__agent=profile.name)
+        sources = [Source(repository=each, agent=profile.name) for each in unlisted]
+        Source.objects.bulk_create(sources, ignore_conflicts=True)
+    elif AgentAccount.load(profile.name).sources_loaded_at is None:
         _replace_sources(actor, profile)
 
 

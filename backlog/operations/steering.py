@@ -19,6 +19,7 @@ from backlog.operations.cleaning import clean_text
 from backlog.operations.connections import calling, explain
 from backlog.operations.errors import AgentRefused, Conflict
 from backlog.operations.lookups import find_session
+from backlog.operations.runners import steer_as
 from backlog.operations.stopping import halt
 from backlog.operations.takeover import take_over
 from backlog.operations.transitions import set_phase, set_status
@@ -42,7 +43,8 @@ def approve_plan(*, actor: Actor, session_id: int) -> AgentSession:
         require_capability(session, Capability.APPROVE_PLAN, "approve a plan")
         if session.phase != Phase.NEEDS_APPROVAL:
             raise Conflict(f"No plan is waiting for approval: the session is “{session.badge}”.")
-        require_egress(session)
+        require_egress(session, actor)
+        steer_as(session, actor)
         record(EventKind.APPROVED, "Approved the plan", actor=actor, session=session)
         before = _resume(session)
     _deliver(session, before, "approval", lambda agent: agent.approve_plan(session.remote_id))
@@ -70,7 +72,8 @@ def send_message(*, actor: Actor, session_id: int, message: str) -> AgentSession
             require_capability(session, Capability.FOLLOW_UP, "follow up")
         if session.phase == Phase.MERGED:
             raise Conflict("Its pull request is merged. Make a new item for further work.")
-        require_egress(session)
+        require_egress(session, actor)
+        steer_as(session, actor)
         record(EventKind.MESSAGE, message, actor=actor, session=session)
         before = _resume(session)
     _deliver(

@@ -70,6 +70,10 @@ def _may_go_on(session: AgentSession) -> str:
     if not session.remote_id:
         then = "We will stop it" if profile.can(Capability.STOP) else "A link will appear here"
         return f"{profile.label} may have started the task. {then} if it turns up."
+    if profile.on_runners:
+        return "The task may go on until its runner hears."
+    if profile.retired:
+        return "The task may go on."
     if profile.can(Capability.STOP):
         return f"The task may go on at {profile.recipient}: {page}"
     return f"The task goes on at {profile.service.label}, unless you cancel it there: {page}"

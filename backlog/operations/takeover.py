@@ -92,6 +92,7 @@ def _successor(session: AgentSession, pull: PullRequest, message: str) -> AgentS
         branch=pull.base_branch,
         head_branch=pull.head_branch,
         title=session.title,
+        model=session.model,
         custom_prompt=message,
         pull_request_id=session.pull_request_id,
         pull_request_url=session.pull_request_url,

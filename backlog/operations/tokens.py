@@ -28,7 +28,7 @@ def create_token(*, actor: Actor, user: User, label: str = "", read_only: bool =
         if not User.objects.filter(is_active=True).contains(user):
             raise Conflict(f"{user} is deactivated, so a token of theirs would not work.")
         token = Token.objects.create(
-            user=user, label=label, read_only=read_only, secret_hash=_digest(secret)
+            user=user, label=label, read_only=read_only, secret_hash=digest(secret)
         )
         record(EventKind.TOKEN, f"Created {_describe(token)}", actor=actor)
     return secret
@@ -46,7 +46,7 @@ def revoke_token(*, actor: Actor, token_id: int) -> Token:
 
 
 def authenticate(secret: str) -> Actor | None:
-    tokens = Token.objects.filter(secret_hash=_digest(secret), user__is_active=True)
+    tokens = Token.objects.filter(secret_hash=digest(secret), user__is_active=True)
     token, now = tokens.select_related("user").first(), timezone.now()
     if token is None:
         return None
@@ -67,5 +67,5 @@ def _describe(token: Token) -> str:
     return f"the {'read-only ' if token.read_only else ''}token “{token.label}” of {token.user}"
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

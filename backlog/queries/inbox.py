@@ -97,8 +97,8 @@ def _visible() -> QuerySet[AgentSession]:
 def _quiet() -> QuerySet[Any]:
     last_heard = Greatest("phase_since", Coalesce("last_activity_at", "phase_since"))
     # Silence means nothing from an agent that keeps no log.
-    heard = [name for name, profile in PROFILES.items() if profile.can(Capability.ACTIVITIES)]
-    working = _visible().filter(phase__in=states.WORKING, account__in=heard)
+    mute = [name for name, profile in PROFILES.items() if not profile.can(Capability.ACTIVITIES)]
+    working = _visible().filter(phase__in=states.WORKING).exclude(account__in=mute)
     return working.annotate(since=last_heard).filter(since__lte=timezone.now() - LONG_QUIET)
 
 

@@ -7,9 +7,8 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Left
 
 from backlog import states
-from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
-from backlog.models import Activity, AgentSession, Patch, Repository, Source
+from backlog.models import Activity, AgentAccount, AgentSession, Patch, Repository, Source
 from backlog.states import Phase
 
 _AWAITED: dict[str, ActivityKind] = {
@@ -44,7 +43,9 @@ def session_known_as(reference: str) -> AgentSession | None:
         return None
     started = sessions().exclude(remote_id="")
     # Naming the agents lets the index find an id. Only a URL has to be looked for in every row.
-    by_id = started.filter(account__in=PROFILES, remote_id__in=[reference, remote_id])
+    by_id = started.filter(
+        account__in=AgentAccount.objects.all(), remote_id__in=[reference, remote_id]
+    )
     return by_id.first() or started.filter(url=reference).first()
 
 
@@ -75,5 +76,6 @@ def sources(*, agents: list[str], query: str = "") -> QuerySet[Source]:
 def standings(session_ids: list[int]) -> dict[int, AgentSession]:
     """Just enough of each session for its badge, and to tell whether it is still moving."""
     found = AgentSession.objects.select_related("account")
-    fields = ("phase", "history", "activities_due", "account__rejected_at")
+    fields: tuple[str, ...] = ("phase", "history", "activities_due", "account__rejected_at")
+    fields += ("account__label", "account__recipient")
     return found.only(*fields).in_bulk(session_ids)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, BacklogItem, Repository, Secret
+from backlog.queries.agents import known_agents
 from backlog.states import Status
 
 
@@ -29,22 +29,25 @@ class Offers:
 
     # The agents that are switched on, each with what keeps it from working, if anything.
     enabled: dict[str, str]
+    profiles: dict[str, Profile]
 
     @classmethod
     def load(cls) -> "Offers":
-        accounts = AgentAccount.objects.filter(enabled=True).in_bulk()
+        accounts = AgentAccount.objects.in_bulk()
         keyed = {*Secret.objects.values_list("name", flat=True)}
         keyed |= {service for service, key in settings.API_KEYS.items() if key}
-        return cls(
-            {name: _obstacle(accounts[name], keyed) for name in PROFILES if name in accounts}
-        )
+        profiles = known_agents(accounts)
+        on = [accounts[name] for name in profiles if name in accounts and accounts[name].enabled]
+        return cls({account.agent: _obstacle(account, keyed) for account in on}, profiles)
 
     @property
     def usable(self) -> list[str]:
         return [name for name, obstacle in self.enabled.items() if not obstacle]
 
     def by_agent(self) -> list[Offer]:
-        return [Offer(profile=PROFILES[name], reason=why) for name, why in self.enabled.items()]
+        return [
+            Offer(profile=self.profiles[name], reason=why) for name, why in self.enabled.items()
+        ]
 
     def for_item(self, item: BacklogItem, preferred: str | None = None) -> Offer | None:
         """The preferred agent, else the repository's default, else any that can be used."""
@@ -57,7 +60,7 @@ class Offers:
         if not reason and item.repository_id is None:
             reason = "Give this item a repository first."
         undecided = not wishes and len(candidates) > 1
-        return Offer(profile=PROFILES[agent], reason=reason, undecided=undecided)
+        return Offer(profile=self.profiles[agent], reason=reason, undecided=undecided)
 
     def implied_by(self, repository: Repository | None) -> str | None:
         """The agent that goes without saying: the only one that is on, or the default."""
@@ -73,7 +76,7 @@ def _default_of(repository: Repository | None) -> str:
 
 def _obstacle(account: AgentAccount, keyed: set[str]) -> str:
     label, service = account.profile.label, account.profile.service
-    if service.name not in keyed:
+    if service.name not in keyed and not account.profile.on_runners:
         return f"{label} has no {service.key_label} yet. Add one in Settings."
     if account.rejected_at:
         return f"{label} rejected the {service.key_label}. Reconnect in Settings."

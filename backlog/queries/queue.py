@@ -11,9 +11,10 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from backlog import states
-from backlog.models import AgentAccount, AgentSession, BacklogItem, Installation
+from backlog.models import AgentAccount, AgentSession, BacklogItem, EgressConsent, Installation
 from backlog.queries.blockers import blocker_in, links, numbered
 from backlog.queries.offers import Offers
+from backlog.queries.runners import Fleet
 from backlog.queries.usage import Usage, usage_of
 from backlog.states import Phase, Status
 
@@ -137,7 +138,20 @@ class _Planner:
         switched_off = f"{session.account} is switched off. An admin can turn it on in Settings."
         if obstacle := self._obstacles.get(session.agent, switched_off):
             return Reason.AGENT, obstacle
+        if (profile := session.account.profile).on_runners:
+            hosts = self._consents.get((session.repository_id, session.agent), [])
+            if obstacle := self._fleet.obstacle(profile, session.sender_id, hosts):
+                return Reason.AGENT, obstacle
         return None
+
+    @cached_property
+    def _fleet(self) -> Fleet:
+        return Fleet.load()
+
+    @cached_property
+    def _consents(self) -> dict[tuple[int | None, str], list[str]]:
+        rows = EgressConsent.objects.values_list("repository", "agent", "hosts")
+        return {(repository, agent): hosts for repository, agent, hosts in rows}
 
     def _held_by_reviews(self, session: AgentSession) -> Verdict | None:
         repository = session.repository

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
 from backlog.models import EgressConsent, Repository, Source
+from backlog.queries.agents import known_agents
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +25,13 @@ def reach_of(agent: str) -> list[Reach]:
         Repository.objects.exclude(default_agent="").values_list("name", "default_agent")
     )
     preferring = {repo for repo, default in defaults.items() if default == agent}
+    profiles = known_agents()
     return [
         Reach(
             repo=repo,
             source=connected.get(repo),
             consent=allowed.get(repo),
-            default_agent=PROFILES.get(defaults.get(repo, "")),
+            default_agent=profiles.get(defaults.get(repo, "")),
         )
         for repo in sorted(
             {*connected, *allowed, *preferring}, key=lambda r: (r not in allowed, r.lower())

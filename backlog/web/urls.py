@@ -15,6 +15,7 @@ from backlog.web import (
     items,
     live,
     queue,
+    runner_api,
     session_list,
 )
 
@@ -50,6 +51,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("live/", live.live, name="live"),
     path("", include(access)),
     path("", include(importing)),
+    path("", include(runner_api)),
     path("healthz", health.healthz),
     path("settings/", include("backlog.web.settings.urls")),
     path("consent/<slug:agent>/<path:repo>/", consent.consent, name="consent"),

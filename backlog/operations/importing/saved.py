@@ -10,7 +10,7 @@ from backlog.formats import own
 from backlog.formats.records import ItemRecord, SessionRecord
 from backlog.models import EventKind, Origin
 from backlog.names import parse_pull_request, web_link
-from backlog.operations.cleaning import clean_agent, clean_line, clean_repo, clean_text
+from backlog.operations.cleaning import clean_agent_name, clean_line, clean_repo, clean_text
 from backlog.operations.errors import Invalid
 from backlog.operations.importing.wording import quote
 from backlog.states import Phase
@@ -59,7 +59,7 @@ def clean_session(session: own.SavedSession) -> own.SavedSession:
     if len({activity.remote_id for activity in session.activities}) < len(session.activities):
         raise Invalid("Two activities of one session have the same id.")
     cleaned = {
-        "agent": clean_agent(session.agent).name,
+        "agent": clean_agent_name(session.agent),
         "repo": session.repo and clean_repo(session.repo),
         "url": web_link(session.url),
     }
@@ -75,7 +75,10 @@ def check_events(events: list[own.SavedEvent]) -> None:
 def clean_repository(repository: own.SavedRepository) -> own.SavedRepository:
     return own.SavedRepository(
         name=clean_repo(repository.name),
-        default_agent=repository.default_agent and clean_agent(repository.default_agent).name,
+        default_agent=repository.default_agent and clean_agent_name(repository.default_agent),
+        default_model=clean_line(repository.default_model, field="model", limit=limits.MODEL),
+        setup_command=clean_text(repository.setup_command, field="setup", limit=limits.COMMAND),
+        check_command=clean_text(repository.check_command, field="check", limit=limits.COMMAND),
         instructions=clean_text(
             repository.instructions, field="instructions", limit=limits.INSTRUCTIONS
         ),

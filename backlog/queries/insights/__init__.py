@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 
-from backlog.agents.registry import PROFILES
+from backlog.queries.agents import agents_on_record
 from backlog.queries.insights.period import Period
 from backlog.queries.insights.quota import Quota, quotas_in
 from backlog.queries.insights.runs import Run, Score, runs_in
@@ -32,13 +32,13 @@ class Insights:
 
 def insights(*, days: int) -> Insights:
     period = Period.last(days)
-    runs = runs_in(period)
+    runs, profiles = runs_in(period), agents_on_record()
     return Insights(
         period=period,
         dispatched=Counter(run.sent_on for run in runs if run.sent_on),
         merged=_endings(runs, Phase.MERGED),
         failed=_endings(runs, Phase.FAILED),
-        agents=_scores(runs, by=lambda run: PROFILES[run.agent].label),
+        agents=_scores(runs, by=lambda run: profiles[run.agent].label),
         repositories=_scores(runs, by=lambda run: run.repo),
         waits=waits_in(period),
         quotas=quotas_in(period),
