@@ -15,9 +15,13 @@ from django.core.management import execute_from_command_line, get_commands, load
 from dispatcher.environment import isolate
 
 PRODUCT_APPS = ("dispatcher", "backlog")
+# With -P, nothing in the current folder can stand in for a module.
+RUNNER = (sys.executable, "-P", "-m", "backlog.runner")
 
 
 def main() -> None:
+    if sys.argv[1:3] in (["runner", "start"], ["runner", "check"]):
+        os.execv(sys.executable, [*RUNNER, *sys.argv[2:]])  # It has no use for a data folder.
     os.environ["DJANGO_SETTINGS_MODULE"] = "dispatcher.settings"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, as on Ctrl-C.
     name, *arguments = sys.argv[1:] or ["--help"]

@@ -25,8 +25,31 @@ class Command(ProductCommand):
         parser.add_argument(
             "--demo", action="store_true", help="use a throwaway sample board and simulated agents"
         )
+        parser.add_argument("--runner", action="store_true", help="run agents on this machine too")
+        parser.add_argument("--config", metavar="PATH", help="the runner's settings")
+        parser.add_argument(
+            "--no-sandbox",
+            action="store_true",
+            help="let the runner's agents reach all that you can",
+        )
 
-    def handle(self, *, host: str, port: int, demo: bool, **_: Any) -> None:
+    def handle(
+        self,
+        *,
+        host: str,
+        port: int,
+        demo: bool,
+        runner: bool,
+        config: str | None,
+        no_sandbox: bool,
+        **_: Any,
+    ) -> None:
+        runner_arguments = [f"--config={config}"] if config else []
+        runner_arguments += ["--no-sandbox"] if no_sandbox else []
+        if runner_arguments and not runner:
+            raise CommandError("--config and --no-sandbox go with --runner.")
+        if demo and runner:
+            raise CommandError("The demo's agents are simulated, so it takes no --runner.")
         if demo and not settings.DEMO:
             raise CommandError("Start the demo with `dispatcher serve --demo`.")
 
@@ -53,6 +76,10 @@ class Command(ProductCommand):
                 stack.enter_context(runtime.background_work())
             self.stdout.write("\n".join(lines))
             self.stdout.flush()
+            if runner:
+                from dispatcher.own_runner import own_runner
+
+                stack.enter_context(own_runner(runner_arguments))
             runtime.serve(listener)
 
         if runtime.dead_part:
