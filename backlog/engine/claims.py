@@ -17,7 +17,8 @@ from backlog.operations.errors import Conflict
 from backlog.runner.messages import WAIT_SECONDS, Assignment, CheckIn, Instruction, Orders, Stage
 from backlog.states import Phase
 
-SILENCE = timedelta(seconds=3 * WAIT_SECONDS)
+# Two check-ins missed.
+SILENCE = timedelta(seconds=2 * WAIT_SECONDS + 10)
 
 
 def check_in(runner: Runner, message: CheckIn) -> Orders:

@@ -13,15 +13,16 @@ from django.utils.timesince import timesince
 from backlog import github
 from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Agent, Capability, Profile
-from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind, State
 from backlog.github.types import Checks
 from backlog.models import AgentAccount, Installation, PullRequest
 from backlog.operations import keys
 from backlog.operations.connections import connect, explain
 from backlog.operations.github import connect_github, explain_unread
+from backlog.queries.agents import known_agents
 from backlog.queries.health import poller_silent_since
 from backlog.queries.pull_requests import newest_in_each_repository
+from backlog.queries.runners import Fleet
 
 PATIENCE_SECONDS = 3
 
@@ -42,8 +43,8 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Key store", (Verdict.OK, f"New keys go to {keys.store_for_new_keys().label}.")
     for finding in _github():
         yield github.SERVICE.label, finding
-    for profile in PROFILES.values():
-        for finding in _agent(profile):
+    for profile in known_agents().values():
+        for finding in (_agent_on_runners if profile.on_runners else _agent)(profile):
             yield profile.label, finding
 
 
@@ -114,6 +115,16 @@ def _pull_request(pull: PullRequest) -> Finding:
     if remote.checks == Checks.UNKNOWN:
         return Verdict.NOTE, f"Read {pull.url}, but the token may not read its checks."
     return Verdict.OK, f"Read {pull.url}."
+
+
+def _agent_on_runners(profile: Profile) -> Iterator[Finding]:
+    fleet = Fleet.load()
+    if not AgentAccount.load(profile.name).enabled:
+        yield Verdict.NOTE, "Off. Not checked."
+    elif fleet.is_online(profile.name):
+        yield Verdict.OK, "A runner is online. `dispatcher runner check` there looks at the rest."
+    else:
+        yield Verdict.FAIL, fleet.obstacle(profile, None)
 
 
 def _agent(profile: Profile) -> Iterator[Finding]:

@@ -31,9 +31,15 @@ def spelled_out(activity: Activity) -> str:
         f"{number}. {step['title']}\n{step['description']}".rstrip()
         for number, step in enumerate(activity.steps, 1)
     )
+    choices = (f"- {choice}" for choice in activity.choices)
     commands = (
-        f"$ {each['command']} (exit code {each['exit_code']})\n{each['output']}"
+        f"$ {each['command']}{_exit(each['exit_code'])}\n{each['output']}"
         for each in activity.commands
     )
     changed = "[Changed the code; see get_patch]" if activity.changed_code else ""
-    return "\n".join(filter(None, [activity.title, activity.text, *steps, *commands, changed]))
+    parts = [activity.title, activity.text, *steps, *choices, *commands, changed]
+    return "\n".join(filter(None, parts))
+
+
+def _exit(code: int | None) -> str:
+    return "" if code is None else f" (exit code {code})"

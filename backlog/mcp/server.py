@@ -20,7 +20,7 @@ from backlog.operations.errors import Refusal
 
 INSTRUCTIONS = """\
 Backlog Dispatcher is a team's board. An item is a piece of work on a GitHub repository. A session
-is one attempt at an item by a cloud coding agent, and usually ends in a pull request.
+is one attempt at an item by a coding agent, and usually ends in a pull request.
 
 The usual flow:
 1. create_item, then dispatch_item; or create_session, which does both. Give either create tool a

@@ -30,7 +30,7 @@ def set_enabled(*, actor: Actor, agent: str, enabled: bool) -> AgentAccount:
     if enabled and not profile.recipient:
         raise Invalid(
             f"{profile.label} works with any vendor's model. Name the recipient of your code "
-            "first, so that people know what they consent to.",
+            "first, in Settings or with --recipient, so that people know what they consent to.",
             field="recipient",
         )
     with change():

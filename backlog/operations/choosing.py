@@ -4,9 +4,8 @@ from backlog.agents.protocol import Profile
 from backlog.models import EventKind, Repository
 from backlog.operations.actors import Actor
 from backlog.operations.changes import change, record
-from backlog.operations.cleaning import clean_agent, clean_repo
+from backlog.operations.cleaning import clean_agent, clean_agent_on_record, clean_repo
 from backlog.operations.errors import Conflict, Invalid
-from backlog.queries.agents import agents_on_record
 from backlog.queries.offers import Offers
 
 
@@ -39,7 +38,7 @@ def set_default_agent(*, actor: Actor, repo: str, agent: str, default: bool) -> 
     actor.require_admin()
     name = clean_repo(repo)
     # One that has been retired can still be cleared.
-    profile = (not default and agents_on_record().get(agent)) or clean_agent(agent)
+    profile = clean_agent(agent) if default else clean_agent_on_record(agent)
     with change():
         repository = Repository.objects.ensure(name)
         if (repository.default_agent == profile.name) == default:

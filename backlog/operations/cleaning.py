@@ -8,7 +8,7 @@ from backlog.agents.registry import PROFILES
 from backlog.direction import without_controls
 from backlog.names import parse_repo
 from backlog.operations.errors import Invalid
-from backlog.queries.agents import known_agents
+from backlog.queries.agents import agents_on_record, known_agents
 from backlog.storable import UNSTORABLE
 
 # What `git check-ref-format` forbids in a branch name.
@@ -55,6 +55,11 @@ def clean_agent(value: str) -> Profile:
     if profile := PROFILES.get(value.lower()) or (agents := known_agents()).get(value.lower()):
         return profile
     raise Invalid(f"There is no such agent. Choose from: {', '.join(agents)}.", field="agent")
+
+
+def clean_agent_on_record(value: str) -> Profile:
+    """For looking back, when a retired agent will do."""
+    return agents_on_record().get(value.lower()) or clean_agent(value)
 
 
 def clean_agent_name(value: str, *, field: str = "agent") -> str:

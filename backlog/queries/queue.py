@@ -135,6 +135,8 @@ class _Planner:
     def _held_by_people(self, session: AgentSession) -> Verdict | None:
         if self._paused_by:
             return Reason.PAUSED, f"The queue was paused by {self._paused_by}."
+        if session.account.profile.retired:
+            return Reason.AGENT, f"This board no longer works with {session.account}. Cancel it."
         switched_off = f"{session.account} is switched off. An admin can turn it on in Settings."
         if obstacle := self._obstacles.get(session.agent, switched_off):
             return Reason.AGENT, obstacle

@@ -4,8 +4,8 @@ import io
 import pytest
 from django.core.management import CommandError
 
-from backlog.models import AgentAccount, EgressConsent, User
-from backlog.operations import passwords
+from backlog.models import AgentAccount, EgressConsent, Repository, User
+from backlog.operations import passwords, runners
 from tests.conftest import PASSWORD
 from tests.processes import Deployment
 
@@ -76,3 +76,29 @@ def test_a_mistake_in_a_subcommand_is_one_line_and_a_failing_exit(tmp_path):
     assert (result.returncode, result.stdout) == (1, "")
     assert len(result.stderr.splitlines()) == 1
     assert "--daily" in result.stderr
+
+
+def test_runner_add_prints_only_a_token_that_remove_ends(run, member):
+    token = run("runner add laptop --owner member").removesuffix("\n")
+    assert runners.authenticate(token).owner == member.user
+    assert run("runner list") == "laptop\tpersonal: member\tnever seen\n"
+    with pytest.raises(CommandError, match="already"):
+        run("runner add LAPTOP")
+    run("runner remove Laptop")
+    assert runners.authenticate(token) is None
+
+
+def test_an_agent_of_any_vendor_needs_its_recipient_named(run):
+    with pytest.raises(CommandError, match="--recipient"):
+        run("agent enable opencode --daily 3")
+    assert AgentAccount.load("opencode").max_daily == 15
+    assert "No runner" in run("agent enable opencode --recipient Mistral")
+    run("agent add goose --label Goose --recipient Block")
+    assert "Block" in run("consent grant acme/shop --agent goose")
+
+
+def test_repo_set_changes_only_what_is_named(run):
+    run("repo set acme/shop --setup ./setup --check ./check")
+    run("repo set acme/shop --setup=")
+    repository = Repository.objects.get()
+    assert (repository.setup_command, repository.check_command) == ("", "./check")

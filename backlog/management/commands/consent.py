@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from backlog.agents.registry import PROFILES
 from backlog.management.base import ProductCommand
+from backlog.management.commands.agent import AGENTS
 from backlog.operations.actors import Actor
 from backlog.operations.cleaning import clean_agent, clean_repo
 from backlog.operations.consent import consent_meaning, grant_consent, revoke_consent
@@ -15,13 +15,13 @@ class Command(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["grant", "revoke"])
         parser.add_argument("repo", metavar="OWNER/REPO")
-        parser.add_argument("--agent", required=True, help=", ".join(PROFILES))
+        parser.add_argument("--agent", required=True, help=AGENTS)
 
     def handle(self, *, action: str, repo: str, agent: str, **_: Any) -> None:
         actor, repo, profile = Actor.shell(), clean_repo(repo), clean_agent(agent)
         if action == "grant":
             consent = grant_consent(actor=actor, repo=repo, agent=agent)
-            self.stdout.write(consent_meaning(repo, profile))
+            self.stdout.write(consent_meaning(repo, profile, consent.hosts))
             self.stdout.write(f"Consent given by {consent.granted_by}. It lasts until revoked.")
         elif revoke_consent(actor=actor, repo=repo, agent=agent):
             self.stdout.write(

@@ -84,6 +84,11 @@ class Session(BaseModel):
     board_url: str
     pull_request_url: str | None
     pull_request: Pull | None
+    head_branch: str | None = Field(description="The branch that it has pushed its work to.")
+    compare_url: str | None = Field(description="Where to open a pull request that it lacks.")
+    model: str | None
+    tokens: int | None = Field(description="Null where the agent does not say.")
+    cost_usd: float | None = Field(description="Null where the agent does not say.")
     archived: bool
     deleted: bool
 
@@ -110,6 +115,11 @@ class Session(BaseModel):
             board_url=f"{settings.PUBLIC_URL}/sessions/{session.pk}/",
             pull_request_url=session.pull_request_url or None,
             pull_request=Pull.of(session.pull_request) if session.pull_request else None,
+            head_branch=session.head_branch or None,
+            compare_url=session.compare_url or None,
+            model=session.model or None,
+            tokens=session.tokens,
+            cost_usd=session.cost_usd,
             archived=session.archived,
             deleted=session.deleted,
             **more,

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field
 
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.models import AgentAccount, Repository, Source
@@ -14,6 +13,7 @@ from backlog.operations.errors import Missing, Refusal
 from backlog.operations.sources import ensure_sources, load_source
 from backlog.queries import listings
 from backlog.queries.offers import Offers
+from backlog.queries.runners import Fleet
 from backlog.queries.usage import usage_of
 
 
@@ -25,12 +25,14 @@ class Reachable(BaseModel):
     default_agent: bool = Field(description="Whether its items go to this agent if none is named.")
 
     @classmethod
-    def of(cls, source: Source, **more: Any) -> Self:
+    def of(cls, source: Source, fleet: Fleet, **more: Any) -> Self:
+        consents = [each for each in source.repository.consents.all() if each.agent == source.agent]
+        user_id = caller.get().user_id
         return cls(
             repo=source.repository.name,
             agent=source.agent,
             default_branch=source.default_branch or None,
-            consent=any(each.agent == source.agent for each in source.repository.consents.all()),
+            consent=any(fleet.is_covered(source.agent, user_id, each.hosts) for each in consents),
             default_agent=source.repository.default_agent == source.agent,
             **more,
         )
@@ -49,7 +51,9 @@ class Sources(BaseModel):
 class AgentUsage(BaseModel):
     agent: str
     enabled: bool
-    connection: str = Field(description="off, no_key, reconnect_required, failing or connected.")
+    connection: str = Field(
+        description="off, no_key, no_runner, reconnect_required, failing or connected."
+    )
     problem: str
     slots: int
     slots_used: int
@@ -76,7 +80,8 @@ def list_sources(
         agents=[profile.name for profile in profiles], query=a.clean_reference(query, "query")
     )
     rows, token = a.newest_first(found, page_size, page_token)
-    return Sources(sources=[Reachable.of(row) for row in rows], next_page_token=token)
+    fleet = Fleet.load()
+    return Sources(sources=[Reachable.of(row, fleet) for row in rows], next_page_token=token)
 
 
 def get_source(repo: a.Repo, agent: a.Agent = None) -> ReachableDetail:
@@ -89,20 +94,22 @@ def get_source(repo: a.Repo, agent: a.Agent = None) -> ReachableDetail:
     source = repository and repository.sources.filter(agent=profile.name).first()
     if repository and not (source and source.branches):
         source = load_source(repository, profile)
+    if not source and profile.on_runners:
+        raise Missing(f"{name} is not on this board yet. Create an item for it.")
     if not source:
         raise Missing(
             f"{name} is not among {profile.label}'s repositories. Connect it at "
             f"{profile.sources_url}, then have an admin reload them in Settings."
         )
     visibility = {True: "private", False: "public", None: "unknown"}[source.is_private]
-    return ReachableDetail.of(source, branches=source.branches, visibility=visibility)
+    return ReachableDetail.of(source, Fleet.load(), branches=source.branches, visibility=visibility)
 
 
 def get_usage() -> Usages:
     """For each agent: whether it is connected, how many slots and how much of the daily quota are
     used, and how many sessions have ever been dispatched, completed and failed."""
     offers = Offers.load()
-    return Usages(agents=[_usage(AgentAccount.load(name), offers) for name in PROFILES])
+    return Usages(agents=[_usage(AgentAccount.load(name), offers) for name in offers.profiles])
 
 
 def _load_sources(agent: str | None) -> list[Profile]:
@@ -124,6 +131,8 @@ def _load_sources(agent: str | None) -> list[Profile]:
 
 def _usage(account: AgentAccount, offers: Offers) -> AgentUsage:
     obstacle = offers.enabled.get(account.agent, "")
+    if account.enabled and account.profile.on_runners:
+        obstacle = Fleet.load().obstacle(account.profile, caller.get().user_id)
     usage = usage_of(account)
     return AgentUsage(
         agent=account.agent,
@@ -149,5 +158,5 @@ def _connection(account: AgentAccount, obstacle: str) -> str:
     if account.rejected_at:
         return "reconnect_required"
     if obstacle:
-        return "no_key"
+        return "no_runner" if account.profile.on_runners else "no_key"
     return "failing" if account.problem else "connected"

@@ -12,6 +12,9 @@ from backlog.operations.lookups import find_session
 
 PlanApproval = Annotated[bool, Field(description="Make the agent wait for approve_plan.")]
 PullRequest = Annotated[bool, Field(description="Have the agent open a pull request at the end.")]
+Model = Annotated[
+    str | None, Field(description="As the agent names it. Else the repository's, then the agent's.")
+]
 Queue = Annotated[
     bool, Field(description="Wait in the queue, rather than fail at a cap or a blocker.")
 ]
@@ -29,8 +32,9 @@ async def dispatch_item(
     open_pull_request: PullRequest = True,
     queue: Queue = False,
     wait_seconds: a.WaitSeconds = 0,
+    model: Model = None,
 ) -> SessionDetail:
-    """Hand a ready item to a cloud coding agent. This sends the repository's contents to that
+    """Hand a ready item to a coding agent. This sends the repository's contents to that
     agent, and uses a slot and some of the daily quota. Without a person's consent it fails with a
     URL to give your user. Follow the session with wait_for_session."""
     session = await in_thread(
@@ -43,6 +47,7 @@ async def dispatch_item(
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
             queue=queue,
+            model=model or None,
         )
     )
     return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)
@@ -60,6 +65,7 @@ async def create_session(
     open_pull_request: PullRequest = True,
     queue: Queue = False,
     wait_seconds: a.WaitSeconds = 0,
+    model: Model = None,
 ) -> SessionDetail:
     """Make an item from a prompt and dispatch it, under the same rules as dispatch_item. If the
     dispatch is refused, the item stays and the error names it: repeat the call with the same
@@ -76,6 +82,7 @@ async def create_session(
             require_plan_approval=require_plan_approval,
             open_pull_request=open_pull_request,
             queue=queue,
+            model=model or None,
         )
     )
     return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)

@@ -9,7 +9,7 @@ from backlog.mcp.calls import in_thread
 from backlog.mcp.shapes.base import Paged
 from backlog.mcp.shapes.sessions import AskingSession, Session, SessionDetail
 from backlog.mcp.waiting import wait
-from backlog.operations.cleaning import clean_agent, clean_repo
+from backlog.operations.cleaning import clean_agent_on_record, clean_repo
 from backlog.operations.viewing import note_viewing
 from backlog.queries import listings
 from backlog.queries.queue import load_queue
@@ -35,7 +35,7 @@ def list_sessions(
     found = listings.sessions(
         active_only=active_only,
         repo=clean_repo(repo) if repo else "",
-        agent=clean_agent(agent).name if agent else "",
+        agent=clean_agent_on_record(agent).name if agent else "",
     )
     rows, token = a.newest_first(found, page_size, page_token)
     queue = load_queue()
