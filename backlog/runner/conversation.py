@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,7 @@ from backlog.runner.messages import LONGEST_LINE, Blame, EntryKind, Instruction,
 from backlog.runner.programs import Program
 from backlog.runner.questions import Value, questions_in
 from backlog.runner.sandbox import Running, Sandbox
+from backlog.runner.spending import Spending
 from backlog.runner.transcript import EDITS, OUTPUT_CAPABILITY, Listener, ToolCall, Transcript
 from backlog.runner.verdicts import AgentFailed
 from backlog.runner.wire import Wire
@@ -63,13 +64,17 @@ async def converse(
             Blame.RUNNER,
         ) from error
 
-    async with sandbox.start(program.command, env=environment) as process:
-        conversation = Conversation(program, sandbox, process, listener, silence_seconds)
-        async with conversation.agent:
-            await conversation.open(resume, model, plan_first)
-            yield conversation
-        with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), EXIT_SECONDS)
+    # A session that will not load may take the program down with it, so that is started again.
+    for session_id in (resume, ""):
+        async with sandbox.start(program.command, env=environment) as process:
+            conversation = Conversation(program, sandbox, process, listener, silence_seconds)
+            async with conversation.agent:
+                if not await conversation.open(session_id, model, plan_first):
+                    continue
+                yield conversation
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), EXIT_SECONDS)
+            return
 
 
 class Conversation:
@@ -88,7 +93,7 @@ class Conversation:
 
         self._program, self._sandbox, self._process = program, sandbox, process
         self._listener, self._silence_seconds = listener, silence_seconds
-        self._transcript = Transcript(listener, program.secrets(), sandbox.clone)
+        self._transcript = Transcript(listener, program.secrets(), sandbox.clone.resolve())
         self._wire = Wire(process.stdin, process.stdout, self._note_skipped)
         self.agent = acp.connect_to_agent(
             cast(acp.Client, self), self._wire, use_unstable_protocol=True
@@ -96,8 +101,6 @@ class Conversation:
         # What the agent offers, by the id of the option.
         self._offered: dict[str, list[str]] = {}
         self._first_mode = ""
-        self._earlier_cost = 0.0
-        self._cost: float | None = None
 
         # Outside a turn, updates are a loaded session's history.
         self._in_turn = False
@@ -108,18 +111,25 @@ class Conversation:
         self._asking: set[asyncio.Task[Instruction]] = set()
         self._trouble: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
-    async def open(self, resume: str, model: str, plan_first: bool) -> None:
-        cwd = str(self._sandbox.clone)
-        session: schema.LoadSessionResponse | schema.NewSessionResponse | None = None
+    async def open(self, resume: str, model: str, plan_first: bool) -> bool:
+        """False if the session to resume could not be loaded."""
+        cwd = str(self._sandbox.clone.resolve())
+        session: schema.LoadSessionResponse | schema.NewSessionResponse
         hello = await self._call(self.agent.initialize(acp.PROTOCOL_VERSION, CAPABILITIES))
         if resume and hello.agent_capabilities and hello.agent_capabilities.load_session:
-            with suppress(AgentFailed):
+            try:
                 session = await self._call(self.agent.load_session(cwd, resume))
-        if session:
+            except AgentFailed:
+                return False
             self.session_id, self.resumed = resume, True
         else:
             session = await self._call(self.agent.new_session(cwd))
             self.session_id = session.session_id
+        self._spending = Spending(
+            self._sandbox.folder / "session-cost",
+            resumed=self.resumed,
+            reports_per_call=self._program.reports_per_call,
+        )
 
         selects = [
             option
@@ -133,6 +143,7 @@ class Conversation:
         await self._choose_model(model, next((o for o in selects if o.category == "model"), None))
         self._planning = plan_first
         await self._call(self._set_mode())
+        return True
 
     async def turn(self, prompt: str) -> str:
         """The agent's last words, once it has done the work. Cancelling this cancels the agent."""
@@ -160,14 +171,17 @@ class Conversation:
     # What the agent calls.
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        if not self._in_turn:
+        if not self._in_turn or self._trouble.done():
             return
-        with self._passing_on_trouble():
-            match update:
-                case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
-                    self._note_cost(amount)
-                case _:
-                    self._transcript.take(update)
+        with suppress(acp.RequestError), self._passing_on_trouble():
+            if isinstance(update, schema.UsageUpdate):
+                self._spending.take(update)
+                self._report_usage()
+            else:
+                self._transcript.take(update)
+            # Not every agent asks first.
+            if self._planning and self._transcript.has_edited:
+                raise AgentFailed(verdicts.EDITED_EARLY)
 
     async def request_permission(
         self,
@@ -193,6 +207,7 @@ class Conversation:
             return schema.DeclineElicitationResponse(action="decline")
         form = mode.requested_schema.model_dump(by_alias=True, exclude_none=True)
         answers: dict[str, Value] = {}
+        self._transcript.forget(mode.tool_call_id or "")
         with self._passing_on_trouble():
             async with self._one_question:
                 for question in questions_in(message, form.get("properties", {})):
@@ -223,7 +238,7 @@ class Conversation:
             return await self._review(call.plan or self._transcript.last_words or call.result)
 
     async def _review(self, plan: str) -> bool:
-        self._transcript.log(EntryKind.PLAN, text=plan or "The agent did not write its plan down.")
+        self._transcript.log_plan(plan.strip() or "The agent did not write its plan down.")
         if self._planning:
             answer = await self._ask(Stage.NEEDS_APPROVAL)
             self._planning = not answer.approves
@@ -260,16 +275,11 @@ class Conversation:
         if option:
             self.model = self._transcript.clean(option.current_value, LONGEST_LINE)
             self.models = [self._transcript.clean(v, LONGEST_LINE) for v in _values(option)[:200]]
-        if wanted not in ("", self.model) and not self._program.model_variable:
-            if not (option and await self._call(self._try_model(option.id, wanted))):
-                offer = f"Choose one of: {', '.join(self.models)}." if self.models else ""
-                raise AgentFailed(
-                    f"The agent does not offer the model {wanted}. "
-                    + (
-                        offer[:LONGEST_COMPLAINT]
-                        or "It offers no choice, so leave the model blank."
-                    )
-                )
+        settled = wanted in ("", self.model) or self._program.model_variable
+        if not (settled or (option and await self._call(self._try_model(option.id, wanted)))):
+            offered = ", ".join(self.models)[:LONGEST_COMPLAINT]
+            advice = f"Choose one of: {offered}." if offered else "Leave the model blank."
+            raise AgentFailed(f"The agent does not offer the model {wanted}. {advice}")
         self.model = wanted or self.model
 
     async def _try_model(self, option_id: str, model: str) -> bool:
@@ -283,12 +293,12 @@ class Conversation:
     # Turns.
 
     async def _prompt(self, prompt: str) -> str:
-        self._in_turn = True
+        self._in_turn, self._wire.turn_tokens = True, None
         self._transcript.start_turn()
         block = schema.TextContentBlock(type="text", text=prompt)
         request = asyncio.create_task(self.agent.prompt(self.session_id, [block]))
         try:
-            return (await self._call(self._outcome(request))).stop_reason
+            return (await self._call(asyncio.shield(request))).stop_reason
         except asyncio.CancelledError:
             with suppress(Exception):
                 async with asyncio.timeout(CANCEL_SECONDS):
@@ -300,15 +310,12 @@ class Conversation:
             for task in (request, *self._asking):
                 task.cancel()
             self._transcript.end_turn()
+            self._spending.end_turn(self._wire.turn_tokens)
             self._report_usage()
 
-    @staticmethod
-    async def _outcome(request: asyncio.Task[T]) -> T:
-        return await asyncio.shield(request)
-
-    async def _call(self, request: Coroutine[Any, Any, T]) -> T:
+    async def _call(self, request: Awaitable[T]) -> T:
         """Await the agent's answer for as long as it shows life, or is waiting for a person."""
-        task = asyncio.create_task(request)
+        task = asyncio.ensure_future(request)
         self._wire.heard_at = time.monotonic()
         try:
             while not task.done():
@@ -324,7 +331,7 @@ class Conversation:
         finally:
             task.cancel()
 
-    async def _explained(self, task: asyncio.Task[T]) -> T:
+    async def _explained(self, task: asyncio.Future[T]) -> T:
         try:
             return task.result()
         except acp.RequestError as error:
@@ -362,13 +369,10 @@ class Conversation:
         if self._in_turn:
             self._transcript.log(EntryKind.PROGRESS, "A message of over 1 MB was left out")
 
-    def _note_cost(self, total: float) -> None:
-        self._cost = max(total - self._earlier_cost, 0)
-        self._report_usage()
-
     def _report_usage(self) -> None:
-        if self._wire.tokens is not None or self._cost is not None:
-            self._listener.usage(tokens=self._wire.tokens, cost_usd=self._cost)
+        tokens, cost_usd = self._spending.tokens, self._spending.cost_usd
+        if tokens is not None or cost_usd is not None:
+            self._listener.usage(tokens=tokens, cost_usd=cost_usd)
 
 
 def _values(option: schema.SessionConfigOptionSelect) -> list[str]:

@@ -8,7 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    "KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS|AUTHORIZATION", re.IGNORECASE
+)
+JSON_PAIR = re.compile(r'"([\w-]+)"\s*:\s*"([^"]+)"')
 # A shorter value, such as the 8192 of a MAX_TOKENS, would blot out ordinary text.
 SHORTEST_SECRET = 8
 
@@ -46,17 +49,18 @@ class Program:
     config: ConfigFile | None = None
     # For a program that cannot be given a model over ACP.
     model_variable: str = ""
+    # How often it reports its context's size for each call of the model. 0 if that is not known.
+    reports_per_call: int = 0
 
     def environment(self) -> dict[str, str]:
         usual = {name: os.environ[name] for name in self.keys + self.passed if os.environ.get(name)}
         return {**self.quiet, **usual, **self.env}
 
     def secrets(self) -> list[str]:
-        return [
-            value
-            for name, value in self.environment().items()
-            if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET
-        ]
+        named = list(self.environment().items())
+        # Some programs take all their settings as JSON in one variable.
+        named += [pair for _, value in named for pair in JSON_PAIR.findall(value)]
+        return [v for name, v in named if SECRET_NAME.search(name) and len(v) >= SHORTEST_SECRET]
 
     def settle_in(self, home: Path, model: str = "") -> dict[str, str]:
         """Lay its settings in a job's HOME, and give the environment to start it with."""
@@ -119,6 +123,9 @@ def _write_inside(home: Path, path: str, text: str) -> None:
     target.write_text(text, encoding="utf-8")
 
 
+# Or a classifier, and not the runner, would decide what may run before a plan is approved.
+CLAUDE_CONFIG = {"useAutoModeDuringPlan": False}
+
 CODEX_CONFIG = """\
 check_for_update_on_startup = false
 web_search = "disabled"
@@ -151,6 +158,8 @@ KNOWN = {
                 "DISABLE_TELEMETRY": "1",
                 "DISABLE_AUTOUPDATER": "1",
             },
+            config=ConfigFile(".claude/settings.json", json.dumps(CLAUDE_CONFIG)),
+            reports_per_call=2,
         ),
         Program(
             name="codex",
@@ -163,6 +172,7 @@ KNOWN = {
             planning={"mode": "agent-full-access", "collaboration_mode": "plan"},
             quiet={"NO_BROWSER": "1", "DEFAULT_AUTH_REQUEST": json.dumps({"methodId": "api-key"})},
             config=ConfigFile(".codex/config.toml", CODEX_CONFIG, folder_variable="CODEX_HOME"),
+            reports_per_call=1,
         ),
         Program(
             name="gemini",

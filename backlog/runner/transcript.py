@@ -1,6 +1,7 @@
 """Turns an agent's stream of updates into a log that is short, readable and free of keys."""
 
 import asyncio
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -96,6 +97,7 @@ class Transcript:
     def __init__(self, listener: Listener, secrets: Sequence[str], clone: Path) -> None:
         self._listener, self._clone = listener, clone
         self._secrets = sorted(secrets, key=len, reverse=True)
+        self.has_edited = False
         self._calls: dict[str, ToolCall] = {}
         self._unsaid = self._excerpt()
         self._words = self._excerpt()
@@ -122,6 +124,17 @@ class Transcript:
                 choices=[self.clean(choice, LONGEST_LINE) for choice in choices[:MOST_STEPS]],
             )
         )
+
+    def log_plan(self, plan: str) -> None:
+        # Some agents say their plan just before they offer it.
+        if str(self._unsaid).strip() == plan:
+            self._unsaid = self._excerpt()
+        self.log(EntryKind.PLAN, text=plan)
+
+    def forget(self, call_id: str) -> None:
+        """Leave out a tool call that the log shows in another way."""
+        if call := self._calls.get(call_id):
+            call.title = ""
 
     def start_turn(self) -> None:
         self._words = self._excerpt()
@@ -195,7 +208,7 @@ class Transcript:
         return call
 
     def paths_in_clone(self, call: ToolCall) -> list[str]:
-        paths = (self._clone / path for path in call.paths)
+        paths = (Path(os.path.normpath(self._clone / path)) for path in call.paths)
         return [str(p.relative_to(self._clone)) for p in paths if p.is_relative_to(self._clone)]
 
     def _say(self, text: str, message_id: str | None) -> None:
@@ -234,8 +247,11 @@ class Transcript:
                     exit_code=call.exit_code,
                 )
             )
-        elif call.kind in EDITS and done and (paths := self.paths_in_clone(call)):
-            self.log(EntryKind.PROGRESS, f"{EDITS[call.kind]} {', '.join(paths)}")
+        elif call.kind in EDITS and done and call.paths:
+            paths = self.paths_in_clone(call)
+            self.has_edited |= bool(paths)
+            named = ", ".join(paths) or f"{Path(call.paths[0]).name}, outside the clone"
+            self.log(EntryKind.PROGRESS, f"{EDITS[call.kind]} {named}")
         elif call.title and call.kind not in ("think", "switch_mode") and status != "unfinished":
             title = call.title if done else f"Failed: {call.title}"
             self.log(EntryKind.PROGRESS, title, "" if done else call.result)

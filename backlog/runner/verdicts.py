@@ -31,6 +31,10 @@ STOPS = {
     "max_turn_requests": "The agent reached its limit of steps. Split the task and try again.",
     "cancelled": "The agent cancelled its own turn, though nobody stopped it. Try again.",
 }
+EDITED_EARLY = (
+    "The agent edited a file before its plan was approved, so it was stopped. "
+    "Try again, or choose another model."
+)
 
 
 class AgentFailed(Exception):

@@ -2,14 +2,18 @@
 
 import asyncio
 import json
+import re
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from acp import RequestError
+
 # In bytes. Reading a message takes several times its size.
 LARGEST_MESSAGE = 1_000_000
+REQUEST_ID = re.compile(rb'"id": ?(\d+|"[\w-]+"), ?"method"')
 
 
 class Wire:
@@ -27,10 +31,10 @@ class Wire:
         self._unfinished: bytes | None = b""
         self.heard_at = time.monotonic()
         # The SDK's model of a turn's result leaves these out.
-        self.tokens: int | None = None
+        self.turn_tokens: int | None = None
 
     async def send(self, message: dict[str, Any]) -> None:
-        self._stdin.write(json.dumps(message).encode() + b"\n")
+        self._write(message)
         await self._stdin.drain()
 
     async def receive(self) -> dict[str, Any] | None:
@@ -40,7 +44,7 @@ class Wire:
                 message = json.loads(self._lines.popleft())
                 match message:
                     case {"result": {"stopReason": _, "usage": {"totalTokens": int(tokens)}}}:
-                        self.tokens = (self.tokens or 0) + max(tokens, 0)
+                        self.turn_tokens = tokens if 0 <= tokens < 2**40 else None
                 if isinstance(message, dict):
                     self.heard_at = time.monotonic()
                     return message
@@ -70,5 +74,15 @@ class Wire:
         if self._unfinished is not None:
             self._unfinished += piece
             if len(self._unfinished) > LARGEST_MESSAGE:
+                self._refuse(self._unfinished[:200])
                 self._unfinished = None
-                self._on_skipped()
+
+    def _refuse(self, start: bytes) -> None:
+        # Or the agent would wait for ever for its answer.
+        if request := REQUEST_ID.search(start):
+            error = RequestError.invalid_request({"details": "Too large"}).to_error_obj()
+            self._write({"jsonrpc": "2.0", "id": json.loads(request[1]), "error": error})
+        self._on_skipped()
+
+    def _write(self, message: dict[str, Any]) -> None:
+        self._stdin.write(json.dumps(message).encode() + b"\n")

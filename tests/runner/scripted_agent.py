@@ -19,7 +19,7 @@ ignored. In TEXT, `\\n` is a line break. A turn that has said nothing ends with 
     @hang                  Go silent, and ignore a cancel.
     @crash                 Complain on standard error, and exit with 3.
     @flood MB [KIND]       Send that much as `output` of one command (the default), as `words`,
-                           as many `commands`, or as one `line`.
+                           as many `commands`, as one `line`, or as one `request` for leave.
     @later DIRECTIVE       Keep it for the next prompt. Repeat `@later` for the one after.
 
 Its modes are `default` and `plan`, and its models `small` and `large`. Sessions are kept in
@@ -76,7 +76,7 @@ class Agent:
     def __init__(self):
         self.id = ""
         self.mode, self.model = MODES[0], MODELS[0]
-        self.saved = {"said": [], "kept": [], "refused_plan": "", "tokens": 0, "cost": 0}
+        self.saved = {"said": [], "kept": [], "refused_plan": "", "cost": 0}
         self.script = []
         self.tokens = 0
 
@@ -105,7 +105,7 @@ class Agent:
         while True:
             message = self.listen()
             if "method" not in message and message["id"] == number:
-                return message["result"]
+                return message.get("result", {"outcome": {}})
 
     def update(self, name, **fields):
         update = {"sessionUpdate": name, **fields}
@@ -282,12 +282,8 @@ class Agent:
         tokens, cost = rest.split()
         self.tokens += int(tokens)
         self.saved["cost"] += float(cost)
-        self.saved["tokens"] += int(tokens)
-        self.report_usage()
-
-    def report_usage(self):
         cost = {"amount": self.saved["cost"], "currency": "USD"}
-        self.update("usage_update", used=self.tokens, size=200_000, cost=cost)
+        self.update("usage_update", used=int(tokens), size=200_000, cost=cost)
 
     def do_error(self, which):
         raise Failure(*ERRORS.get(which, (-32603, which)))
@@ -313,6 +309,8 @@ class Agent:
         count = int(float(megabytes) * 100)
         if kind == "line":
             self.update("agent_message_chunk", content=text_block(piece * count))
+        elif kind == "request":
+            self.permitted({"toolCallId": "flood", "title": piece * count})
         elif kind == "words":
             for _ in range(count):
                 self.update("agent_message_chunk", content=text_block(piece))

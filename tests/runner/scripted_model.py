@@ -5,7 +5,8 @@
 
 It speaks Anthropic's /v1/messages and OpenAI's /v1/responses streams. Each request that offers
 tools takes the next step, and more can be added to `steps` at any time. With none left it says
-"Done." A turn ends at a `Say`. Codex can `Plan` and `Ask` only in plan mode.
+"Done." A turn ends at a `Say`. Codex can `Plan` and `Ask` only in plan mode, and its tools
+are those of gpt-5.5, which the settings choose.
 """
 
 import itertools
@@ -119,7 +120,9 @@ class ScriptedModel:
     def next_step(self, request):
         if self.steps and isinstance(self.steps[0], Fail):
             return self.steps[0]
-        if not request.get("tools") or request.get("text", {}).get("format"):
+        # Codex's newer models get their tools in the input.
+        has_tools = request.get("tools") or any("tools" in i for i in request.get("input", []))
+        if not has_tools or request.get("text", {}).get("format"):
             return Say("A title")
         self.requests.append(request)
         return self.steps.popleft() if self.steps else Say("Done.")
@@ -152,6 +155,10 @@ ERRORS = {
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        # Codex tries a WebSocket first, and takes this as its cue to use plain HTTP.
+        self.send_error(426 if self.headers["Upgrade"] else 404)
+
     def do_POST(self):
         model = self.server.model
         api = self.path.partition("?")[0].removeprefix("/v1/")
