@@ -1,7 +1,7 @@
 import re
 
 from backlog.agents.protocol import Capability
-from backlog.agents.registry import PROFILES
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from tests.processes import ROOT
 
 ROWS = {
@@ -12,6 +12,7 @@ ROWS = {
     Capability.STOP: "Stop",
     Capability.ACTIVITIES: "Show its log",
     Capability.PATCH: "Give a patch",
+    Capability.CHOOSE_MODEL: "Use a model that you choose",
     Capability.ARCHIVE: "Archive a session",
     Capability.DELETE: "Delete a session",
     Capability.DEDUPLICATES: "Take a resent task without starting it twice",
@@ -30,12 +31,12 @@ def table(page, heading):
 
 
 def test_the_capability_table_matches_the_profiles():
-    profiles = PROFILES.values()
+    profiles = (RUNNER_PROFILES | PROFILES).values()
     # How an agent stops is told in prose.
     assert set(Capability) - set(ROWS) == {Capability.STOP_ARCHIVES}
     assert table("docs/agents.md", "What each can do") == {
         "": [profile.label for profile in profiles],
-        "The repository goes to": [profile.recipient for profile in profiles],
+        "The repository goes to": [profile.recipient or "Whom you name" for profile in profiles],
         **{row: ["Yes" if p.can(able) else "No" for p in profiles] for able, row in ROWS.items()},
     }
 
