@@ -2,6 +2,7 @@ import gc
 from dataclasses import replace
 
 import pytest
+from django.test import Client
 from django.utils import timezone
 
 from backlog import tasks
@@ -9,11 +10,14 @@ from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository, Role, User
 from backlog.operations import connections
 from backlog.operations.actors import Actor
+from backlog.operations.consent import grant_consent
 from backlog.operations.dispatching import dispatch_item
 from backlog.operations.queueing import queue_items
+from backlog.operations.runners import add_runner
 from backlog.simulator.copilot import CopilotSimulator
 from backlog.simulator.cursor import CursorSimulator
 from backlog.simulator.jules import JulesSimulator
+from backlog.simulator.runner import RunnerSimulator
 from backlog.states import Status
 
 REPO = "acme/shop"
@@ -114,8 +118,46 @@ def cursor(rationed_cursor, monkeypatch):
 
 
 @pytest.fixture
+def live_runners():
+    """The simulated runners that check in at each `tick`."""
+    return []
+
+
+@pytest.fixture
+def make_runner(db, request, live_runners):
+    """Add a runner, and give a simulated one that has checked in with its token."""
+
+    def make(name="build-box", *, owner="", agents=("claude", "codex")):
+        token = add_runner(actor=Actor.shell(), name=name, owner=owner)
+        client = Client(headers={"Authorization": f"Bearer {token}"}, enforce_csrf_checks=True)
+
+        def post(path, body):
+            answer = client.post(path, body, content_type="application/json")
+            return answer.status_code, answer.json() if answer.content else None
+
+        github = request.getfixturevalue("github") if "github" in request.fixturenames else None
+        simulator = RunnerSimulator(post, agents, github=github)
+        simulator.default_branch = "trunk"
+        simulator.check_in()
+        live_runners.append(simulator)
+        return simulator
+
+    return make
+
+
+@pytest.fixture
+def runner(make_runner):
+    """One that offers Claude Code and Codex, both switched on and with consent for REPO."""
+    simulator = make_runner()
+    for agent in simulator.offers:
+        AgentAccount.objects.update_or_create(agent=agent, defaults={"enabled": True})
+        grant_consent(actor=Actor.shell(), repo=REPO, agent=agent)
+    return simulator
+
+
+@pytest.fixture
 def consent(db):
-    """Consent for REPO to go to every agent."""
+    """Consent for REPO to go to every agent in a vendor's cloud."""
     repository = Repository.objects.ensure(REPO)
     for agent in PROFILES:
         EgressConsent.objects.create(repository=repository, agent=agent, granted_by="admin")
@@ -145,12 +187,14 @@ def clock(time_machine):
 
 
 @pytest.fixture
-def tick(db, clock, settings):
+def tick(db, clock, settings, live_runners):
     """Let one poll interval pass and run the poller, with all the work that it hands out."""
 
     def run(times=1):
         for _ in range(times):
             clock(settings.POLL_SECONDS)
+            for runner in live_runners:
+                runner.check_in()
             tasks.tick()
 
     return run

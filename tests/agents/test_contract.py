@@ -13,13 +13,16 @@ from backlog.agents.errors import (
     Delivery,
     NotFound,
     RateLimited,
-    ServerError,
     Unsupported,
 )
 from backlog.agents.protocol import Capability, Connection
-from backlog.agents.registry import PROFILES
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.agents.types import ActivityKind, State, Task
 from backlog.models import AgentSession, EgressConsent
+from backlog.operations.accounts import set_enabled
+from backlog.operations.actors import Actor
+from backlog.operations.connections import connect
+from backlog.operations.consent import grant_consent
 from backlog.operations.dispatching import dispatch_item
 from backlog.operations.errors import AgentRefused, ConsentRequired
 from backlog.operations.steering import send_message
@@ -30,11 +33,22 @@ from backlog.simulator.faults import Drop, Html, Malformed, Status
 from tests.conftest import REPO
 from tests.looks import fresh, standing
 
+# On runners, agents differ only in whether they plan. These are one of each kind.
+AGENTS = PROFILES | {name: RUNNER_PROFILES[name] for name in ("claude", "gemini")}
+
+
+def only(names):
+    return pytest.mark.parametrize("profile", list(names), indirect=True)
+
 
 def able_to(capability):
     """Run a test for just the agents that claim this capability."""
-    able = [name for name, profile in PROFILES.items() if profile.can(capability)]
-    return pytest.mark.parametrize("profile", able, indirect=True)
+    return only(name for name, profile in AGENTS.items() if profile.can(capability))
+
+
+# For tests that are about a vendor's HTTP or key, neither of which a runner has.
+in_a_cloud = only(PROFILES)
+on_a_runner = only(name for name in AGENTS if name not in PROFILES)
 
 
 def new_task(**fields):
@@ -43,15 +57,20 @@ def new_task(**fields):
     return Task(marker=str(marker), repo=REPO, branch="dev", title="Fix", prompt=prompt, **fields)
 
 
-@pytest.fixture(params=PROFILES)
+@pytest.fixture(params=AGENTS)
 def profile(request):
-    return PROFILES[request.param]
+    return AGENTS[request.param]
 
 
 @pytest.fixture
 def vendor(request, db, profile, github):
     """The agent's simulator, switched on, with its pull requests on the simulated GitHub."""
-    simulator = request.getfixturevalue(profile.name)
+    if profile.on_runners:
+        simulator = request.getfixturevalue("make_runner")(agents=[profile.name])
+        set_enabled(actor=Actor.shell(), agent=profile.name, enabled=True)
+        grant_consent(actor=Actor.shell(), repo=REPO, agent=profile.name)
+    else:
+        simulator = request.getfixturevalue(profile.name)
     if simulator is not github:
         simulator.github = github
     return simulator
@@ -63,8 +82,10 @@ def connection(vendor):
 
 
 @pytest.fixture
-def agent(profile, connection):
-    return profile.connect(connection)
+def agent(request, profile, vendor):
+    if profile.on_runners:
+        return connect(profile)
+    return profile.connect(request.getfixturevalue("connection"))
 
 
 @pytest.fixture
@@ -76,19 +97,21 @@ def working(agent, vendor):
 
 
 class TestProtocol:
+    @in_a_cloud
     def test_a_bad_key_is_told_from_a_good_one_and_never_quoted(self, profile, connection, agent):
         agent.check_connection()
         with pytest.raises(AuthError, match=profile.service.label) as caught:
             profile.connect(replace(connection, key="wrong-secret")).check_connection()
         assert "wrong-secret" not in str(caught.value)
 
-    def test_it_knows_which_repositories_it_can_reach(self, agent):
+    def test_it_knows_which_repositories_it_can_reach(self, profile, agent):
         assert [source.repo for source in agent.list_sources()] == [REPO]
         assert agent.get_source(REPO.upper()).repo.casefold() == REPO
-        with pytest.raises(NotFound):
-            agent.get_source("acme/unknown")
+        if not profile.on_runners:  # There, only a clone can tell.
+            with pytest.raises(NotFound):
+                agent.get_source("acme/unknown")
 
-    def test_a_task_runs_from_queued_to_completed(self, agent, vendor, github):
+    def test_a_task_runs_from_queued_to_completed(self, profile, agent, vendor, github):
         task = new_task()
         created = agent.create(task)
         [remote] = vendor.sessions
@@ -97,7 +120,7 @@ class TestProtocol:
         remote.work()
         running = agent.read(created.id)
         assert (running.id, running.state, running.repo) == (created.id, State.RUNNING, REPO)
-        assert running.url.startswith("https://")
+        assert running.url.startswith("https://") != profile.on_runners
         assert [session.id for session in agent.list_sessions().sessions] == [created.id]
 
         remote.complete()
@@ -114,6 +137,7 @@ class TestProtocol:
         assert set(seen) <= set(ids[:2])
         assert all(agent.read(each).state == seen[each].state for each in seen)
 
+    @in_a_cloud
     def test_a_lost_answer_is_doubtful_and_the_marker_finds_the_task(self, agent, vendor):
         task, sent_at = new_task(), timezone.now()
         vendor.inject(Drop(), on="create", after=True)
@@ -128,12 +152,14 @@ class TestProtocol:
         assert agent.find(task, sent_at=sent_at).id == ours.id
         assert agent.find(new_task(), sent_at=sent_at) is None
 
+    @in_a_cloud
     def test_a_429_says_how_long_to_wait(self, agent, vendor):
         vendor.inject(Status(429, retry_after=12), on="create")
         with pytest.raises(RateLimited) as caught:
             agent.create(new_task())
         assert (caught.value.retry_after, vendor.sessions) == (12, [])
 
+    @in_a_cloud
     def test_a_service_that_has_ended_gives_only_typed_errors(self, agent, vendor, working):
         def every_call_fails():
             for call in [
@@ -155,10 +181,7 @@ class TestProtocol:
 
 
 class TestCapabilities:
-    def test_a_call_is_unsupported_just_when_it_is_not_claimed(
-        self, profile, agent, vendor, working
-    ):
-        vendor.inject(Status(503), times=None)
+    def test_a_call_is_unsupported_just_when_it_is_not_claimed(self, profile, agent):
         for call, *needs in [
             (agent.approve_plan, Capability.APPROVE_PLAN),
             (partial(agent.send_message, text="Hello"), Capability.REPLY, Capability.FOLLOW_UP),
@@ -168,8 +191,8 @@ class TestCapabilities:
             (agent.delete, Capability.DELETE),
             (agent.list_activities, Capability.ACTIVITIES),
         ]:
-            with pytest.raises(ServerError if any(map(profile.can, needs)) else Unsupported):
-                call(working.id)
+            with pytest.raises(NotFound if any(map(profile.can, needs)) else Unsupported):
+                call(str(uuid4()))
 
     @able_to(Capability.APPROVE_PLAN)
     def test_a_plan_waits_to_be_approved(self, agent, vendor):
@@ -233,7 +256,7 @@ class TestCapabilities:
 
     @able_to(Capability.PATCH)
     def test_finished_work_comes_with_its_patch(self, agent, working):
-        working.complete(pull_request=False, patch="the diff\n")
+        working.complete(patch="the diff\n")
         assert agent.read(working.id).patch.diff == "the diff\n"
 
     @able_to(Capability.CHOOSE_MODEL)
@@ -270,7 +293,8 @@ class TestThroughTheEngine:
         return wait_
 
     def test_an_item_is_followed_to_its_merge(self, profile, session, remote, github, wait):
-        assert (fresh(session).badge, remote.prompt) == (f"{profile.label}: Queued", session.prompt)
+        assert fresh(session).badge == f"{profile.label}: Queued"
+        assert remote.prompt == session.prompt
         remote.work()
         wait()
         assert standing(session) == ("running", "in_progress")
@@ -303,6 +327,7 @@ class TestThroughTheEngine:
         assert fresh(again).pull_request_url == pull.url
 
     @pytest.mark.parametrize("fault", [Drop(), Status(503), Html(), Malformed()], ids=repr)
+    @in_a_cloud
     def test_a_task_whose_answer_is_lost_starts_once(self, dispatch, item, vendor, wait, fault):
         vendor.inject(fault, on="create", after=True)
         session = dispatch(item)
@@ -314,6 +339,7 @@ class TestThroughTheEngine:
         assert standing(session) == ("running", "in_progress")
         assert (vendor.count("create"), usage_of(fresh(session).account).daily_used) == (1, 1)
 
+    @in_a_cloud
     def test_a_lost_request_is_resent_only_where_that_is_safe(
         self, profile, dispatch, item, vendor, clock, wait
     ):
@@ -330,6 +356,7 @@ class TestThroughTheEngine:
             assert "never confirmed" in fresh(session).note
         assert usage_of(fresh(session).account).daily_used == 1
 
+    @in_a_cloud
     def test_a_rate_limited_create_is_sent_after_the_wait(self, dispatch, item, vendor, wait):
         vendor.inject(Status(429, retry_after=100), on="create")
         session = dispatch(item)
@@ -338,6 +365,7 @@ class TestThroughTheEngine:
         wait()
         assert [remote.id for remote in vendor.sessions] == [fresh(session).remote_id]
 
+    @in_a_cloud
     def test_a_refusal_leaves_the_item_ready_and_the_key_trusted(self, dispatch, item, vendor):
         vendor.inject(Status(403), on="create")
         with pytest.raises(AgentRefused):
@@ -355,6 +383,7 @@ class TestThroughTheEngine:
         assert fresh(session).note == "npm install ran out of memory"
         assert "ran out of memory" in session.item.events.last().text
 
+    @in_a_cloud
     def test_a_vanished_session_gives_the_item_back(self, session, remote, wait):
         remote.vanish()
         wait(2)
@@ -363,6 +392,19 @@ class TestThroughTheEngine:
         assert standing(session) == ("failed", "ready")
         assert "vanished" in fresh(session).note
 
+    @on_a_runner
+    def test_a_runner_that_stays_silent_gives_the_item_back(
+        self, session, remote, vendor, settings, tick
+    ):
+        settings.POLL_SECONDS, settings.UNREACHABLE_SECONDS = 60, 300
+        remote.work()
+        vendor.silent = True
+        tick(3)
+        assert standing(session) == ("running", "in_progress")
+        tick(5)
+        assert standing(session) == ("failed", "ready")
+
+    @in_a_cloud
     def test_a_rejected_key_stops_the_clocks(self, profile, session, remote, vendor, clock, wait):
         remote.work()
         key, vendor.key = vendor.key, "rotated"
@@ -385,6 +427,7 @@ class TestThroughTheEngine:
 
         assert standing(session) == ("stopped", "ready")
         assert ("goes on" in fresh(session).note) != profile.can(Capability.STOP)
+        assert remote.state == "stopped" or not profile.on_runners
 
     def test_consent_for_the_other_agents_is_not_enough(self, profile, dispatch, item, vendor):
         EgressConsent.objects.filter(agent=profile.name).delete()
@@ -392,4 +435,4 @@ class TestThroughTheEngine:
             dispatch(item)
 
         assert profile.recipient in str(caught.value)
-        assert (vendor.count("create"), AgentSession.objects.count()) == (0, 0)
+        assert (vendor.sessions, AgentSession.objects.count()) == ([], 0)

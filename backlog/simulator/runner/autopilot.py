@@ -27,6 +27,10 @@ TOKENS_PER_STEP = 23_400
 DOLLARS_PER_TOKEN = {"claude": 2.6e-6, "opencode": 2.6e-6}
 
 
+def cost_of(agent: str, tokens: int) -> float | None:
+    return round(tokens * DOLLARS_PER_TOKEN[agent], 4) if agent in DOLLARS_PER_TOKEN else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Script:
     """What the agent says and does. A blank leaves its step out."""
@@ -98,8 +102,8 @@ class Autopilot:
         job.work("Made the change", patch=script.patch)
         job.list_todo(script.plan, done=len(script.plan) - 1)
         yield
-        yield from self._check()
         if script.ends:
+            yield from self._check()
             job.list_todo(script.plan, done=len(script.plan))
             job.complete(script.patch, script.summary)
 
@@ -128,5 +132,4 @@ class Autopilot:
     def _spend(self) -> None:
         job, agent = self._job, self._job.assignment["agent"]
         self._tokens += TOKENS_PER_STEP + len(job.prompt) * 20
-        price = DOLLARS_PER_TOKEN.get(agent)
-        job.spend(self._tokens, price and self._tokens * price, job.model or MODELS.get(agent))
+        job.spend(self._tokens, cost_of(agent, self._tokens), job.model or MODELS.get(agent))
