@@ -1,25 +1,23 @@
 """`dispatcher serve --demo`: a sample board, and simulated agents to dispatch to."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
 
 from backlog.agents.registry import PROFILES
-from backlog.demo.board import seed
+from backlog.demo.board import add_visitor, seed
 from backlog.demo.copilot import CopilotStandIn
 from backlog.demo.cursor import CursorStandIn
 from backlog.demo.jules import JulesStandIn
-from backlog.demo.stand_in import StandIn
+from backlog.demo.runner import AGENTS, RunnerStandIn, checking_in
+from backlog.models import User
 from backlog.operations import people
+from backlog.operations.actors import Actor
 from backlog.simulator.copilot import CopilotSimulator
+from backlog.simulator.runner import RunnerSimulator
 
-STAND_INS: dict[str, Callable[[CopilotSimulator], StandIn]] = {
-    "jules": JulesStandIn,
-    "copilot": CopilotStandIn,
-    "cursor": CursorStandIn,
-}
 # A Copilot task takes five steps, and any pull request is merged after eighteen.
 GITHUB_SECONDS_PER_STEP = 5
 A_YEAR = 365 * 24 * 60 * 60
@@ -27,22 +25,35 @@ A_YEAR = 365 * 24 * 60 * 60
 
 @contextmanager
 def running() -> Iterator[str]:
-    """Start the simulators, fill an empty board, and give the link that signs a visitor in."""
+    """Keep the demo going, and give the link that signs a visitor in."""
+    with prepared() as (visitor, runner), checking_in(runner):
+        yield people.sign_in_link(visitor)
+
+
+@contextmanager
+def prepared() -> Iterator[tuple[User, RunnerSimulator]]:
+    """Start the simulators and fill an empty board. Checking the runner in is up to the caller."""
     # These limits would end the samples that show Sending and Running.
     settings.UNCONFIRMED_SECONDS = settings.MAX_RUNTIME_SECONDS = A_YEAR
     # A visitor should not wait a minute to see a check or a merge.
     settings.IDLE_POLL_SECONDS = 3 * settings.POLL_SECONDS
     github = CopilotSimulator(key="demo-token", autopilot=GITHUB_SECONDS_PER_STEP)
-    stand_ins = {agent: make(github) for agent, make in STAND_INS.items()}
+    in_clouds: dict[str, CopilotStandIn | CursorStandIn | JulesStandIn] = {
+        "copilot": CopilotStandIn(github),
+        "cursor": CursorStandIn(github),
+        "jules": JulesStandIn(github),
+    }
     with ExitStack() as stack:
-        for agent, stand_in in stand_ins.items():
+        for agent, stand_in in in_clouds.items():
             stack.enter_context(stand_in.simulator)
             service = PROFILES[agent].service.name
             settings.API_URLS = {**settings.API_URLS, service: stand_in.simulator.url}
             settings.API_KEYS = {**settings.API_KEYS, service: stand_in.simulator.key}
         logging.disable(logging.INFO)  # The samples' past would bury the link.
         try:
-            visitor = seed(stand_ins, github)
+            visitor = add_visitor()
+            runner = RunnerStandIn(github, Actor.of(visitor))
+            seed({**dict.fromkeys(AGENTS, runner), **in_clouds}, github, Actor.of(visitor))
         finally:
             logging.disable(logging.NOTSET)
-        yield people.sign_in_link(visitor)
+        yield visitor, runner.simulator

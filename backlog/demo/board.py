@@ -12,23 +12,28 @@ from backlog.demo.stand_in import StandIn
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Role, User
 from backlog.operations import accounts, choosing, consent, items, people, sources
 from backlog.operations.actors import Actor
+from backlog.operations.repositories import set_for_agents
 from backlog.simulator.github import GitHubSimulator
 
 # The samples take a few slots; a visitor gets the rest.
 CAPS = {"concurrent": 15, "daily": 100}
+COMMANDS = {"setup_command": "pip install -r requirements.txt", "check_command": "pytest -q"}
 FIRST_NOTE_AFTER = timedelta(minutes=40)
 
 
-def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator) -> User:
-    """Give the admin whom a visitor signs in as."""
-    founder = Actor(name="demo", role=Role.ADMIN)
-    visitor = people.add_user(actor=founder, name="demo", role=Role.ADMIN)
-    admin = Actor.of(visitor)
+def add_visitor() -> User:
+    """The admin whom a visitor signs in as."""
+    return people.add_user(actor=Actor(name="demo", role=Role.ADMIN), name="demo", role=Role.ADMIN)
+
+
+def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator, admin: Actor) -> None:
     member = Actor.of(people.add_user(actor=admin, name="member", role=Role.MEMBER))
 
     board = samples.load()
     for agent, stand_in in stand_ins.items():
         _set_up(agent, stand_in, board.repositories, admin)
+    for repository in board.repositories:
+        set_for_agents(actor=admin, repo=repository.name, **COMMANDS)
     EgressConsent.objects.update(granted_at=timezone.now() - past.LENGTH)
     past.add_past(board, github, member)
     # Each new item goes to the top of its column.
@@ -38,7 +43,6 @@ def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator) -> User:
             replay(item, sample.session, stand_ins[sample.session.agent], github, member)
     # A visitor's first requests should not wait for the budget that seeding spent.
     AgentAccount.objects.update(budget_spent_until=timezone.now())
-    return visitor
 
 
 def _set_up(

@@ -13,10 +13,10 @@ class CopilotStandIn:
 
     def act_out(self, session: AgentSession, sample: SampleSession) -> str:
         task = self.simulator.add_session(
-            session.prompt, str(session.repository), session.title, created_at=session.created_at
+            session.prompt, str(session.repository), session.title, "queued", session.created_at
         )
         if sample.phase == Phase.RUNNING:
             task.open_draft()
-        else:
+        elif sample.phase != Phase.QUEUED:
             task.complete()
         return task.id

@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import NamedTuple
 
-from backlog.agents.protocol import Capability
-from backlog.agents.registry import PROFILES
+from backlog.agents.protocol import Capability, Profile
 from backlog.states import Phase
 
 # How often a session ends in each way.
@@ -24,7 +23,7 @@ class Step(NamedTuple):
     at: datetime
 
 
-def attempts(chance: Random, agent: str, at: datetime) -> list[list[Step]]:
+def attempts(chance: Random, agent: Profile, at: datetime) -> list[list[Step]]:
     """One session after another, until one is merged."""
     steps = list(_session(chance, agent, at))
     last = steps[-1]
@@ -33,11 +32,11 @@ def attempts(chance: Random, agent: str, at: datetime) -> list[list[Step]]:
     return [steps, *attempts(chance, agent, last.at + _about(chance, RETRY_MINUTES))]
 
 
-def _session(chance: Random, agent: str, at: datetime) -> Iterator[Step]:
+def _session(chance: Random, agent: Profile, at: datetime) -> Iterator[Step]:
     yield Step(Phase.SENDING, at)
     yield Step(Phase.RUNNING, at := at + _about(chance, 1))
     for capability, (phase, odds, minutes) in PAUSES.items():
-        if PROFILES[agent].can(capability) and chance.random() < odds:
+        if agent.can(capability) and chance.random() < odds:
             yield Step(phase, at := at + _about(chance, 3))
             yield Step(Phase.RUNNING, at := at + _about(chance, minutes))
     at += _about(chance, WORK_MINUTES)

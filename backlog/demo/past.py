@@ -12,7 +12,7 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from backlog import prompts
-from backlog.agents.registry import PROFILES
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.demo.courses import Step, attempts
 from backlog.demo.samples import SampleRepository, Samples
 from backlog.github.types import PullState
@@ -27,11 +27,15 @@ from backlog.models import (
 )
 from backlog.operations.actors import Actor
 from backlog.simulator.github import GitHubSimulator
+from backlog.simulator.runner.autopilot import MODELS, cost_of
 from backlog.states import Phase, Status
 
 LENGTH = timedelta(weeks=5)
 # The same figures on every start, give or take the day of the week.
 SEED = 7
+# Of the work, in hundredths.
+SHARES = {"claude": 44, "codex": 28, "copilot": 13, "cursor": 11, "jules": 4}
+USUAL_TOKENS = 240_000
 WEEKEND_ODDS = 0.15
 FAILURE = "The tests did not pass, and it could not find out why."
 
@@ -48,8 +52,8 @@ def add_past(board: Samples, github: GitHubSimulator, sender: Actor) -> None:
     chance.shuffle(chores)
     starts = sorted(_working_hour(chance) for _ in chores)
     for (repository, title), start in zip(chores, starts, strict=True):
-        agent = chance.choice([repository.default_agent or "copilot", *PROFILES])
-        sessions = attempts(chance, agent, start)
+        [agent] = chance.choices(list(SHARES), list(SHARES.values()))
+        sessions = attempts(chance, (PROFILES | RUNNER_PROFILES)[agent], start)
         if sessions[-1][-1].at < timezone.now():
             rows.add(repository, title, agent, sessions)
     rows.save()
@@ -108,6 +112,10 @@ class Rows:
                 phase_since=last.at,
                 note=FAILURE if last.phase == Phase.FAILED else "",
             )
+            if session.profile.on_runners:
+                session.model = MODELS[agent]
+                session.tokens = round(USUAL_TOKENS * self.chance.lognormvariate(0, 0.6))
+                session.cost_usd = cost_of(agent, session.tokens)
             if last.phase in (Phase.MERGED, Phase.CLOSED):
                 session.pull_request = pull = self._pull(repository, title, *steps[-2:])
                 session.pull_request_url, session.pull_request_title = pull.url, title
@@ -121,7 +129,7 @@ class Rows:
         Event.objects.bulk_create(sorted(self.events, key=lambda event: event.created_at))
         newest = AgentSession.objects.filter(item=OuterRef("pk")).order_by("-pk").values("pk")
         BacklogItem.objects.update(latest_session=Subquery(newest[:1]))
-        for agent in PROFILES:
+        for agent in SHARES:
             theirs = [session for session in self.sessions if session.agent == agent]
             AgentAccount.objects.filter(pk=agent).update(
                 dispatched_count=len(theirs),

@@ -34,7 +34,7 @@ class SamplePull(Sample):
 
 
 class SampleSession(Sample):
-    agent: str = "jules"
+    agent: str = "claude"
     phase: Phase
     # How long ago it reached that phase.
     age: timedelta
@@ -43,6 +43,12 @@ class SampleSession(Sample):
     plan: list[str] = ["Read the code and run its tests", "Make the change", "Add tests"]
     # The agent's question or its reason for failing, or a reviewer's comment.
     says: str = ""
+    # The rest of what an agent on the runner says and does.
+    choices: list[str] = []
+    summary: str = "I made the change and added tests."
+    patch: str = ""
+    # What the check prints, where the patch never passes it.
+    failing_test: str = ""
     pull: SamplePull = SamplePull()
 
 

@@ -11,9 +11,9 @@ from backlog.agents.protocol import Capability
 from backlog.demo.pulls import replay_pull
 from backlog.demo.samples import SampleSession
 from backlog.demo.stand_in import StandIn
-from backlog.engine.activities import fetch_activities
 from backlog.engine.adopting import adopt
 from backlog.engine.observing import observe
+from backlog.engine.reading import read_whole
 from backlog.models import Activity, AgentSession, BacklogItem, Event, EventKind, Source
 from backlog.operations.actors import Actor
 from backlog.operations.changes import record
@@ -91,8 +91,9 @@ def _follow(session: AgentSession, remote_id: str) -> None:
     adopt(session.pk, remote)
     session.refresh_from_db()
     if session.profile.can(Capability.ACTIVITIES):
-        fetch_activities(session)
-    observe(session, remote)
+        read_whole(session)
+    else:
+        observe(session, remote)
     session.update(read_due_at=None)
 
 

@@ -2,14 +2,10 @@ from typing import Protocol
 
 from backlog.demo.samples import SampleRepository, SampleSession
 from backlog.models import AgentSession
-from backlog.simulator.base import Simulator
 
 
 class StandIn(Protocol):
     """What the demo needs from a simulated agent."""
-
-    @property
-    def simulator(self) -> Simulator: ...
 
     def connect(self, repository: SampleRepository) -> None: ...
 

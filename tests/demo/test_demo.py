@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from backlog import demo
 from backlog.agents.registry import PROFILES
-from backlog.models import AgentSession, BacklogItem, User
+from backlog.models import AgentSession, BacklogItem
 from backlog.operations.actors import Actor
 from backlog.operations.consent import find_consent
 from backlog.operations.dispatching import dispatch_item, draft_dispatch
@@ -21,10 +21,11 @@ PULL_FACTS = [
 
 
 @pytest.fixture
-def visitor(db, settings, clock):
+def visitor(db, settings, clock, live_runners):
     settings.DEMO = True
-    with demo.running():
-        yield Actor.of(User.objects.get(username="demo"))
+    with demo.prepared() as (user, runner):
+        live_runners.append(runner)
+        yield Actor.of(user)
 
 
 def phases(sessions=None):
@@ -42,9 +43,14 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
     before, opened_at = phases(), timezone.now()
     client.force_login(visitor.user)
     board = client.get("/").text
-    badges = [f"{profile.label}: Needs Review" for profile in PROFILES.values()]
+    badges = [f"{label}: Needs Review" for label in ("Claude Code", "Codex", "Copilot", "Cursor")]
     assert set(before.values()) == set(Phase)
     assert [words for words in badges + PULL_FACTS if words not in board] == []
+    on_board = AgentSession.objects.exclude(item__status=Status.ARCHIVED)
+    assert on_board.get(phase=Phase.NEEDS_REPLY).activities.last().choices
+    for session in on_board.filter(account="claude", phase=Phase.NEEDS_REVIEW):
+        assert all([session.todo, session.cost_usd, session.patch.diff])
+    assert on_board.filter(pull_request__draft=True, note__contains="still fails").exists()
     for item in BacklogItem.objects.all():
         times = [*item.events.values_list("created_at", flat=True), opened_at]
         assert times == sorted(times)
@@ -70,26 +76,38 @@ def test_what_a_visitor_starts_reaches_review_in_a_minute_and_is_merged_later(
 ):
     time_machine.move_to(timezone.now(), tick=False)  # A slow machine must not add seconds.
 
-    def dispatch(item, agent=None):
-        return dispatch_item(actor=visitor, item_id=item.pk, agent=agent)
+    def dispatch(item=None, **options):
+        item = item or make_item(repo="example-shop/storefront")
+        return dispatch_item(actor=visitor, item_id=item.pk, **options)
 
     def tell(session):
         return send_message(actor=visitor, session_id=session.pk, message="Go on, please.")
 
     samples = AgentSession.objects.all()
-    fixes = [tell(s) for s in samples if s.pull_request and s.pull_request.needs_fixing]
+    # Only a person can mark a draft as ready, so that one would never be merged.
+    in_review = samples.filter(pull_request__draft=False)
+    fixes = [tell(session) for session in in_review if session.pull_request.needs_fixing]
+    planning = [dispatch(agent=agent, require_plan_approval=True) for agent in ("claude", "codex")]
     finishing = [
         *fixes,
+        *planning,
         approve_plan(actor=visitor, session_id=samples.get(phase=Phase.NEEDS_APPROVAL).pk),
         tell(samples.get(phase=Phase.NEEDS_REPLY)),
-        *(dispatch(make_item(repo="example-shop/storefront"), agent) for agent in PROFILES),
+        *(dispatch(agent=agent) for agent in PROFILES),
     ]
-    tagged = [dispatch(item_with("[sim:ask]")), dispatch(item_with("[sim:fail]"))]
+    failing = dispatch(item_with("[sim:fail]"))
     assert len(fixes) == 2
 
-    tick(11)
+    tick(3)
+    for session in planning:
+        approve_plan(actor=visitor, session_id=session.pk)
+    tick(2)
+    assert set(phases(planning).values()) == {Phase.NEEDS_REPLY}
+    for session in planning:
+        tell(session)
+    tick(6)
     assert set(phases(finishing).values()) == {Phase.NEEDS_REVIEW}
-    assert list(phases(tagged).values()) == [Phase.NEEDS_REPLY, Phase.FAILED]
+    assert list(phases([failing]).values()) == [Phase.FAILED]
     clock(40)
     tick()
     assert set(phases(finishing).values()) == {Phase.NEEDS_REVIEW}
