@@ -6,7 +6,7 @@ import re
 import pytest
 from django.template.base import Lexer, TokenType
 
-from backlog.agents.registry import PROFILES
+from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from tests.processes import ROOT
 
 MAY_KNOW = (
@@ -14,11 +14,12 @@ MAY_KNOW = (
     "backlog/simulator/",
     "backlog/demo/",
     "backlog/formats/jules_folder.py",
+    "backlog/runner/programs.py",
 )
 # It pairs each service with its environment variables.
 WIRING = "dispatcher/settings.py"
 
-NAMES = set(PROFILES)
+NAMES = {*PROFILES, *RUNNER_PROFILES}
 WORDS = NAMES | {word for p in PROFILES.values() for word in (p.label, p.recipient)}
 QUOTED = re.compile(rf"""["'`]({"|".join(map(re.escape, WORDS))})["'`]""")
 MODULE = re.compile(rf"\bagents\.({'|'.join(NAMES)})\b")

@@ -16,9 +16,10 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from backlog.mcp.server import TOOLS as SERVED
-from backlog.models import AccessLink, EventKind, Installation, Role, Screenshot, Token
+from backlog.models import AccessLink, EventKind, Installation, Role, Runner, Screenshot, Token
 from backlog.operations import channels, people
 from backlog.operations.importing.uploads import hold_file
+from backlog.operations.runners import add_runner
 from backlog.operations.tokens import create_token
 from backlog.queries.changed_files import changes_of
 from tests.conftest import REPO, make_user
@@ -26,7 +27,7 @@ from tests.mcp.harness import assistant_of, mcp_url
 
 __all__ = ["assistant_of", "mcp_url"]
 
-ANYONE, VIEWER, MEMBER, ADMIN = range(4)
+ANYONE, VIEWER, MEMBER, ADMIN, RUNNER = range(5)
 RANKS = {"nobody": ANYONE, "viewer": VIEWER, "member": MEMBER, "admin": ADMIN}
 OUTCOMES = {401: "asked to sign in", 403: "forbidden", 404: "not found", 405: "no such method"}
 FORBIDDEN = re.compile("Viewers can only read|Only an admin|token is read-only")
@@ -51,7 +52,11 @@ ROUTES = {
     "logout/": Route(post=ANYONE),
     "access/<token>/": Route(get=ANYONE, post=ANYONE),
     "healthz": Route(get=ANYONE),
+    # Only a runner's token opens these, whoever is signed in.
+    "runner/v1/check-in": Route(post=RUNNER),
+    "runner/v1/report": Route(post=RUNNER),
     # The board
+    "welcome/": Route(get=ADMIN),
     "": Route(get=VIEWER),
     "archive/": Route(get=VIEWER),
     "more/": Route(get=VIEWER, data={"status": "ready", "position": "0", "item_id": "0"}),
@@ -113,11 +118,17 @@ ROUTES = {
     AGENT + "key/remove/": Route(post=ADMIN),
     AGENT + "test/": Route(post=ADMIN),
     AGENT + "caps/": Route(post=ADMIN, data={"concurrent": "2", "daily": "9"}),
+    AGENT + "spend/": Route(post=ADMIN),
+    AGENT + "recipient/": Route(post=ADMIN),
     AGENT + "refresh/": Route(post=ADMIN),
     AGENT + "revoke/": Route(post=ADMIN, data={"repo": REPO}),
     AGENT + "default/": Route(post=ADMIN, data={"repo": REPO}),
     AGENT + "sync/": Route(post=ADMIN),
     AGENT + "discovery/": Route(post=ADMIN),
+    "settings/new-agent/": Route(get=ADMIN, post=ADMIN),
+    "settings/runners/": Route(get=VIEWER),
+    "settings/runners/new/": Route(get=ADMIN, post=ADMIN, data={"name": "another"}),
+    "settings/runners/<runner_id>/remove/": Route(get=ADMIN, post=ADMIN),
     "settings/repositories/": Route(get=VIEWER),
     "settings/repositories/<repo>/": Route(get=ADMIN, post=ADMIN),
     "settings/github/": Route(get=VIEWER),
@@ -201,6 +212,7 @@ def things(admin, viewer, session, remote, tick, make_item, jules):
     activity = session.activities.first()
     other = make_user("other", Role.MEMBER)
     create_token(actor=admin, user=other)
+    add_runner(actor=admin, name="build-box")
     link = people.invite(actor=admin, role=Role.VIEWER)
     hook = jules.url.replace("http:", "json:")
     return {
@@ -215,6 +227,7 @@ def things(admin, viewer, session, remote, tick, make_item, jules):
         "version": changes_of(session).files[0].version,
         "event_id": session.events.get(kind=EventKind.DISPATCHED).pk,
         "channel_id": channels.add_channel(actor=admin, url=hook, topics=["failed"]).pk,
+        "runner_id": Runner.objects.get().pk,
         "user_id": other.pk,
         "token_id": Token.objects.get().pk,
         "link_id": AccessLink.objects.get().pk,
@@ -250,7 +263,7 @@ def expected(route, method, rank):
         return {"no such method", "asked to sign in"} if rank == ANYONE else {"no such method"}
     if rank >= least:
         return {"let in"}
-    return {"asked to sign in" if rank == ANYONE else "forbidden"}
+    return {"asked to sign in" if rank == ANYONE or least == RUNNER else "forbidden"}
 
 
 def test_every_route(things, github, viewer, member, admin):

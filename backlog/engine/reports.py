@@ -49,7 +49,8 @@ def tell_session(job: Job) -> None:
 
 def _facts(job: Job, report: Report) -> dict[str, Any]:
     told = report.model_dump(mode="json", exclude_none=True, exclude={"entries"})
-    facts = {name: told[name] for name in ("todo", "diff", "base_commit") if name in told}
+    kept = ("todo", "diff", "base_commit")
+    facts: dict[str, Any] = {name: told[name] for name in kept if name in told}
     if spent := {name: told[name] for name in ("tokens", "cost_usd") if name in told}:
         claim = str(job.claim)
         facts["spent"] = {**job.spent, claim: {**job.spent.get(claim, {}), **spent}}

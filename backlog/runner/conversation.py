@@ -1,15 +1,12 @@
 """One run of an agent program, driven over the Agent Client Protocol."""
 
 import asyncio
-import json
-import time
-from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any, TypeVar, cast
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, cast
 
 import acp
 from acp import schema
-from pydantic import ValidationError
 
 from backlog.runner import verdicts
 from backlog.runner.messages import LONGEST_LINE, Blame, EntryKind, Instruction, Stage
@@ -18,12 +15,11 @@ from backlog.runner.questions import Value, questions_in
 from backlog.runner.sandbox import Running, Sandbox
 from backlog.runner.spending import Spending
 from backlog.runner.transcript import EDITS, OUTPUT_CAPABILITY, Listener, ToolCall, Transcript
-from backlog.runner.verdicts import AgentFailed
+from backlog.runner.verdicts import LONGEST_COMPLAINT, AgentFailed
+from backlog.runner.watchdog import EXIT_SECONDS, Watchdog
 from backlog.runner.wire import Wire
 
 __all__ = ["AgentFailed", "Conversation", "Listener", "converse"]
-
-T = TypeVar("T")
 
 # No `fs` or `terminal`: this side of the conversation is outside the sandbox.
 CAPABILITIES = schema.ClientCapabilities(
@@ -32,8 +28,6 @@ CAPABILITIES = schema.ClientCapabilities(
 )
 # For an agent to save its session, before its processes are ended.
 CANCEL_SECONDS = 0.3
-EXIT_SECONDS = 1
-LONGEST_COMPLAINT = 2_000
 MOST_REMINDERS = 3
 
 PLAN_ONLY = "Change nothing yet. Reply with your plan, which a person must approve first."
@@ -91,10 +85,10 @@ class Conversation:
         self.model = ""
         self.models: list[str] = []
 
-        self._program, self._sandbox, self._process = program, sandbox, process
-        self._listener, self._silence_seconds = listener, silence_seconds
+        self._program, self._sandbox, self._listener = program, sandbox, listener
         self._transcript = Transcript(listener, program.secrets(), sandbox.clone.resolve())
         self._wire = Wire(process.stdin, process.stdout, self._note_skipped)
+        self._watchdog = Watchdog(program, process, self._wire, self._transcript, silence_seconds)
         self.agent = acp.connect_to_agent(
             cast(acp.Client, self), self._wire, use_unstable_protocol=True
         )
@@ -108,22 +102,20 @@ class Conversation:
         self._changes: str | None = None
         self._refused = False
         self._one_question = asyncio.Lock()
-        self._asking: set[asyncio.Task[Instruction]] = set()
-        self._trouble: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
     async def open(self, resume: str, model: str, plan_first: bool) -> bool:
         """False if the session to resume could not be loaded."""
         cwd = str(self._sandbox.clone.resolve())
         session: schema.LoadSessionResponse | schema.NewSessionResponse
-        hello = await self._call(self.agent.initialize(acp.PROTOCOL_VERSION, CAPABILITIES))
+        hello = await self._watchdog.call(self.agent.initialize(acp.PROTOCOL_VERSION, CAPABILITIES))
         if resume and hello.agent_capabilities and hello.agent_capabilities.load_session:
             try:
-                session = await self._call(self.agent.load_session(cwd, resume))
+                session = await self._watchdog.call(self.agent.load_session(cwd, resume))
             except AgentFailed:
                 return False
             self.session_id, self.resumed = resume, True
         else:
-            session = await self._call(self.agent.new_session(cwd))
+            session = await self._watchdog.call(self.agent.new_session(cwd))
             self.session_id = session.session_id
         self._spending = Spending(
             self._sandbox.folder / "session-cost",
@@ -142,7 +134,8 @@ class Conversation:
             self._first_mode = next((mode for mode in self._offered["mode"] if mode != "plan"), "")
         await self._choose_model(model, next((o for o in selects if o.category == "model"), None))
         self._planning = plan_first
-        await self._call(self._set_mode())
+        await self._watchdog.call(self._set_mode())
+        self._watchdog.starting = False
         return True
 
     async def turn(self, prompt: str) -> str:
@@ -163,7 +156,7 @@ class Conversation:
             if self._changes is None and stop_reason == "cancelled":
                 prompt, reminders = PLAN_ONLY, reminders + 1
             elif self._changes is None and await self._review(self._transcript.last_words):
-                await self._call(self._set_mode())
+                await self._watchdog.call(self._set_mode())
                 prompt = GO_AHEAD
             else:
                 prompt = f"{REVISE}\n\n{self._changes}"
@@ -171,9 +164,9 @@ class Conversation:
     # What the agent calls.
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        if not self._in_turn or self._trouble.done():
+        if not self._in_turn:
             return
-        with suppress(acp.RequestError), self._passing_on_trouble():
+        with suppress(acp.RequestError), self._watchdog.passing_on_trouble():
             if isinstance(update, schema.UsageUpdate):
                 self._spending.take(update)
                 self._report_usage()
@@ -190,7 +183,7 @@ class Conversation:
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
-        with self._passing_on_trouble():
+        with self._watchdog.passing_on_trouble():
             granted = self._in_turn and await self._permits(self._transcript.note(tool_call))
         self._refused |= self._planning and not granted
         for kind in ("allow_once", "allow_always") if granted else ("reject_once",):
@@ -208,7 +201,7 @@ class Conversation:
         form = mode.requested_schema.model_dump(by_alias=True, exclude_none=True)
         answers: dict[str, Value] = {}
         self._transcript.forget(mode.tool_call_id or "")
-        with self._passing_on_trouble():
+        with self._watchdog.passing_on_trouble():
             async with self._one_question:
                 for question in questions_in(message, form.get("properties", {})):
                     filled = None
@@ -246,13 +239,7 @@ class Conversation:
         return not self._planning
 
     async def _ask(self, stage: Stage) -> Instruction:
-        task = asyncio.create_task(self._listener.ask(stage))
-        self._asking.add(task)
-        try:
-            return await task
-        finally:
-            self._asking.discard(task)
-            self._wire.heard_at = time.monotonic()
+        return await self._watchdog.wait_for_person(self._listener.ask(stage))
 
     # The session's settings.
 
@@ -275,8 +262,10 @@ class Conversation:
         if option:
             self.model = self._transcript.clean(option.current_value, LONGEST_LINE)
             self.models = [self._transcript.clean(v, LONGEST_LINE) for v in _values(option)[:200]]
-        settled = wanted in ("", self.model) or self._program.model_variable
-        if not (settled or (option and await self._call(self._try_model(option.id, wanted)))):
+        accepted = wanted in ("", self.model) or bool(self._program.model_variable)
+        if option and not accepted:
+            accepted = await self._watchdog.call(self._try_model(option.id, wanted))
+        if not accepted:
             offered = ", ".join(self.models)[:LONGEST_COMPLAINT]
             advice = f"Choose one of: {offered}." if offered else "Leave the model blank."
             raise AgentFailed(f"The agent does not offer the model {wanted}. {advice}")
@@ -298,7 +287,7 @@ class Conversation:
         block = schema.TextContentBlock(type="text", text=prompt)
         request = asyncio.create_task(self.agent.prompt(self.session_id, [block]))
         try:
-            return (await self._call(asyncio.shield(request))).stop_reason
+            return (await self._watchdog.call(asyncio.shield(request))).stop_reason
         except asyncio.CancelledError:
             with suppress(Exception):
                 async with asyncio.timeout(CANCEL_SECONDS):
@@ -307,63 +296,11 @@ class Conversation:
             raise
         finally:
             self._in_turn = False
-            for task in (request, *self._asking):
-                task.cancel()
+            request.cancel()
+            self._watchdog.stop_waiting()
             self._transcript.end_turn()
             self._spending.end_turn(self._wire.turn_tokens)
             self._report_usage()
-
-    async def _call(self, request: Awaitable[T]) -> T:
-        """Await the agent's answer for as long as it shows life, or is waiting for a person."""
-        task = asyncio.ensure_future(request)
-        self._wire.heard_at = time.monotonic()
-        try:
-            while not task.done():
-                silent = 0 if self._asking else time.monotonic() - self._wire.heard_at
-                if silent >= self._silence_seconds:
-                    raise self._ended(f"said nothing for {self._silence_seconds:g} seconds")
-                awaited: list[asyncio.Future[Any]] = [task, self._trouble]
-                timeout = self._silence_seconds - silent
-                await asyncio.wait(awaited, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-                if self._trouble.done():
-                    raise self._trouble.result()
-            return await self._explained(task)
-        finally:
-            task.cancel()
-
-    async def _explained(self, task: asyncio.Future[T]) -> T:
-        try:
-            return task.result()
-        except acp.RequestError as error:
-            said = f"{error} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}"
-            said = self._transcript.clean(said.strip(), LONGEST_COMPLAINT)
-            raise verdicts.from_error(self._program, said, error.code) from None
-        except ValidationError:
-            raise self._ended("gave an answer that is not valid ACP") from None
-        except ConnectionError:
-            try:
-                code = await asyncio.wait_for(self._process.wait(), EXIT_SECONDS)
-            except TimeoutError:
-                raise self._ended("closed its connection") from None
-            raise self._ended(f"exited with code {code}") from None
-
-    def _ended(self, how: str) -> AgentFailed:
-        complaint = self._transcript.clean(self._process.stderr_tail)[-LONGEST_COMPLAINT:].strip()
-        last = f" Its last output was:\n{complaint}" if complaint else ""
-        if self.session_id:
-            return AgentFailed(f"The agent {how}, so its work was stopped. Try again.{last}")
-        advice = "Run `dispatcher runner check` on the runner."
-        return AgentFailed(f"While starting, the agent {how}. {advice}{last}", Blame.RUNNER)
-
-    @contextmanager
-    def _passing_on_trouble(self) -> Iterator[None]:
-        """The SDK would only log a listener's exception, such as a full disk, and carry on."""
-        try:
-            yield
-        except Exception as error:
-            if not self._trouble.done():
-                self._trouble.set_result(error)
-            raise acp.RequestError.internal_error() from error
 
     def _note_skipped(self) -> None:
         if self._in_turn:

@@ -5,6 +5,7 @@ import re
 from backlog.runner.messages import Blame
 from backlog.runner.programs import Program
 
+LONGEST_COMPLAINT = 2_000
 AUTH_REQUIRED = -32000
 QUOTA_EXCEEDED = -32003
 OVERLOADED = -32004
@@ -66,4 +67,4 @@ def judge(program: Program, stop_reason: str, last_words: str) -> None:
     if stop_reason in STOPS:
         raise AgentFailed(STOPS[stop_reason])
     if ERROR_AS_WORDS.match(last_words):
-        raise from_error(program, last_words[:2000])
+        raise from_error(program, last_words[:LONGEST_COMPLAINT])

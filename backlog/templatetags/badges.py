@@ -20,11 +20,12 @@ STYLES: dict[str, str] = {
     Phase.FAILED: "badge-loud tone-error",
 }
 RECONNECT_LOOK = ("key", "badge-loud tone-warning")
+CAVEAT_LOOK = ("warning", "tone-warning")
 
 MEANINGS = {
     Phase.WAITING: "In line here. Nothing has been sent.",
     Phase.SENDING: "On its way, or sent and not yet confirmed.",
-    Phase.QUEUED: "Accepted by the agent, which has not started.",
+    Phase.QUEUED: "Handed over, but the agent has not started.",
     Phase.RUNNING: "The agent is planning or working.",
     Phase.NEEDS_APPROVAL: "The agent waits for you to approve its plan.",
     Phase.NEEDS_REPLY: "The agent has asked a question.",
@@ -38,10 +39,18 @@ MEANINGS = {
 }
 
 
+@register.filter
+def has_caveat(session: AgentSession) -> bool:
+    """A runner finished it, with something to know first, such as a check that still fails."""
+    return session.phase in states.COMPLETED and bool(session.note) and session.profile.on_runners
+
+
 @register.simple_tag
 def badge(session: AgentSession, *, latest: bool = True) -> SafeString:
     """The badge of an item's latest session is its status, and only that one has the test id."""
-    symbol, style = RECONNECT_LOOK if session.needs_reconnect else _look(session.phase)
+    symbol, style = CAVEAT_LOOK if has_caveat(session) else _look(session.phase)
+    if session.needs_reconnect:
+        symbol, style = RECONNECT_LOOK
     test_id = mark_safe(' data-testid="jules-status-badge"' if latest else "")
     return format_html(
         '<span class="badge {}"{}>{}{}</span>', style, test_id, icon(symbol), session.badge

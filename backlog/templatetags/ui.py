@@ -1,13 +1,15 @@
 """The small pieces that every page is built from."""
 
+import re
 from datetime import datetime
 from functools import cache
 
 from django import template
+from django.conf import settings
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from backlog import markup, names
@@ -36,6 +38,14 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> SafeStr
 @register.filter
 def markdown(text: str) -> SafeString:
     return mark_safe(markup.to_html(text))
+
+
+@register.filter
+def signposted(text: str) -> SafeString:
+    """A reason that also suits a terminal, with our commands as code and Settings as a link."""
+    address = rf"\bat {re.escape(escape(settings.PUBLIC_URL))}(/settings/[a-z/]*)$"
+    html = re.sub(address, r'in <a href="\1">Settings</a>.', escape(text))
+    return mark_safe(re.sub(r"“(dispatcher [a-z ]+)”", r"<code>\1</code>", html))
 
 
 @register.filter

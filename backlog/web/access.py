@@ -66,10 +66,8 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
             else:
                 user = passwords.reset_password(token=token, password=password)
             login(request, user, BACKEND)
-            if link.creates_first_admin:
-                welcome = "Welcome. Start by turning an agent on and saving its key."
-                return leave(request, welcome, to=reverse("settings"))
-            return leave(request, f"You are signed in as {user}.", to=reverse("board"))
+            landing = "welcome" if link.creates_first_admin else "board"
+            return leave(request, f"You are signed in as {user}.", to=reverse(landing))
     return render(request, "access/link.html", {"form": form, "link": link})
 
 

@@ -11,20 +11,23 @@ from backlog.agents.protocol import Capability, Profile
 from backlog.models import AgentAccount, AgentSession, BacklogItem, Source
 from backlog.operations.actors import Actor
 from backlog.operations.cleaning import clean_agent
-from backlog.operations.consent import consent_meaning, find_consent, grant_consent
+from backlog.operations.consent import grant_consent, has_consent
 from backlog.operations.dispatching import Draft, dispatch_item, draft_dispatch
 from backlog.operations.errors import Blocked, CapReached, Conflict, ConsentRequired, Invalid
 from backlog.operations.lookups import find_item
 from backlog.operations.readiness import AlreadyDispatched
 from backlog.queries.offers import Offers
+from backlog.queries.runners import Fleet
 from backlog.queries.usage import usage_of
 from backlog.states import Phase
+from backlog.web.consent import OUTDATED, Terms
 from backlog.web.helpers import actor_of, done, refusals_on
 
 NAME_A_BRANCH = (
     "We could not learn this repository's branches, so name one that is on GitHub. "
     "A GitHub token in Settings lets us look them up."
 )
+VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 
 
 class DispatchForm(forms.Form):
@@ -36,14 +39,18 @@ class DispatchForm(forms.Form):
                 "data-testid": "jules-dispatch-branch",
                 "list": "dispatch-branches",
                 "autofocus": True,
-                "autocomplete": "off",
-                "autocapitalize": "none",
-                "spellcheck": "false",
+                **VERBATIM,
             }
         ),
     )
     # What the branch started as. One that was left alone follows the agent.
     suggested_branch = forms.CharField(required=False, widget=forms.HiddenInput)
+    model = forms.CharField(
+        required=False,
+        widget=forms.TextInput(
+            {"list": "dispatch-models", "placeholder": "The agent's choice", **VERBATIM}
+        ),
+    )
     prompt = forms.CharField(
         help_text="We add one last line, a reference that keeps the task from starting twice.",
         widget=forms.Textarea({"data-testid": "jules-dispatch-prompt", "rows": 7}),
@@ -53,8 +60,12 @@ class DispatchForm(forms.Form):
         label="Open a pull request", required=False, initial=True
     )
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, profile: Profile, **kwargs: Any) -> None:
         super().__init__(auto_id="dispatch-%s", **kwargs)
+        if not profile.can(Capability.CHOOSE_MODEL):
+            del self.fields["model"]
+        if profile.on_runners:
+            self.fields["branch"].widget.attrs["placeholder"] = "The repository's default"
 
     def leave_typing_undisturbed(self) -> None:
         """For a form that replaces one in use: focus stays, and so do the latest keystrokes."""
@@ -78,17 +89,20 @@ def _open(request: HttpRequest, item_id: int) -> HttpResponse:
     if draft.feedback and "retry" in request.GET:
         prompt = f"{prompt.rstrip()}\n\n{prompts.feedback_section(draft.feedback)}"
     initial = {"branch": draft.branch, "suggested_branch": draft.branch, "prompt": prompt}
-    return _dialog(request, DispatchForm(initial=initial), draft.item, draft.profile, draft=draft)
+    form = DispatchForm(draft.profile, initial={**initial, "model": draft.model})
+    return _dialog(request, form, draft.item, draft.profile, draft=draft)
 
 
 def _switch(request: HttpRequest, item_id: int) -> HttpResponse:
     """The form for another agent, holding what has been typed. Nothing is sent or granted."""
     draft = draft_dispatch(actor=actor_of(request), item_id=item_id, agent=request.POST.get("pick"))
-    posted = DispatchForm(data=request.POST)
+    posted = DispatchForm(draft.profile, data=request.POST)
     initial = {field.name: field.value() for field in posted}
     if draft.branch and initial["branch"] in ("", initial["suggested_branch"]):
         initial["branch"] = initial["suggested_branch"] = draft.branch
-    form = DispatchForm(initial=initial)
+    if draft.profile.name != request.POST.get("agent"):
+        initial["model"] = draft.model  # One agent's model means nothing to another.
+    form = DispatchForm(draft.profile, initial=initial)
     form.leave_typing_undisturbed()
     return _dialog(request, form, draft.item, draft.profile, draft=draft)
 
@@ -97,14 +111,17 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
     actor = actor_of(request)
     actor.require_member()
     item, profile = find_item(item_id), clean_agent(request.POST.get("agent", ""))
-    form, queue = DispatchForm(data=request.POST), "queue" in request.POST
+    form, queue = DispatchForm(profile, data=request.POST), "queue" in request.POST
     can_queue = queue
     if form.is_valid():
         with refusals_on(form):
             # What the dialog named, which is all that the person can have agreed to.
             repo = request.POST.get("repo", "")
             if "consent" in request.POST:
-                grant_consent(actor=actor, repo=repo, agent=profile.name)
+                hosts = request.POST.getlist("hosts")
+                grant_consent(actor=actor, repo=repo, agent=profile.name, hosts=hosts)
+                if not has_consent(repo, profile, actor):
+                    raise Conflict(OUTDATED)
             del form.cleaned_data["suggested_branch"]
             try:
                 session = _send(actor, item, profile, repo, {**form.cleaned_data, "queue": queue})
@@ -147,10 +164,10 @@ def _dialog(
     can_queue: bool = False,
 ) -> HttpResponse:
     """Needs no draft, so a refused form comes back whatever has become of the item or agent."""
-    repo = item.repository.name if item.repository else ""
-    needs_consent = repo and not find_consent(repo, profile)
+    actor, repo = actor_of(request), item.repository.name if item.repository else ""
+    needs_consent = repo and not has_consent(repo, profile, actor)
     source = Source.objects.filter(repository=item.repository, agent=profile.name).first()
-    if draft and not draft.branch:
+    if draft and not draft.branch and not profile.on_runners:
         form.fields["branch"].help_text = NAME_A_BRANCH
     context = {
         "form": form,
@@ -163,7 +180,8 @@ def _dialog(
         "repo": repo,
         "choices": Offers.load().by_agent(),
         "branches": draft.branches if draft else source and source.branches,
-        "confirmation": consent_meaning(repo, profile) if needs_consent else "",
+        "models": Fleet.load().models(profile.name),
+        "terms": Terms.load(repo, profile, actor) if needs_consent else None,
         "can_approve_plan": profile.can(Capability.APPROVE_PLAN),
         "usage": usage_of(AgentAccount.load(profile.name)),
     }

@@ -3,7 +3,6 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from backlog.agents.registry import PROFILES
 from backlog.operations import items
 from backlog.operations.errors import Conflict
 from backlog.operations.lookups import find_item
@@ -118,5 +117,6 @@ def add_note(request: HttpRequest, item_id: int) -> HttpResponse:
 
 
 def _render_form(request: HttpRequest, form: ItemForm, **context: object) -> HttpResponse:
-    suggestions = {"repositories": connected_repositories(), "profiles": PROFILES.values()}
+    connectable = [each.profile for each in Offers.load().by_agent() if each.profile.sources_url]
+    suggestions = {"repositories": connected_repositories(), "connectable": connectable}
     return render(request, "items/form.html", {"form": form, **suggestions, **context})

@@ -6,10 +6,10 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount
 from backlog.operations import blockers, cancelling
 from backlog.operations.queueing import set_paused
+from backlog.queries.agents import known_agents
 from backlog.queries.pulse import Pulse
 from backlog.queries.queue import load_queue
 from backlog.queries.usage import usage_of
@@ -22,13 +22,12 @@ PAGE_SIZE = 100
 def show(request: HttpRequest) -> HttpResponse:
     pulse, queue = Pulse(), load_queue()
     accounts = AgentAccount.objects.filter(enabled=True).in_bulk()
+    in_use = [accounts[name] for name in known_agents(accounts) if name in accounts]
     context = {
         "pulse": pulse,
         "queue": queue,
         "page": Paginator(queue.waits, PAGE_SIZE).get_page(request.GET.get("page")),
-        "usages": [
-            (accounts[name], usage_of(accounts[name])) for name in PROFILES if name in accounts
-        ],
+        "usages": [(account, usage_of(account)) for account in in_use],
     }
     return render(request, "queue/queue.html", context)
 

@@ -8,13 +8,17 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from backlog import limits
-from backlog.agents.registry import PROFILES
 from backlog.models import Origin
 from backlog.operations.foreign import adopt_as_item
+from backlog.queries.agents import agents_on_record
 from backlog.queries.session_list import matching_sessions, repositories_with_sessions
 from backlog.web.helpers import actor_of, leave, valid
 
 PAGE_SIZE = 50
+
+
+def _agents() -> list[tuple[str, str]]:
+    return [("", "All agents"), *((name, each.label) for name, each in agents_on_record().items())]
 
 
 class FilterForm(forms.Form):
@@ -23,10 +27,7 @@ class FilterForm(forms.Form):
         required=False,
         widget=forms.Select(choices=[("", "Active or not"), ("True", "Active only")]),
     )
-    agent = forms.ChoiceField(
-        required=False,
-        choices=[("", "All agents"), *((name, each.label) for name, each in PROFILES.items())],
-    )
+    agent = forms.ChoiceField(required=False, choices=_agents)
     origin = forms.ChoiceField(
         label="Started",
         required=False,

@@ -12,19 +12,33 @@ from django.views.decorators.http import require_safe
 from backlog import limits
 from backlog.agents.protocol import Capability
 from backlog.highlighting import stretch_of
-from backlog.models import Activity, AgentSession, Screenshot
+from backlog.models import Activity, AgentSession, Job, Screenshot
+from backlog.models.runners import OFFERED
 from backlog.operations.errors import Missing
+from backlog.operations.jobs import OPENING
 from backlog.operations.lookups import find_session
 from backlog.operations.viewing import note_viewing
 from backlog.queries.actions import actions_for
 from backlog.queries.changed_files import changes_of
 from backlog.queries.items import patch_text, timeline
+from backlog.queries.listings import awaited_activity
 from backlog.queries.pulse import Pulse
 from backlog.queries.queue import load_queue
 from backlog.queries.transcript import newest_window, plan_outside, window_before
+from backlog.runner.messages import Stage
+from backlog.states import Phase
 from backlog.web.helpers import valid
 
 RECENT_EVENTS = 100
+# What a runner is doing, where the badge does not already say it.
+DOINGS: dict[str, str] = {
+    OFFERED: "Waiting for a runner",
+    Stage.PREPARING: "Cloning and setting up",
+    Stage.WORKING: "Working",
+    Stage.CHECKING: "Running the check",
+    Stage.PUSHING: "Pushing the branch",
+    OPENING: "Opening the pull request",
+}
 
 
 class PlaceForm(forms.Form):
@@ -47,7 +61,17 @@ def session_context(request: HttpRequest, session: AgentSession) -> dict[str, An
         "unread": unread,
         "window": window,
         "plan": plan_outside(window, session),
+        "question": awaited_activity(session) if session.phase == Phase.NEEDS_REPLY else None,
         "changes": changes_of(session),
+        **(_on_runner(session) if session.profile.on_runners else {}),
+    }
+
+
+def _on_runner(session: AgentSession) -> dict[str, str | None]:
+    taken = Job.objects.filter(pk=session.marker).exclude(stage=OFFERED)
+    return {
+        "runner": taken.values_list("runner__name", flat=True).first(),
+        "doing": DOINGS.get(session.remote_state) if session.is_open else None,
     }
 
 
@@ -69,9 +93,14 @@ def earlier(request: HttpRequest, session_id: int, activity_id: int) -> HttpResp
 @require_safe
 def activity_text(request: HttpRequest, session_id: int, activity_id: int) -> HttpResponse:
     activity = get_object_or_404(Activity, session=session_id, pk=activity_id)
-    runs = ["$ {command}\n{output}\n[exit {exit_code}]".format(**run) for run in activity.commands]
+    runs = [_as_text(**run) for run in activity.commands]
     text = "\n\n".join(filter(None, [activity.title, activity.text, *runs]))
     return HttpResponse(text, "text/plain; charset=utf-8")
+
+
+def _as_text(command: str, output: str, exit_code: int | None) -> str:
+    ending = "" if exit_code is None else f"\n[exit {exit_code}]"
+    return f"$ {command}\n{output}{ending}"
 
 
 @require_safe

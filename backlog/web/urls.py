@@ -17,10 +17,12 @@ from backlog.web import (
     queue,
     runner_api,
     session_list,
+    welcome,
 )
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", board.board, name="board"),
+    path("welcome/", welcome.welcome, name="welcome"),
     path("archive/", board.archive, name="archive"),
     path("more/", board.more, name="board-more"),
     path("column/", board.column, name="board-column"),

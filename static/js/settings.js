@@ -1,3 +1,8 @@
+import { refresh } from "./live.js";
+
+// A form whose answer has not come by then may be sent again.
+const RESEND_MS = 10000;
+
 // A plan's button fills in the caps and saves them.
 document.addEventListener("click", ({ target }) => {
   const plan = target.closest("button[data-concurrent]");
@@ -9,7 +14,7 @@ document.addEventListener("click", ({ target }) => {
 
 // A key that has reached the server leaves the page, whether or not it worked.
 document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
-  if (elt.id === "agent-key" && xhr.status) elt.reset();
+  if (elt.matches("[data-key-form]") && xhr.status) elt.reset();
 });
 
 // A page on plain HTTP has no clipboard, so the text is selected too.
@@ -20,4 +25,34 @@ document.addEventListener("click", async ({ target }) => {
   getSelection().selectAllChildren(text);
   await navigator.clipboard?.writeText(text.textContent);
   button.textContent = navigator.clipboard ? "Copied" : "Selected";
+});
+
+// A model is one agent's, so it does not outlast a change of agent.
+document.addEventListener("change", ({ target }) => {
+  if (target.name === "default_agent") target.form.elements.default_model.value = "";
+});
+
+// A secret is shown once, so a double click must neither ask for it twice nor dismiss it.
+// In a modal, htmx drops the second request.
+let sent = null;
+addEventListener("pageshow", () => (sent = null));
+document.addEventListener("submit", (event) => {
+  if (!event.target.closest("[hx-disable]")) return;
+  if (sent && event.timeStamp - sent < RESEND_MS) event.preventDefault();
+  else sent = event.timeStamp;
+});
+
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("[data-shown-once] :is(a, [data-close])")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
+// The page behind the secret lists what it belongs to.
+document.addEventListener("htmx:afterSettle", ({ target }) => {
+  if (target.querySelector("[data-shown-once]")) refresh();
 });

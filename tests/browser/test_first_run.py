@@ -32,7 +32,7 @@ def test_from_first_sign_in_to_a_pull_request_and_a_failure(new_context, jules_s
         page.get_by_role("switch", name="Enable Jules").click()
         page.get_by_label("API key").fill(key)
         page.get_by_role("button", name="Save key").click()
-        expect(page.get_by_role("region", name="Repositories")).to_contain_text(REPO)
+        expect(page.locator("#agent-jules")).to_contain_text("Key saved")
 
         good = create_item(page, "Fix the cart total")
         good.get_by_test_id("dispatch-to-jules").click()

@@ -12,6 +12,7 @@ def save_key(page, key):
 
 def test_an_admin_sets_an_agent_up_without_a_reload(page, jules_server, axe):
     page.goto("/settings/")
+    page.get_by_role("link", name="Jules").click()
     switch = page.get_by_role("switch", name="Enable Jules")
     for checked in (True, False, True):
         switch.press("Space")

@@ -17,8 +17,14 @@ def client(client, admin, jules_server):
     return client
 
 
-def test_the_first_agent_is_shown_with_its_notice_and_presets(client):
-    page = client.get("/settings/").text
+def test_settings_opens_at_the_first_agent_that_is_on(client):
+    assert "<h2>Claude Code</h2>" in client.get("/settings/").text
+    client.post(f"{JULES}switch/", {"enabled": "on"})
+    assert "<h2>Jules</h2>" in client.get("/settings/").text
+
+
+def test_an_agent_is_shown_with_its_notice_and_presets(client):
+    page = client.get(JULES).text
     for words in ("Google is ending Jules", "No API key", "Ultra", "Save the API key to load"):
         assert words in page
     assert client.get("/settings/agents/nothing/").status_code == 404
@@ -45,7 +51,7 @@ def test_a_bad_cap_changes_neither(client, daily):
 
 def test_a_member_reads_settings_and_changes_nothing(client, member, consent):
     client.force_login(member.user)
-    page = client.get("/settings/").text
+    page = client.get(JULES).text
     assert "Consent given by <bdi>admin</bdi>" in page
     assert not any(words in page for words in ("Save key", "Save caps", "Revoke"))
     form = {"enabled": "on", "key": "test-key", "concurrent": 9, "daily": 9, "repo": REPO}

@@ -33,7 +33,7 @@ def test_an_agent_must_be_named_until_the_repository_has_a_default(
     client, admin, jules, copilot, consent, item, url
 ):
     assert "Dispatch…" in client.get("/").text
-    with pytest.raises(Invalid, match="name one as agent: jules, copilot"):
+    with pytest.raises(Invalid, match="name one as agent: copilot, jules"):
         dispatch_item(actor=admin, item_id=item.pk)
 
     page = client.post(f"{COPILOT}default/", {"repo": REPO, "default": "on"}, follow=True).text

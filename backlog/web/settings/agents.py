@@ -9,7 +9,6 @@ from django.views.decorators.http import require_POST, require_safe
 
 from backlog import limits
 from backlog.agents.protocol import Capability
-from backlog.agents.registry import PROFILES
 from backlog.models import AgentAccount, Origin
 from backlog.operations import accounts, keys
 from backlog.operations.choosing import set_default_agent
@@ -17,10 +16,12 @@ from backlog.operations.cleaning import clean_agent
 from backlog.operations.consent import revoke_consent
 from backlog.operations.errors import Invalid
 from backlog.operations.sources import refresh_sources
+from backlog.queries.agents import known_agents
+from backlog.queries.offers import Offers
 from backlog.queries.reach import reach_of
 from backlog.queries.usage import usage_of
 from backlog.web.helpers import actor_of, done
-from backlog.web.settings import history
+from backlog.web.settings import history, on_runners
 from backlog.web.settings.sections import render_section
 
 
@@ -30,27 +31,40 @@ class CapsForm(forms.Form):
 
 
 @require_safe
+def first_section(request: HttpRequest) -> HttpResponse:
+    """That of the first agent that is on, or with none on, of the first of all."""
+    offers = Offers.load()
+    return section(request, next(iter(offers.enabled or offers.profiles)))
+
+
+@require_safe
 def section(request: HttpRequest, agent: str) -> HttpResponse:
-    if agent not in PROFILES:
+    if agent not in known_agents():
         raise Http404
     account = AgentAccount.load(agent)
-    profile = account.profile
-    context = {
+    profile, repositories = account.profile, reach_of(agent)
+    context: dict[str, object] = {
         "account": account,
         "profile": profile,
         "service": profile.service,
-        "key_store": keys.location(profile.service.name),
-        "store_for_new_keys": keys.store_for_new_keys,
         "caps": CapsForm(
             initial={"concurrent": account.max_concurrent, "daily": account.max_daily}
         ),
         "usage": usage_of(account),
         "open_sessions": account.sessions.open().filter(origin=Origin.HERE).count(),
-        "repositories": reach_of(agent),
+        "repositories": repositories,
         "has_rivals": AgentAccount.objects.filter(enabled=True).exclude(pk=agent).exists(),
-        "history": history.panel(agent),
     }
-    return render_section(request, "settings/agent.html", context, section=profile.label)
+    if profile.on_runners:
+        context |= on_runners.panels(account, repositories, actor_of(request).user_id)
+    else:
+        context |= {
+            "key_store": keys.location(profile.service.name),
+            "store_for_new_keys": keys.store_for_new_keys,
+            "history": history.panel(agent),
+        }
+    url = reverse("agent-settings", args=[agent])
+    return render_section(request, "settings/agent.html", context, section=profile.label, url=url)
 
 
 @require_POST

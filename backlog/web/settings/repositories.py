@@ -1,19 +1,22 @@
+from typing import Any, cast
+
 from django import forms
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
 
-from backlog.agents.registry import PROFILES
-from backlog.models import Repository
+from backlog.models import AgentAccount, Repository
 from backlog.operations.cleaning import clean_repo
 from backlog.operations.repositories import configure_repository
+from backlog.queries.agents import known_agents
 from backlog.queries.repositories import known_repositories
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.sections import render_section
 
 PAGE_SIZE = 50
+COMMAND = {"rows": 2, "class": "command", "spellcheck": "false", "autocapitalize": "none"}
 
 
 class RepositoryForm(forms.Form):
@@ -21,7 +24,7 @@ class RepositoryForm(forms.Form):
         label="Standing instructions",
         required=False,
         help_text="Added to every prompt for this repository, such as how to run its tests.",
-        widget=forms.Textarea({"rows": 7, "autofocus": True}),
+        widget=forms.Textarea({"rows": 4, "autofocus": True}),
     )
     review_limit = forms.IntegerField(
         required=False,
@@ -30,17 +33,48 @@ class RepositoryForm(forms.Form):
     )
     default_agent = forms.ChoiceField(
         required=False,
-        choices=[("", "None"), *((name, each.label) for name, each in PROFILES.items())],
         help_text="Gets the work when nobody names an agent. This is not consent.",
     )
+    default_model = forms.CharField(
+        required=False,
+        help_text="For the default agent, as it names its models.",
+        widget=forms.TextInput({"placeholder": "The agent's choice", "autocapitalize": "none"}),
+    )
+    setup_command = forms.CharField(
+        required=False,
+        help_text="Runs on the runner before the agent starts: in the sandbox, but with the "
+        "network open, so that it can install packages.",
+        widget=forms.Textarea(COMMAND | {"placeholder": "npm ci"}),
+    )
+    check_command = forms.CharField(
+        required=False,
+        help_text="Runs on the runner, in the sandbox, once the agent has finished. If it fails, "
+        "its output goes back to the agent.",
+        widget=forms.Textarea(COMMAND | {"placeholder": "npm test"}),
+    )
+
+    def __init__(self, data: QueryDict | None, repository: Repository) -> None:
+        super().__init__(data, initial=forms.model_to_dict(repository))
+        labels = {"": "None"} | {name: each.label for name, each in known_agents().items()}
+        if (default := repository.default_agent) not in labels:
+            labels[default] = f"{AgentAccount(agent=default)} (retired)"
+        cast(forms.ChoiceField, self.fields["default_agent"]).choices = labels.items()
+
+    def changes(self) -> dict[str, Any]:
+        """A command that was not sent stays, and so does an untouched agent's model."""
+        left_out = {name for name in ("setup_command", "check_command") if name not in self.data}
+        if not {"default_agent", "default_model"} & {*self.changed_data}:
+            left_out.add("default_model")
+        return {name: value for name, value in self.cleaned_data.items() if name not in left_out}
 
 
 @require_safe
 def section(request: HttpRequest) -> HttpResponse:
     page = Paginator(known_repositories(), PAGE_SIZE).get_page(request.GET.get("page"))
+    agents = known_agents()
     context: dict[str, object] = {
         "page": page,
-        "rows": [(repository, PROFILES.get(repository.default_agent)) for repository in page],
+        "rows": [(repository, agents.get(repository.default_agent)) for repository in page],
     }
     return render_section(request, "settings/repositories.html", context, section="Repositories")
 
@@ -50,10 +84,10 @@ def edit(request: HttpRequest, repo: str) -> HttpResponse:
     actor = actor_of(request)
     actor.require_admin()
     repository = get_object_or_404(Repository.objects.named(clean_repo(repo)))
-    form = RepositoryForm(request.POST or None, initial=forms.model_to_dict(repository))
+    form = RepositoryForm(request.POST or None, repository)
     if form.is_valid():
         with refusals_on(form):
-            configure_repository(actor=actor, repo=repository.name, **form.cleaned_data)
+            configure_repository(actor=actor, repo=repository.name, **form.changes())
             return done(request, f"Saved {repository}.", to=reverse("repository-settings"))
     context = {"form": form, "repository": repository, "back": reverse("repository-settings")}
     return render(request, "settings/repository.html", context)

@@ -4,27 +4,35 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from backlog.agents.registry import PROFILES
 from backlog.models import Role
+from backlog.queries.agents import known_agents
 from backlog.web.helpers import actor_of
 
 
-def sections(*, for_admin: bool) -> dict[str, str]:
-    """Each section's label and URL, in order."""
+def sections(*, for_admin: bool) -> dict[str, dict[str, str]]:
+    """By group, each section's URL and label, in order."""
+    agents = known_agents().values()
     return {
-        **{p.label: reverse("agent-settings", args=[p.name]) for p in PROFILES.values()},
-        "GitHub": reverse("github-settings"),
-        "Repositories": reverse("repository-settings"),
-        "Notifications": reverse("notification-settings"),
-        "Connect an assistant": reverse("assistant-settings"),
-        "People": reverse("people-settings"),
-        **({"Audit log": reverse("audit")} if for_admin else {}),
-        "Your account": reverse("account-settings"),
+        "Agents": {reverse("agent-settings", args=[each.name]): each.label for each in agents},
+        "Board": {
+            reverse("runner-settings"): "Runners",
+            reverse("github-settings"): "GitHub",
+            reverse("repository-settings"): "Repositories",
+            reverse("notification-settings"): "Notifications",
+        },
+        "Access": {
+            reverse("assistant-settings"): "Connect an assistant",
+            reverse("people-settings"): "People",
+            **({reverse("audit"): "Audit log"} if for_admin else {}),
+            reverse("account-settings"): "Your account",
+        },
     }
 
 
 def render_section(
-    request: HttpRequest, template: str, context: dict[str, object], *, section: str
+    request: HttpRequest, template: str, context: dict[str, object], *, section: str, url: str = ""
 ) -> HttpResponse:
-    shown = sections(for_admin=actor_of(request).role == Role.ADMIN)
-    return render(request, template, {**context, "sections": shown, "section": section})
+    """Give `url` if the section may be shown at another address than its own."""
+    groups = sections(for_admin=actor_of(request).role == Role.ADMIN)
+    frame = {"groups": groups, "section": section, "section_url": url or request.path}
+    return render(request, template, context | frame)

@@ -1,6 +1,5 @@
 from django.urls import include, path
 
-from backlog.agents.registry import PROFILES
 from backlog.web.settings import (
     account,
     agents,
@@ -9,8 +8,10 @@ from backlog.web.settings import (
     github,
     history,
     notifications,
+    on_runners,
     people,
     repositories,
+    runners,
 )
 
 agent_patterns = [
@@ -21,6 +22,8 @@ agent_patterns = [
     path("key/remove/", agents.remove_key, name="agent-key-remove"),
     path("test/", agents.check, name="agent-test"),
     path("caps/", agents.save_caps, name="agent-caps"),
+    path("spend/", on_runners.save_spend, name="agent-spend"),
+    path("recipient/", on_runners.save_recipient, name="agent-recipient"),
     path("refresh/", agents.refresh, name="agent-refresh"),
     path("revoke/", agents.revoke, name="agent-revoke"),
     path("default/", agents.make_default, name="agent-default"),
@@ -29,8 +32,12 @@ agent_patterns = [
 ]
 
 urlpatterns = [
-    path("", agents.section, {"agent": next(iter(PROFILES))}, name="settings"),
+    path("", agents.first_section, name="settings"),
     path("agents/<slug:agent>/", include(agent_patterns)),
+    path("new-agent/", on_runners.add, name="agent-new"),
+    path("runners/", runners.section, name="runner-settings"),
+    path("runners/new/", runners.add, name="runner-new"),
+    path("runners/<id:runner_id>/remove/", runners.remove, name="runner-remove"),
     path("github/", github.section, name="github-settings"),
     path("github/token/", github.save_token, name="github-token"),
     path("github/token/remove/", github.remove_token, name="github-token-remove"),
