@@ -15,6 +15,7 @@ MAY_KNOW = (
     "backlog/demo/",
     "backlog/formats/jules_folder.py",
     "backlog/runner/programs.py",
+    "backlog/web/settings/assistant_setups.py",
 )
 # It pairs each service with its environment variables.
 WIRING = "dispatcher/settings.py"
