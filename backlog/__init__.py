@@ -1,0 +1,3 @@
+from backlog import moved
+
+moved.install()

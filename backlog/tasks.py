@@ -1,67 +1,63 @@
-"""Celery's door. A message names an agent or a target: what there is to do is in the database."""
+"""Celery's entry point. A message names an agent or a target: the work is in the database."""
 
 from celery import shared_task
 
-from backlog.engine import (
-    claims,
-    discovery,
-    heartbeat,
-    history,
-    notifying,
-    opening,
-    polling,
-    pull_news,
-    pull_requests,
-    reading,
-    sending,
-)
+from backlog.core.workers import wake
+from backlog.fleet.claims import note_silence
+from backlog.history import discovery
+from backlog.history.sync import is_copying, run_slice
 from backlog.models import AgentAccount
-from backlog.operations.waking import wake
+from backlog.notifications import deliver
+from backlog.pulls import news, opening
+from backlog.pulls.follow import FOLLOWERS, due_repositories, follow_all
 from backlog.queries.queue import load_queue
+from backlog.sessions.poll import beat, needs_polling, poll_round
+from backlog.sessions.read import READERS, due_for_reading, read_all
+from backlog.sessions.send import has_work_to_send, send_all
 
 
 @shared_task(name="backlog.tick")
 def tick() -> None:
-    heartbeat.beat()
-    claims.note_silence()
+    beat()
+    note_silence()
     queue = load_queue()
     for account in AgentAccount.objects.all():
         agent = account.agent
-        if sending.is_due(agent, queue):
+        if has_work_to_send(agent, queue):
             wake("send", agent)
-        if polling.is_due(account) or reading.due(agent).exists():
+        if needs_polling(account) or due_for_reading(agent).exists():
             wake("poll", agent)
-        if history.is_running(agent):
+        if is_copying(agent):
             wake("sync", agent)
     if opening.due().exists():
         wake("open_pulls")
-    pull_news.link_new()
-    for _ in pull_requests.due_repositories()[: pull_requests.FOLLOWERS]:
+    news.link_new()
+    for _ in due_repositories()[:FOLLOWERS]:
         wake("follow")
-    for target in notifying.due_targets():
+    for target in deliver.due_targets():
         wake("notify", target)
 
 
 @shared_task(name="backlog.notify")
 def notify(target: str) -> None:
-    notifying.deliver_all(target)
+    deliver.deliver_all(target)
 
 
 @shared_task(name="backlog.send")
 def send(agent: str) -> None:
-    sending.send_all(agent)
+    send_all(agent)
 
 
 @shared_task(name="backlog.poll")
 def poll(agent: str) -> None:
-    polling.poll(agent)
-    for _ in reading.due(agent).values("pk")[: reading.READERS]:
+    poll_round(agent)
+    for _ in due_for_reading(agent).values("pk")[:READERS]:
         wake("read", agent)
 
 
 @shared_task(name="backlog.read")
 def read(agent: str) -> None:
-    reading.read_all(agent)
+    read_all(agent)
 
 
 @shared_task(name="backlog.open_pulls")
@@ -71,7 +67,7 @@ def open_pulls() -> None:
 
 @shared_task(name="backlog.follow")
 def follow() -> None:
-    pull_requests.follow_all()
+    follow_all()
 
 
 @shared_task(name="backlog.discover")
@@ -81,4 +77,4 @@ def discover(agent: str) -> None:
 
 @shared_task(name="backlog.sync")
 def sync(agent: str) -> None:
-    history.run_slice(agent)
+    run_slice(agent)

@@ -12,6 +12,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from backlog.core.actors import Actor
 from backlog.management.base import migrate_if_needed
 from backlog.models import (
     Activity,
@@ -27,8 +28,7 @@ from backlog.models import (
     Role,
     User,
 )
-from backlog.operations.actors import Actor
-from backlog.operations.tokens import create_token
+from backlog.people.tokens import create_token
 from backlog.states import Phase, Priority, Status
 from benchmarks.account import REPOSITORIES
 from benchmarks.words import sentence

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from django.conf import settings
 
-from backlog.operations.runners import token_for_own_runner
+from backlog.fleet.runners import token_for_own_runner
 from backlog.runner.settings import WORK_DIRS
 from dispatcher.cli import RUNNER
 from dispatcher.environment import Environment

@@ -7,13 +7,13 @@ from django.utils import timezone
 
 from backlog import tasks
 from backlog.agents.registry import PROFILES
+from backlog.connections.agents import _client
+from backlog.core.actors import Actor
+from backlog.fleet.runners import add_runner
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Repository, Role, User
-from backlog.operations import connections
-from backlog.operations.actors import Actor
-from backlog.operations.consent import grant_consent
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.queueing import queue_items
-from backlog.operations.runners import add_runner
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.queue import queue_items
 from backlog.simulator.copilot import CopilotSimulator
 from backlog.simulator.cursor import CursorSimulator
 from backlog.simulator.jules import JulesSimulator
@@ -98,7 +98,7 @@ def copilot(db, github):
 def rationed_cursor(db, settings, request):
     """A simulated Cursor with its real rate limits, switched on, its key in the environment."""
     # A client remembers what it was told, and an earlier test's server may have had this port.
-    connections._client.cache_clear()
+    _client.cache_clear()
     github = request.getfixturevalue("github") if "github" in request.fixturenames else None
     with CursorSimulator(key="cursor-test-key", github=github) as simulator:
         simulator.add_source(REPO, default_branch="trunk", branches=["trunk", "dev"])

@@ -16,11 +16,11 @@ from backlog import limits
 from backlog.agents.errors import InvalidResponse
 from backlog.formats.records import MAX_BYTES, MAX_ROWS
 from backlog.formats.sizes import MAX_LINES
-from backlog.highlighting import stretch_of
-from backlog.markup import to_html
 from backlog.models import BacklogItem, Installation
-from backlog.operations.tokens import create_token
-from backlog.patches import split_files
+from backlog.people.tokens import create_token
+from backlog.text.highlighting import stretch_of
+from backlog.text.markup import to_html
+from backlog.text.patches import split_files
 from tests.agents.servers import Reply, ScriptedServer
 from tests.agents.test_http import connect
 from tests.conftest import REPO

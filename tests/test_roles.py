@@ -15,12 +15,13 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
+from backlog.fleet.runners import add_runner
+from backlog.importing.uploads import hold_file
 from backlog.mcp.server import TOOLS as SERVED
 from backlog.models import AccessLink, EventKind, Installation, Role, Runner, Screenshot, Token
-from backlog.operations import channels, people
-from backlog.operations.importing.uploads import hold_file
-from backlog.operations.runners import add_runner
-from backlog.operations.tokens import create_token
+from backlog.notifications import channels
+from backlog.people.accounts import invite
+from backlog.people.tokens import create_token
 from backlog.queries.changed_files import changes_of
 from tests.conftest import REPO, make_user
 from tests.mcp.harness import assistant_of, mcp_url
@@ -213,7 +214,7 @@ def things(admin, viewer, session, remote, tick, make_item, jules):
     other = make_user("other", Role.MEMBER)
     create_token(actor=admin, user=other)
     add_runner(actor=admin, name="build-box")
-    link = people.invite(actor=admin, role=Role.VIEWER)
+    link = invite(actor=admin, role=Role.VIEWER)
     hook = jules.url.replace("http:", "json:")
     return {
         "agent": "jules",

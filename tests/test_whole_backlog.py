@@ -6,11 +6,11 @@ import random
 from collections import Counter
 from datetime import timedelta
 
+from backlog.admin.agents import set_caps
+from backlog.importing import import_backlog, read_file
 from backlog.models import BacklogItem
-from backlog.operations.accounts import set_caps
-from backlog.operations.consent import grant_consent
-from backlog.operations.importing import import_backlog, read_file
-from backlog.operations.queueing import missing_consent, queue_items
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.queue import missing_consent, queue_items
 from backlog.simulator.faults import Drop, Status
 
 KEYS = [f"SHOP-{number}" for number in range(1, 81)]

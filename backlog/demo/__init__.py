@@ -7,14 +7,14 @@ from contextlib import ExitStack, contextmanager
 from django.conf import settings
 
 from backlog.agents.registry import PROFILES
+from backlog.core.actors import Actor
 from backlog.demo.board import add_visitor, seed
 from backlog.demo.copilot import CopilotStandIn
 from backlog.demo.cursor import CursorStandIn
 from backlog.demo.jules import JulesStandIn
 from backlog.demo.runner import AGENTS, RunnerStandIn, checking_in
 from backlog.models import User
-from backlog.operations import people
-from backlog.operations.actors import Actor
+from backlog.people.accounts import sign_in_link
 from backlog.simulator.copilot import CopilotSimulator
 from backlog.simulator.runner import RunnerSimulator
 
@@ -27,7 +27,7 @@ A_YEAR = 365 * 24 * 60 * 60
 def running() -> Iterator[str]:
     """Keep the demo going, and give the link that signs a visitor in."""
     with prepared() as (visitor, runner), checking_in(runner):
-        yield people.sign_in_link(visitor)
+        yield sign_in_link(visitor)
 
 
 @contextmanager

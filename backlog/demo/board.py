@@ -5,14 +5,19 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from backlog.admin import keys
+from backlog.admin.agents import set_caps, set_enabled
+from backlog.admin.repositories import set_default_agent, set_for_agents
+from backlog.connections import sources
+from backlog.core.actors import Actor
 from backlog.demo import past, samples
 from backlog.demo.samples import SampleItem, SampleRepository
 from backlog.demo.sessions import replay
 from backlog.demo.stand_in import StandIn
+from backlog.items import edit
 from backlog.models import AgentAccount, BacklogItem, EgressConsent, Role, User
-from backlog.operations import accounts, choosing, consent, items, people, sources
-from backlog.operations.actors import Actor
-from backlog.operations.repositories import set_for_agents
+from backlog.people.accounts import add_user
+from backlog.sessions import consent
 from backlog.simulator.github import GitHubSimulator
 
 # The samples take a few slots; a visitor gets the rest.
@@ -23,11 +28,11 @@ FIRST_NOTE_AFTER = timedelta(minutes=40)
 
 def add_visitor() -> User:
     """The admin whom a visitor signs in as."""
-    return people.add_user(actor=Actor(name="demo", role=Role.ADMIN), name="demo", role=Role.ADMIN)
+    return add_user(actor=Actor(name="demo", role=Role.ADMIN), name="demo", role=Role.ADMIN)
 
 
 def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator, admin: Actor) -> None:
-    member = Actor.of(people.add_user(actor=admin, name="member", role=Role.MEMBER))
+    member = Actor.of(add_user(actor=admin, name="member", role=Role.MEMBER))
 
     board = samples.load()
     for agent, stand_in in stand_ins.items():
@@ -53,15 +58,15 @@ def _set_up(
         if repository.consent:
             consent.grant_consent(actor=admin, repo=repository.name, agent=agent)
         if repository.default_agent == agent:
-            choosing.set_default_agent(actor=admin, repo=repository.name, agent=agent, default=True)
-    accounts.set_enabled(actor=admin, agent=agent, enabled=True)
-    accounts.set_caps(actor=admin, agent=agent, **CAPS)
-    accounts.check_connection(actor=admin, agent=agent)
+            set_default_agent(actor=admin, repo=repository.name, agent=agent, default=True)
+    set_enabled(actor=admin, agent=agent, enabled=True)
+    set_caps(actor=admin, agent=agent, **CAPS)
+    keys.check_connection(actor=admin, agent=agent)
     sources.refresh_sources(actor=admin, agent=agent)
 
 
 def _add_item(sample: SampleItem, *, author: Actor, commenter: Actor) -> BacklogItem:
-    item = items.create_item(
+    item = edit.create_item(
         actor=author,
         status=sample.status,
         title=sample.title,
@@ -77,7 +82,7 @@ def _add_item(sample: SampleItem, *, author: Actor, commenter: Actor) -> Backlog
     BacklogItem.objects.filter(pk=item.pk).update(created_at=created_at, moved_at=created_at)
     item.events.update(created_at=created_at)
     if sample.note:
-        items.add_note(actor=commenter, item_id=item.pk, text=sample.note)
+        edit.add_note(actor=commenter, item_id=item.pk, text=sample.note)
         item.events.filter(created_at__gt=created_at).update(
             created_at=created_at + FIRST_NOTE_AFTER
         )

@@ -11,11 +11,11 @@ from random import Random
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
-from backlog import prompts
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
+from backlog.core.actors import Actor
 from backlog.demo.courses import Step, attempts
 from backlog.demo.samples import SampleRepository, Samples
-from backlog.github.types import PullState
+from backlog.forge.types import PullState
 from backlog.models import (
     AgentAccount,
     AgentSession,
@@ -25,7 +25,7 @@ from backlog.models import (
     PullRequest,
     Repository,
 )
-from backlog.operations.actors import Actor
+from backlog.sessions import prompts
 from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.runner.autopilot import MODELS, cost_of
 from backlog.states import Phase, Status

@@ -1,8 +1,8 @@
 """A sample's pull request: it is shaped on the simulated GitHub, and the engine reads it there."""
 
 from backlog.demo.samples import SampleSession
-from backlog.engine import pull_news, pull_requests
 from backlog.models import AgentSession
+from backlog.pulls import follow, news
 from backlog.simulator.github import GitHubSimulator, Pull
 from backlog.states import Phase
 
@@ -13,8 +13,8 @@ def replay_pull(session: AgentSession, sample: SampleSession, github: GitHubSimu
     _shape(pull, sample)
     if not sample.pull.merges:
         github.hold(pull)
-    pull_news.link_new()
-    pull_requests.follow_all()
+    news.link_new()
+    follow.follow_all()
     session.refresh_from_db()
 
 

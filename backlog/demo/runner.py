@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from django.db import DatabaseError, connection
 
+from backlog.connections.agents import connect
+from backlog.core.actors import Actor
 from backlog.demo.samples import SampleRepository, SampleSession
-from backlog.engine import claims, opening, reports
-from backlog.engine.adopting import task_of
+from backlog.fleet import claims, reports, runners
 from backlog.models import AgentSession
-from backlog.operations import runners
-from backlog.operations.actors import Actor
-from backlog.operations.connections import connect
+from backlog.pulls import opening
 from backlog.runner.messages import REPORT, CheckIn, Report
+from backlog.sessions.confirm import task_of
 from backlog.simulator.exchange import Json
 from backlog.simulator.github import GitHubSimulator
 from backlog.simulator.runner import Autopilot, Refused, RunnerSimulator, Script

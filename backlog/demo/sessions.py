@@ -6,19 +6,19 @@ from typing import TypeVar
 
 from django.utils import timezone
 
-from backlog import prompts
 from backlog.agents.protocol import Capability
+from backlog.connections.agents import calling
+from backlog.core.actors import Actor
+from backlog.core.changes import record
 from backlog.demo.pulls import replay_pull
 from backlog.demo.samples import SampleSession
 from backlog.demo.stand_in import StandIn
-from backlog.engine.adopting import adopt
-from backlog.engine.observing import observe
-from backlog.engine.reading import read_whole
 from backlog.models import Activity, AgentSession, BacklogItem, Event, EventKind, Source
-from backlog.operations.actors import Actor
-from backlog.operations.changes import record
-from backlog.operations.connections import calling
-from backlog.operations.transitions import follow_session
+from backlog.sessions import prompts
+from backlog.sessions.confirm import adopt
+from backlog.sessions.lifecycle import follow_session
+from backlog.sessions.observe import observe
+from backlog.sessions.read import read_whole
 from backlog.simulator.github import GitHubSimulator
 from backlog.states import Phase
 

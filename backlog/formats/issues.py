@@ -13,7 +13,7 @@ from backlog.formats.loose import LooseModel, Moment, explain
 from backlog.formats.records import Backlog, BadRow, ItemRecord
 from backlog.formats.sizes import check_rows
 from backlog.formats.words import status_for
-from backlog.names import parse_repo
+from backlog.text.names import parse_repo
 
 SOURCE = "GitHub issues"
 

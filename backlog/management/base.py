@@ -12,8 +12,8 @@ from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-from backlog.operations.busy import refusing_when_busy
-from backlog.operations.errors import Refusal
+from backlog.core.busy import refusing_when_busy
+from backlog.core.refusals import Refusal
 
 MIGRATION_LOCK_ID = zlib.crc32(b"backlog-dispatcher migrations")
 

@@ -10,15 +10,15 @@ from django.conf import settings
 from django.db import connection
 from django.utils.timesince import timesince
 
-from backlog import github
+from backlog import forge
 from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Agent, Capability, Profile
 from backlog.agents.types import ActivityKind, State
-from backlog.github.types import Checks
+from backlog.connections.agents import connect, explain
+from backlog.connections.forge import connect_github, explain_unread
+from backlog.core import keys
+from backlog.forge.types import Checks
 from backlog.models import AgentAccount, Installation, PullRequest
-from backlog.operations import keys
-from backlog.operations.connections import connect, explain
-from backlog.operations.github import connect_github, explain_unread
 from backlog.queries.agents import known_agents
 from backlog.queries.health import poller_silent_since
 from backlog.queries.pull_requests import newest_in_each_repository
@@ -42,7 +42,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Poller", _poller()
     yield "Key store", (Verdict.OK, f"New keys go to {keys.store_for_new_keys().label}.")
     for finding in _github():
-        yield github.SERVICE.label, finding
+        yield forge.SERVICE.label, finding
     for profile in known_agents().values():
         for finding in (_agent_on_runners if profile.on_runners else _agent)(profile):
             yield profile.label, finding
@@ -94,7 +94,7 @@ def _server_is_up() -> bool:
 
 
 def _github() -> Iterator[Finding]:
-    store = keys.location(github.SERVICE.name)
+    store = keys.location(forge.SERVICE.name)
     if store is None:
         yield Verdict.NOTE, "No token, so pull requests are not followed. Add one in Settings."
         return

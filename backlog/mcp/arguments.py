@@ -5,9 +5,9 @@ from typing import Annotated, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import Field
 
+from backlog.core.cleaning import clean_text
+from backlog.core.refusals import Invalid, Missing
 from backlog.models import AgentSession
-from backlog.operations.cleaning import clean_text
-from backlog.operations.errors import Invalid, Missing
 from backlog.queries.listings import session_known_as
 
 M = TypeVar("M", bound=Model)

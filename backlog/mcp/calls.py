@@ -8,8 +8,8 @@ from typing import TypeVar
 from anyio import to_thread
 from django.db import OperationalError, close_old_connections
 
-from backlog.operations.actors import Actor
-from backlog.operations.busy import refusing_when_busy
+from backlog.core.actors import Actor
+from backlog.core.busy import refusing_when_busy
 
 T = TypeVar("T")
 

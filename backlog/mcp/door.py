@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from backlog.mcp.calls import DatabaseAway, caller, in_thread
-from backlog.operations.tokens import authenticate
+from backlog.people.tokens import authenticate
 
 NO_TOKEN = (
     "The token is missing, wrong or revoked. Send “Authorization: Bearer TOKEN”, with a token "

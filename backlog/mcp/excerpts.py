@@ -1,7 +1,7 @@
 """Text cut to fit a model's context. Whatever is cut says how to get the rest."""
 
+from backlog.core.refusals import Invalid
 from backlog.models import Activity
-from backlog.operations.errors import Invalid
 
 ECHO = 200
 PATCH_PREVIEW = 300

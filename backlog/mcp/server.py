@@ -13,10 +13,10 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from starlette.types import Receive, Scope, Send
 
 from backlog import limits
+from backlog.core.refusals import Refusal
 from backlog.mcp.calls import DatabaseAway, in_thread
 from backlog.mcp.legible import if_legible
 from backlog.mcp.tools import agents, dispatching, items, output, sessions, steering
-from backlog.operations.errors import Refusal
 
 INSTRUCTIONS = """\
 Backlog Dispatcher is a team's board. An item is a piece of work on a GitHub repository. A session

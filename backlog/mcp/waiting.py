@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import anyio
 from mcp.server.mcpserver import Context
 
+from backlog.core.lookups import find_session
 from backlog.mcp.calls import in_thread
 from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.models import AgentSession
-from backlog.operations.lookups import find_session
 from backlog.queries.listings import standings
 
 CHECK_SECONDS = 0.25

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from backlog.github.types import Checks, PullState, Review
+from backlog.forge.types import Checks, PullState, Review
 from backlog.models.repositories import Repository
 
 

@@ -15,8 +15,8 @@ from backlog.models.items import BacklogItem
 from backlog.models.people import User
 from backlog.models.pull_requests import PullRequest
 from backlog.models.repositories import Repository
-from backlog.names import parse_pull_request
 from backlog.states import Phase
+from backlog.text.names import parse_pull_request
 
 QUOTA_WINDOW = timedelta(hours=24)
 # The bookkeeping of a session whose polls are getting through.

@@ -12,12 +12,12 @@ from django.db.models import Count, Exists, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from backlog.models import BacklogItem, Label, Repository, User
-from backlog.names import parse_repo
 from backlog.queries.blockers import blocker_in, links, numbered
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.pull_requests import FACT_FIELDS
 from backlog.queries.queue import Queue, Wait, load_queue
 from backlog.states import Status
+from backlog.text.names import parse_repo
 
 PAGE = 20
 

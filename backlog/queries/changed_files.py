@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from backlog.models import AgentSession, Patch
-from backlog.patches import FileDiff, split_files
+from backlog.text.patches import FileDiff, split_files
 
 MOST_LISTED = 300
 

@@ -20,7 +20,6 @@ from backlog.agents.protocol import Capability
 from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
 from backlog.models import Activity, AgentAccount, AgentSession, BacklogItem, Origin, Patch
-from backlog.queries.actions import Actions, actions_for
 from backlog.queries.blockers import stranded_items
 from backlog.states import Phase, Status
 
@@ -31,7 +30,6 @@ LONG_QUIET = timedelta(minutes=30)
 @dataclass(frozen=True, kw_only=True)
 class AboutSession:
     session: AgentSession
-    actions: Actions
     # The plan or the question that it waits on.
     request: Activity | None
 
@@ -149,10 +147,7 @@ def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
     )
     asked = {activity.session_id: activity for activity in requests}
     return {
-        str(each.pk): AboutSession(
-            session=each, actions=actions_for(each), request=asked.get(each.pk)
-        )
-        for each in sessions
+        str(each.pk): AboutSession(session=each, request=asked.get(each.pk)) for each in sessions
     }
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, Max, OuterRef, QuerySet
 
-from backlog.github.types import Checks, Review
+from backlog.forge.types import Checks, Review
 from backlog.models import AgentSession, PullRequest
 
 # All that `facts_of` reads, for a page that loads no more than it needs.

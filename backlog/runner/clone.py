@@ -9,7 +9,7 @@ from pathlib import Path
 from backlog.runner.messages import LONGEST_DIFF
 from backlog.runner.mirror import GitFailed, Mirror
 from backlog.runner.sandbox import Result, Sandbox
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 # Each script is one start of the sandbox, and starts with these.
 FUNCTIONS = r"""

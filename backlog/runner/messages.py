@@ -16,7 +16,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 CHECK_IN = "/runner/v1/check-in"
 WAIT = "/runner/v1/wait"

@@ -21,7 +21,7 @@ from backlog.runner.messages import (
     Stage,
 )
 from backlog.runner.record import Record, write_whole
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 logger = logging.getLogger("runner")
 

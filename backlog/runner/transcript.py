@@ -21,7 +21,7 @@ from backlog.runner.messages import (
     Step,
     StepStatus,
 )
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 QUIET_SECONDS = 0.3
 # A command that takes longer is logged as running, before its result.

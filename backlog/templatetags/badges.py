@@ -6,6 +6,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from backlog import states
 from backlog.models import AgentSession
+from backlog.sessions.actions import Actions, actions_for
 from backlog.states import Phase, Priority
 from backlog.templatetags.ui import icon
 
@@ -37,6 +38,11 @@ MEANINGS = {
     Phase.FAILED: "The item is back in Ready, with the reason.",
     Phase.STOPPED: "A person stopped it. The item is back in Ready.",
 }
+
+
+@register.filter
+def actions(session: AgentSession | None) -> Actions | None:
+    return actions_for(session) if session else None
 
 
 @register.filter

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from backlog import markup, names
+from backlog.text import markup, names
 
 register = template.Library()
 register.filter("web_link", names.web_link)

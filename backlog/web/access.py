@@ -11,8 +11,9 @@ from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 
 from backlog.models import AccessLink
-from backlog.operations import passwords, people
-from backlog.operations.links import find_link
+from backlog.people import passwords
+from backlog.people.accounts import admin_exists, join
+from backlog.people.passwords import find_link
 from backlog.web.helpers import leave, refusals_on
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
@@ -62,7 +63,7 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
         password = form.cleaned_data["password"]
         with refusals_on(form):
             if joining:
-                user = people.join(token=token, name=form.cleaned_data["name"], password=password)
+                user = join(token=token, name=form.cleaned_data["name"], password=password)
             else:
                 user = passwords.reset_password(token=token, password=password)
             login(request, user, BACKEND)
@@ -75,7 +76,7 @@ sign_in = LoginView.as_view(
     template_name="access/login.html",
     authentication_form=SignInForm,
     redirect_authenticated_user=True,
-    extra_context={"admin_exists": people.admin_exists},
+    extra_context={"admin_exists": admin_exists},
 )
 
 urlpatterns = [

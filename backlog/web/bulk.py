@@ -8,11 +8,11 @@ from django.shortcuts import render
 from django.urls import reverse
 from django_htmx.http import trigger_client_event
 
-from backlog.operations import bulk
-from backlog.operations.lookups import find_items
-from backlog.plurals import counted
+from backlog.core.lookups import find_items
+from backlog.items import bulk
 from backlog.queries.items import connected_repositories, labels_on
 from backlog.states import COLUMNS, Status
+from backlog.text.plurals import counted
 from backlog.web.helpers import actor_of, done, refusals_on, valid
 from backlog.web.item_forms import ItemNumbersField
 

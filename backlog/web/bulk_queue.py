@@ -4,15 +4,16 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 
 from backlog.agents.protocol import Capability
+from backlog.core.actors import Actor
+from backlog.items.bulk import Outcome, Skipped
 from backlog.models import Repository
-from backlog.operations.actors import Actor
-from backlog.operations.bulk import Outcome, Skipped
-from backlog.operations.consent import grant_consent, has_consent
-from backlog.operations.queueing import Need, missing_consent, queue_items
 from backlog.queries.blockers import left_behind, numbered
 from backlog.queries.items import possibly_under_way
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
+from backlog.sessions.checks import has_consent
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.queue import Need, missing_consent, queue_items
 from backlog.web.bulk import SelectionForm, dialog, report
 from backlog.web.consent import OUTDATED, Terms
 from backlog.web.helpers import actor_of

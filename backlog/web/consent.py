@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from backlog.agents.protocol import Profile
+from backlog.core.actors import Actor
+from backlog.core.cleaning import clean_agent, clean_repo
 from backlog.models import EgressConsent
 from backlog.models.runners import ANY_HOST
-from backlog.operations.actors import Actor
-from backlog.operations.cleaning import clean_agent, clean_repo
-from backlog.operations.consent import consent_meaning, find_consent, grant_consent, hosts_asked
+from backlog.sessions.checks import consent_meaning, find_consent, hosts_asked
+from backlog.sessions.consent import grant_consent
 from backlog.web.helpers import actor_of, done
 
 OUTDATED = "The runners can now reach more than you were shown. Read it again before you consent."

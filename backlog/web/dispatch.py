@@ -6,19 +6,20 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from backlog import prompts
 from backlog.agents.protocol import Capability, Profile
+from backlog.core.actors import Actor
+from backlog.core.cleaning import clean_agent
+from backlog.core.lookups import find_item
+from backlog.core.refusals import Blocked, CapReached, Conflict, ConsentRequired, Invalid
 from backlog.models import AgentAccount, AgentSession, BacklogItem, Source
-from backlog.operations.actors import Actor
-from backlog.operations.cleaning import clean_agent
-from backlog.operations.consent import grant_consent, has_consent
-from backlog.operations.dispatching import Draft, dispatch_item, draft_dispatch
-from backlog.operations.errors import Blocked, CapReached, Conflict, ConsentRequired, Invalid
-from backlog.operations.lookups import find_item
-from backlog.operations.readiness import AlreadyDispatched
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.usage import usage_of
+from backlog.sessions import prompts
+from backlog.sessions.checks import AlreadyDispatched, has_consent
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.draft import Draft, draft_dispatch
 from backlog.states import Phase
 from backlog.web.consent import OUTDATED, Terms
 from backlog.web.helpers import actor_of, done, refusals_on

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
-from backlog.operations.busy import Busy, is_busy
-from backlog.operations.errors import Forbidden, Invalid, Missing, Refusal
+from backlog.core.busy import Busy, is_busy
+from backlog.core.refusals import Forbidden, Invalid, Missing, Refusal
 from backlog.web.helpers import is_htmx
 
 STATUSES: dict[type[Refusal], int] = {Invalid: 400, Forbidden: 403, Missing: 404, Busy: 503}

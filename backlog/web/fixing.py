@@ -3,11 +3,11 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from backlog import prompts
-from backlog.operations.errors import Conflict
-from backlog.operations.lookups import find_session
-from backlog.operations.steering import send_message
-from backlog.queries.actions import actions_for
+from backlog.core.lookups import find_session
+from backlog.core.refusals import Conflict
+from backlog.sessions import prompts
+from backlog.sessions.actions import actions_for
+from backlog.sessions.steer import send_message
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.steering import MessageForm, page_of
 

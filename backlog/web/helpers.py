@@ -9,10 +9,10 @@ from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
+from backlog.core.actors import Actor
+from backlog.core.busy import refusing_when_busy
+from backlog.core.refusals import Forbidden, Invalid, Missing, Refusal
 from backlog.models import User
-from backlog.operations.actors import Actor
-from backlog.operations.busy import refusing_when_busy
-from backlog.operations.errors import Forbidden, Invalid, Missing, Refusal
 
 
 def actor_of(request: HttpRequest) -> Actor:

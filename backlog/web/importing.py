@@ -11,11 +11,12 @@ from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
+from backlog import importing
+from backlog.core import keys
+from backlog.forge import SERVICE
 from backlog.formats.records import MAX_BYTES, MAX_ROWS
 from backlog.formats.sizes import TOO_LARGE
-from backlog.github import SERVICE
-from backlog.operations import importing, keys
-from backlog.operations.importing import uploads
+from backlog.importing import uploads
 from backlog.queries.exports import FORMATS
 from backlog.queries.items import connected_repositories
 from backlog.web.helpers import actor_of, leave, refusals_on

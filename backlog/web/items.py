@@ -3,9 +3,10 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from backlog.operations import items
-from backlog.operations.errors import Conflict
-from backlog.operations.lookups import find_item
+from backlog.core.lookups import find_item
+from backlog.core.refusals import Conflict
+from backlog.items.edit import add_note, create_item, update_item
+from backlog.items.move import move_item, restore_item, send_back
 from backlog.queries.items import connected_repositories, links_of, sessions_of, timeline
 from backlog.queries.offers import Offers
 from backlog.queries.pulse import Pulse
@@ -46,7 +47,7 @@ def create(request: HttpRequest) -> HttpResponse:
     form = NewItemForm(request.POST or None, initial=request.GET.dict())
     if form.is_valid():
         with refusals_on(form):
-            item = items.create_item(actor=actor, **form.cleaned_data)
+            item = create_item(actor=actor, **form.cleaned_data)
             return done(request, f"Created #{item.pk}.", to=item.get_absolute_url())
     return _render_form(request, form)
 
@@ -59,7 +60,7 @@ def edit(request: HttpRequest, item_id: int) -> HttpResponse:
         fields = {name: value for name, value in form.cleaned_data.items() if name != "opened"}
         with refusals_on(form):
             try:
-                items.update_item(actor=actor, item_id=item_id, **fields)
+                update_item(actor=actor, item_id=item_id, **fields)
             except Conflict as conflict:
                 rebased, clashes = form.rebased_on(find_item(item_id))
                 rebased.add_error(None, str(conflict))
@@ -71,7 +72,7 @@ def edit(request: HttpRequest, item_id: int) -> HttpResponse:
 @require_POST
 def move(request: HttpRequest, item_id: int) -> HttpResponse:
     place = valid(MoveForm(request.POST))
-    item = items.move_item(actor=actor_of(request), item_id=item_id, **place)
+    item = move_item(actor=actor_of(request), item_id=item_id, **place)
     if item.status == Status.ARCHIVED:
         message = f"Archived #{item.pk}."
     else:
@@ -81,28 +82,28 @@ def move(request: HttpRequest, item_id: int) -> HttpResponse:
 
 @require_POST
 def restore(request: HttpRequest, item_id: int) -> HttpResponse:
-    item = items.restore_item(actor=actor_of(request), item_id=item_id)
+    item = restore_item(actor=actor_of(request), item_id=item_id)
     message = f"Restored #{item.pk} to {Status(item.status).label}."
     return done(request, message, to=item.get_absolute_url())
 
 
-def send_back(request: HttpRequest, item_id: int) -> HttpResponse:
+def return_to_ready(request: HttpRequest, item_id: int) -> HttpResponse:
     actor, item = actor_of(request), find_item(item_id)
     actor.require_member()
     form = SendBackForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         with refusals_on(form):
-            items.send_back(actor=actor, item_id=item_id, **form.cleaned_data)
+            send_back(actor=actor, item_id=item_id, **form.cleaned_data)
             return done(request, f"Sent #{item.pk} back to Ready.", to=item.get_absolute_url())
     context = {"item": item, "form": form, "back": item.get_absolute_url()}
     return render(request, "items/send_back.html", context)
 
 
 @require_POST
-def add_note(request: HttpRequest, item_id: int) -> HttpResponse:
+def note(request: HttpRequest, item_id: int) -> HttpResponse:
     def add() -> HttpResponse:
         text = request.POST.get("text", "")
-        item = items.add_note(actor=actor_of(request), item_id=item_id, text=text)
+        item = add_note(actor=actor_of(request), item_id=item_id, text=text)
         return done(request, "Note added.", to=item.get_absolute_url())
 
     if is_htmx(request):  # A refusal becomes a toast, and the text stays where it was typed.

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
 
-from backlog.operations.viewing import note_viewing
 from backlog.queries.pulse import Pulse
+from backlog.sessions.poll import note_viewing
 from backlog.states import Phase
 from backlog.web.helpers import valid
 

@@ -6,13 +6,14 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
+from backlog.items import blockers
 from backlog.models import AgentAccount
-from backlog.operations import blockers, cancelling
-from backlog.operations.queueing import set_paused
 from backlog.queries.agents import known_agents
 from backlog.queries.pulse import Pulse
 from backlog.queries.queue import load_queue
 from backlog.queries.usage import usage_of
+from backlog.sessions import queue
+from backlog.sessions.queue import cancel_item, set_paused
 from backlog.web.helpers import actor_of, done
 
 PAGE_SIZE = 100
@@ -46,13 +47,13 @@ def resume(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def cancel(request: HttpRequest, item_id: int) -> HttpResponse:
-    item = cancelling.cancel_item(actor=actor_of(request), item_id=item_id)
+    item = cancel_item(actor=actor_of(request), item_id=item_id)
     return done(request, f"Took #{item.pk} out of the queue.", to=item.get_absolute_url())
 
 
 @require_POST
 def cancel_all(request: HttpRequest) -> HttpResponse:
-    cancelling.cancel_all(actor=actor_of(request))
+    queue.cancel_all(actor=actor_of(request))
     return done(request, "The queue is empty. Its items stay in Ready.", to=reverse("queue"))
 
 

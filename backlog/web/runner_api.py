@@ -10,11 +10,11 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
-from backlog.engine.claims import check_in
-from backlog.engine.reports import take_report
+from backlog.core.refusals import Conflict
+from backlog.fleet.claims import check_in
+from backlog.fleet.reports import take_report
+from backlog.fleet.runners import authenticate
 from backlog.models import Runner
-from backlog.operations.errors import Conflict
-from backlog.operations.runners import authenticate
 from backlog.runner import messages
 
 M = TypeVar("M", bound=messages.Message)

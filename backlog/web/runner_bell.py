@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from backlog.models import Runner
-from backlog.operations.tokens import digest
+from backlog.people.tokens import digest
 from backlog.runner.messages import WAIT_SECONDS, Problem
 from backlog.web.runner_api import BAD_TOKEN, bearer
 

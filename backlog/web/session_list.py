@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from backlog import limits
+from backlog.history.discovery import adopt_as_item
 from backlog.models import Origin
-from backlog.operations.foreign import adopt_as_item
 from backlog.queries.agents import agents_on_record
 from backlog.queries.session_list import matching_sessions, repositories_with_sessions
 from backlog.web.helpers import actor_of, leave, valid

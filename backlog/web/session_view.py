@@ -11,14 +11,11 @@ from django.views.decorators.http import require_safe
 
 from backlog import limits
 from backlog.agents.protocol import Capability
-from backlog.highlighting import stretch_of
+from backlog.connections.jobs import OPENING
+from backlog.core.lookups import find_session
+from backlog.core.refusals import Missing
 from backlog.models import Activity, AgentSession, Job, Screenshot
 from backlog.models.runners import OFFERED
-from backlog.operations.errors import Missing
-from backlog.operations.jobs import OPENING
-from backlog.operations.lookups import find_session
-from backlog.operations.viewing import note_viewing
-from backlog.queries.actions import actions_for
 from backlog.queries.changed_files import changes_of
 from backlog.queries.items import patch_text, timeline
 from backlog.queries.listings import awaited_activity
@@ -26,7 +23,10 @@ from backlog.queries.pulse import Pulse
 from backlog.queries.queue import load_queue
 from backlog.queries.transcript import newest_window, plan_outside, window_before
 from backlog.runner.messages import Stage
+from backlog.sessions.actions import actions_for
+from backlog.sessions.poll import note_viewing
 from backlog.states import Phase
+from backlog.text.highlighting import stretch_of
 from backlog.web.helpers import valid
 
 RECENT_EVENTS = 100

@@ -6,11 +6,16 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from backlog.core.lookups import find_session
 from backlog.models import AgentSession
-from backlog.operations import shelving
-from backlog.operations.lookups import find_session
-from backlog.operations.steering import approve_plan, send_message
-from backlog.operations.stopping import stop_session
+from backlog.sessions.archive import (
+    archive_session,
+    delete_session,
+    dismiss_session,
+    unarchive_session,
+)
+from backlog.sessions.steer import approve_plan, send_message
+from backlog.sessions.stop import stop_session
 from backlog.web.helpers import actor_of, done, is_htmx, leave, refusals_on
 
 
@@ -54,13 +59,13 @@ def stop(request: HttpRequest, session_id: int) -> HttpResponse:
 
 @require_POST
 def archive(request: HttpRequest, session_id: int) -> HttpResponse:
-    session = shelving.archive_session(actor=actor_of(request), session_id=session_id)
+    session = archive_session(actor=actor_of(request), session_id=session_id)
     return done(request, f"Archived at {session.profile.label}.", to=page_of(session))
 
 
 @require_POST
 def unarchive(request: HttpRequest, session_id: int) -> HttpResponse:
-    session = shelving.unarchive_session(actor=actor_of(request), session_id=session_id)
+    session = unarchive_session(actor=actor_of(request), session_id=session_id)
     return done(request, f"Unarchived at {session.profile.label}.", to=page_of(session))
 
 
@@ -69,14 +74,14 @@ def delete(request: HttpRequest, session_id: int) -> HttpResponse:
     actor.require_admin()
     if request.method == "POST":
         confirm = "confirm" in request.POST
-        shelving.delete_session(actor=actor, session_id=session_id, confirm=confirm)
+        delete_session(actor=actor, session_id=session_id, confirm=confirm)
         return done(request, f"Deleted at {session.profile.label}.", to=page_of(session))
     return _dialog(request, "sessions/delete.html", session)
 
 
 @require_POST
 def dismiss(request: HttpRequest, session_id: int) -> HttpResponse:
-    shelving.dismiss_session(actor=actor_of(request), session_id=session_id)
+    dismiss_session(actor=actor_of(request), session_id=session_id)
     return done(request, "Dismissed.", to=reverse("inbox"))
 
 

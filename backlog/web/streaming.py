@@ -9,8 +9,8 @@ from queue import SimpleQueue
 from django.db import connection
 from django.http import HttpRequest, StreamingHttpResponse
 
-from backlog.operations.busy import refusing_when_busy
-from backlog.operations.errors import Refusal
+from backlog.core.busy import refusing_when_busy
+from backlog.core.refusals import Refusal
 
 News = dict[str, object]
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from backlog.operations.passwords import lockout_name
+from backlog.people.passwords import lockout_name
 from backlog.web.errors import explain
 
 Credentials = dict[str, Any] | None

@@ -7,9 +7,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from backlog.agents.protocol import Profile
-from backlog.github import SERVICE
+from backlog.core import keys
+from backlog.forge import SERVICE
 from backlog.models import AgentAccount, AgentSession, BacklogItem, GitHubAccount, Origin
-from backlog.operations import keys
 from backlog.queries.agents import known_agents
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.runners import Fleet

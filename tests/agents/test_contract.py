@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from django.utils import timezone
 
+from backlog.admin.agents import set_enabled
 from backlog.agents.errors import (
     AgentError,
     AuthError,
@@ -18,17 +19,16 @@ from backlog.agents.errors import (
 from backlog.agents.protocol import Capability, Connection
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.agents.types import ActivityKind, State, Task
+from backlog.connections.agents import connect
+from backlog.core.actors import Actor
+from backlog.core.refusals import AgentRefused, ConsentRequired
 from backlog.models import AgentSession, EgressConsent
-from backlog.operations.accounts import set_enabled
-from backlog.operations.actors import Actor
-from backlog.operations.connections import connect
-from backlog.operations.consent import grant_consent
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.errors import AgentRefused, ConsentRequired
-from backlog.operations.steering import send_message
-from backlog.operations.stopping import stop_session
-from backlog.prompts import marker_line
 from backlog.queries.usage import usage_of
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.prompts import marker_line
+from backlog.sessions.steer import send_message
+from backlog.sessions.stop import stop_session
 from backlog.simulator.faults import Drop, Html, Malformed, Status
 from tests.conftest import REPO
 from tests.looks import fresh, standing

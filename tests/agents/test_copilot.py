@@ -17,7 +17,7 @@ from backlog.agents.errors import (
 )
 from backlog.agents.protocol import Connection
 from backlog.agents.types import RemoteSource, State, Task
-from backlog.prompts import marker_line
+from backlog.sessions.prompts import marker_line
 from backlog.simulator.faults import Status
 from tests.conftest import REPO
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from backlog.core.refusals import AgentRefused
 from backlog.models import AgentAccount, AgentSession, Origin
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.errors import AgentRefused
-from backlog.operations.steering import send_message
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.steer import send_message
 from backlog.simulator.faults import Drop
 from backlog.states import Phase, Status
 from tests.conftest import REPO

@@ -5,14 +5,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from backlog.engine import history
+from backlog.connections.sources import refresh_sources
+from backlog.core.refusals import AgentRefused
+from backlog.history import sync
+from backlog.history.sync import start_sync
 from backlog.models import AgentAccount, AgentSession
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.errors import AgentRefused
-from backlog.operations.foreign import start_sync
-from backlog.operations.sources import refresh_sources
-from backlog.operations.steering import send_message
-from backlog.operations.stopping import stop_session
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.steer import send_message
+from backlog.sessions.stop import stop_session
 from backlog.simulator.faults import Drop, Status
 from backlog.states import Phase
 from tests.conftest import REPO
@@ -27,7 +27,7 @@ def sim(rationed_cursor, clock):
 @pytest.fixture
 def send(sim, member, consent, make_item, monkeypatch):
     # A send that has to wait for budget goes out on a later tick, not while we wait.
-    monkeypatch.setattr("backlog.operations.dispatching.REFUSAL_WAIT_SECONDS", 0)
+    monkeypatch.setattr("backlog.sessions.dispatch.REFUSAL_WAIT_SECONDS", 0)
 
     def send():
         return dispatch_item(actor=member, item_id=make_item().pk, agent="cursor", branch="trunk")
@@ -150,5 +150,5 @@ def test_sessions_from_elsewhere_are_found_and_history_is_copied(sim, send, tick
     found = {s.remote_id: (s.phase, s.history, s.note) for s in AgentSession.objects.all()}
     assert found[old.id] == (Phase.FAILED, True, "Out of disk")
     assert found[working.id] == (Phase.RUNNING, False, "")
-    assert not history.is_running("cursor")
+    assert not sync.is_copying("cursor")
     assert was_never_throttled(sim)

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from backlog.operations.tokens import authenticate
+from backlog.people.tokens import authenticate
 
 
 def test_a_token_is_shown_once_and_revoked(page, live_server, axe):

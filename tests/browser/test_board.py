@@ -2,10 +2,10 @@ import re
 
 from playwright.sync_api import expect
 
+from backlog.items.edit import update_item
 from backlog.models import BacklogItem
-from backlog.operations.items import update_item
 from backlog.states import Phase, Status
-from tests.sessions import PULL_REQUEST, give_session
+from tests.samples import PULL_REQUEST, give_session
 
 
 def titles(page, status):

@@ -3,10 +3,11 @@ import re
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from backlog.operations.items import add_note, create_item, move_item, update_item
-from backlog.operations.transitions import set_phase
+from backlog.items.edit import add_note, create_item, update_item
+from backlog.items.move import move_item
+from backlog.sessions.lifecycle import set_phase
 from backlog.states import Phase
-from tests.sessions import give_session
+from tests.samples import give_session
 
 
 def test_an_update_keeps_focus_scroll_loaded_cards_and_an_open_menu(page, member, make_item, poll):

@@ -1,9 +1,9 @@
 from playwright.sync_api import expect
 
 from backlog import limits
+from backlog.items.move import move_item
 from backlog.models import EgressConsent
-from backlog.operations.items import move_item
-from backlog.operations.queueing import set_paused
+from backlog.sessions.queue import set_paused
 from backlog.states import Status
 from tests.browser.test_board import press, titles
 

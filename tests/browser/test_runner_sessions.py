@@ -1,10 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from backlog.admin.agents import add_agent
 from backlog.models import AgentAccount, EgressConsent
-from backlog.operations.accounts import add_agent
-from backlog.operations.dispatching import dispatch_item
 from backlog.queries.agents import known_agents
+from backlog.sessions.dispatch import dispatch_item
 
 PHONE = {"width": 375, "height": 800}
 OVERFLOWS = "element => element.scrollWidth > element.clientWidth"

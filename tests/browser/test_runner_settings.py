@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from backlog.fleet.runners import authenticate
 from backlog.models import Repository, Runner
-from backlog.operations.runners import authenticate
 from tests.conftest import REPO
 
 PHONE = {"width": 375, "height": 800}

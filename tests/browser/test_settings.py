@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from backlog.models import AgentAccount, EgressConsent
-from backlog.operations import people
+from backlog.people.accounts import setup_link
 from tests.conftest import REPO
 
 
@@ -49,7 +49,7 @@ def test_the_consent_page_is_accessible(page, axe):
 def test_the_pages_before_signing_in_are_accessible(open_page, live_server, settings, axe):
     settings.PUBLIC_URL = live_server.url
     page = open_page()
-    page.goto(people.setup_link())
+    page.goto(setup_link())
     expect(page.get_by_label("Username")).to_be_focused()
     axe(page)
     page.goto("/login/")

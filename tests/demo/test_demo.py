@@ -3,11 +3,12 @@ from django.utils import timezone
 
 from backlog import demo
 from backlog.agents.registry import PROFILES
+from backlog.core.actors import Actor
 from backlog.models import AgentSession, BacklogItem
-from backlog.operations.actors import Actor
-from backlog.operations.consent import find_consent
-from backlog.operations.dispatching import dispatch_item, draft_dispatch
-from backlog.operations.steering import approve_plan, send_message
+from backlog.sessions.checks import find_consent
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.draft import draft_dispatch
+from backlog.sessions.steer import approve_plan, send_message
 from backlog.states import RECONNECT_REQUIRED, STATUS_FOR, Phase, Status
 
 PULL_FACTS = [

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 REPO = "acme/shop"
 FREEZE_IN_A_CHANGE = """
 import signal
-from backlog.operations.changes import change
+from backlog.core.changes import change
 with change():
     print("Holding the lock", flush=True)
     signal.raise_signal(signal.SIGSTOP)

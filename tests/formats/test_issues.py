@@ -1,9 +1,9 @@
 import json
 from datetime import UTC, datetime
 
+from backlog.forge.types import Issue
 from backlog.formats.issues import from_issues
 from backlog.formats.records import ItemRecord
-from backlog.github.types import Issue
 from tests.formats.files import read_sample, read_text, titles, without_lines
 
 URL = "https://github.com/acme/shop/issues/7"

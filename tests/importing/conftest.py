@@ -1,6 +1,6 @@
 import pytest
 
-from backlog.operations.importing import import_backlog, read_file
+from backlog.importing import import_backlog, read_file
 
 JIRA = """\
 Summary,Issue key,Status,Status Category,Priority,Labels,Labels,Sprint,Comment,\

@@ -5,7 +5,11 @@ import json
 import pytest
 from django.utils import timezone
 
+from backlog.core.refusals import Forbidden, Invalid
 from backlog.formats.records import MAX_BYTES
+from backlog.importing import BadRows, import_backlog, read_file, read_path
+from backlog.items.edit import add_note, create_item
+from backlog.items.move import move_item
 from backlog.models import (
     Activity,
     AgentAccount,
@@ -19,14 +23,11 @@ from backlog.models import (
     Repository,
     User,
 )
-from backlog.operations.consent import grant_consent
-from backlog.operations.errors import Forbidden, Invalid
-from backlog.operations.importing import BadRows, import_backlog, read_file, read_path
-from backlog.operations.items import add_note, create_item, move_item
-from backlog.operations.steering import send_message
 from backlog.queries.audit import audit_log
 from backlog.queries.exports import as_csv, as_json
 from backlog.queries.inbox import inbox_count
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.steer import send_message
 from tests.conftest import REPO
 from tests.importing.conftest import JIRA
 

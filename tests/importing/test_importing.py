@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from backlog.core.refusals import AgentRefused, Forbidden, Invalid
+from backlog.importing import BadRows, import_backlog, preview, read_file
+from backlog.importing.circles import in_circles
+from backlog.importing.issues import open_issues
 from backlog.models import AgentSession, BacklogItem, Event, Label, Repository
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.errors import AgentRefused, Forbidden, Invalid
-from backlog.operations.importing import BadRows, import_backlog, preview, read_file
-from backlog.operations.importing.circles import in_circles
-from backlog.operations.importing.issues import open_issues
 from backlog.queries.items import plain_fields
+from backlog.sessions.dispatch import dispatch_item
 from backlog.states import Priority
 from tests.conftest import REPO
 from tests.importing.conftest import JIRA

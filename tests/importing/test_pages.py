@@ -5,8 +5,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from backlog.formats.records import MAX_BYTES
+from backlog.importing.uploads import LIFETIME, MOST_EACH
 from backlog.models import BacklogItem, Upload
-from backlog.operations.importing.uploads import LIFETIME, MOST_EACH
 from dispatcher.asgi import application
 from tests.conftest import REPO
 from tests.importing.conftest import JIRA

@@ -8,9 +8,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from backlog.core import keys
 from backlog.models import AgentSession, BacklogItem, Installation, Origin, User
-from backlog.operations import keys
-from backlog.operations.queueing import set_paused
+from backlog.sessions.queue import set_paused
 from backlog.states import Phase
 
 pytestmark = [
@@ -76,7 +76,7 @@ def test_work_that_started_after_the_backup_is_found_and_not_sent_again(
     set_paused(actor=member, paused=True)
     started, never_started = queue(make_item("Started later"), make_item("Cancelled later"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("backlog.operations.dispatching.send_now", lambda session: session)
+        patch.setattr("backlog.sessions.dispatch.send_now", lambda session: session)
         direct = dispatch(make_item("About to be sent"))
         set_paused(actor=member, paused=False)
     run(f"backup {backup}")

@@ -4,8 +4,9 @@ import io
 import pytest
 from django.core.management import CommandError
 
+from backlog.fleet import runners
 from backlog.models import AgentAccount, EgressConsent, Repository, User
-from backlog.operations import passwords, runners
+from backlog.people import passwords
 from tests.conftest import PASSWORD
 from tests.processes import Deployment
 

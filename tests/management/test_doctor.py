@@ -4,8 +4,8 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
+from backlog.core import keys
 from backlog.models import AgentAccount, Installation
-from backlog.operations import keys
 from tests.conftest import REPO
 from tests.processes import free_port
 

@@ -3,8 +3,8 @@ import io
 import pytest
 from django.core.management import CommandError
 
+from backlog.core import keys
 from backlog.models import Event, Secret
-from backlog.operations import keys
 
 SAVED = {"jules": "jules-key", "channel-1": "ntfy://topic"}
 

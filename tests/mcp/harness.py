@@ -20,7 +20,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from backlog.operations.tokens import create_token
+from backlog.people.tokens import create_token
 from dispatcher.asgi import application
 from tests.processes import PATIENCE_SECONDS
 

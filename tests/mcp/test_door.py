@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from backlog.models import BacklogItem, Event, Role, Token, User
-from backlog.operations.tokens import create_token, revoke_token
+from backlog.people.tokens import create_token, revoke_token
 from tests.conftest import REPO
 
 CREATE = {

@@ -1,6 +1,6 @@
 from django.db import OperationalError
 
-from backlog.operations import once
+from backlog.items import once
 from tests.conftest import REPO
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from backlog.mcp.calls import caller
 from backlog.mcp.tools import agents, items, sessions
 from backlog.models import Activity, Source
-from tests.sessions import give_session
+from tests.samples import give_session
 
 READS = {
     "list_items": lambda session: items.list_items(),

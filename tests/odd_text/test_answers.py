@@ -7,12 +7,12 @@ from django.db import transaction
 
 from backlog.agents.http import WireModel
 from backlog.agents.registry import PROFILES
+from backlog.connections.agents import _client
+from backlog.connections.sources import refresh_sources
+from backlog.core.refusals import Refusal
+from backlog.history.discovery import adopt_as_item
 from backlog.models import AgentSession
-from backlog.operations import connections
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.errors import Refusal
-from backlog.operations.foreign import adopt_as_item
-from backlog.operations.sources import refresh_sources
+from backlog.sessions.dispatch import dispatch_item
 from backlog.simulator.cursor import run
 from backlog.simulator.exchange import Response
 from backlog.states import Phase
@@ -51,7 +51,7 @@ def names_read_in(packages, model=WireModel):
 
 @pytest.fixture
 def wire(monkeypatch):
-    monkeypatch.setattr("backlog.operations.dispatching.REFUSAL_WAIT_SECONDS", 0)
+    monkeypatch.setattr("backlog.sessions.dispatch.REFUSAL_WAIT_SECONDS", 0)
     return Wire(monkeypatch)
 
 
@@ -93,7 +93,7 @@ def live_a_life(profile, vendor, github, admin, consent, make_item, clock, tick,
         return item.sessions.first()
 
     def live_and_undo():
-        connections._client.cache_clear()
+        _client.cache_clear()
         try:
             with transaction.atomic():
                 session = live()
@@ -120,7 +120,7 @@ def test_odd_words_hold_nothing_up(wire, live_a_life, crashes):
 def test_no_field_crashes_the_poller(wire, live_a_life, crashes, profile, vendor, github):
     assert live_a_life().phase == Phase.CLOSED
     # Every agent's pull requests are read alike, so once is enough for GitHub's own fields.
-    shared = ("backlog.github", "backlog.agents.http") if vendor is github else ()
+    shared = ("backlog.forge", "backlog.agents.http") if vendor is github else ()
     read = names_read_in((f"backlog.agents.{profile.name}", *shared)) - set(PROSE)
     fields, failures = {field for field in wire.seen if field[0] in read}, []
     assert len(fields) > 10

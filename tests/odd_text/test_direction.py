@@ -1,10 +1,10 @@
 import pytest
 
-from backlog.highlighting import stretch_of
+from backlog.core.refusals import CapReached
+from backlog.items.edit import create_item
 from backlog.models import AgentAccount
-from backlog.operations.errors import CapReached
-from backlog.operations.items import create_item
-from backlog.patches import split_files
+from backlog.text.highlighting import stretch_of
+from backlog.text.patches import split_files
 
 # Persian spelling and emoji need their joiners, and a direction mark acts on nothing but itself.
 KEPT = "می\u200cخواهم\u200f 👩\u200d💻"  # noqa: RUF001

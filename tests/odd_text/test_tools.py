@@ -7,7 +7,7 @@ import pytest
 
 from backlog.mcp.server import server
 from backlog.models import AgentAccount
-from backlog.operations.tokens import create_token
+from backlog.people.tokens import create_token
 from tests.odd_text.values import NUL, NUMBERS, NUMERALS, SURROGATE, TEXTS
 from tests.test_roles import TOOLS, filled
 

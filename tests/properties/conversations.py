@@ -13,8 +13,8 @@ import pytest
 from backlog.agents.protocol import Capability, Connection
 from backlog.agents.registry import PROFILES
 from backlog.agents.types import Task
-from backlog.github.client import GitHub
-from backlog.prompts import marked
+from backlog.forge.client import GitHub
+from backlog.sessions.prompts import marked
 from tests.properties.agents import NAMES, REPOS, Agents
 
 REPO = REPOS[0]

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from django.utils import timezone
 
+from backlog.core.refusals import AgentRefused
 from backlog.models import AgentSession, BacklogItem, Event, EventKind, Lease, Origin
-from backlog.operations.errors import AgentRefused
 from backlog.queries.queue import Reason, load_queue
 from backlog.states import Phase, Status
 from tests.properties.agents import COMPLETED, GIVEN_UP, UNFINISHED, UNHEARD_OF

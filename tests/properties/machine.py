@@ -14,25 +14,21 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from backlog import tasks
-from backlog.engine import reading
+from backlog.admin import roles
+from backlog.admin.agents import set_caps, set_enabled
+from backlog.connections.agents import _client
+from backlog.core.actors import Actor
+from backlog.core.refusals import Refusal
+from backlog.history import discovery
+from backlog.items import blockers
+from backlog.items.edit import create_item, update_item
+from backlog.items.move import move_item
 from backlog.models import AgentSession, BacklogItem, Event, Role
-from backlog.operations import (
-    accounts,
-    blockers,
-    cancelling,
-    connections,
-    consent,
-    dispatching,
-    foreign,
-    items,
-    queueing,
-    roles,
-    shelving,
-    steering,
-    stopping,
-)
-from backlog.operations.actors import Actor
-from backlog.operations.errors import Refusal
+from backlog.sessions import archive, consent, read
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.queue import cancel_item, queue_items, set_paused
+from backlog.sessions.steer import approve_plan, send_message
+from backlog.sessions.stop import stop_session
 from backlog.states import Phase, Status
 from tests.conftest import make_user
 from tests.properties import invariants
@@ -107,9 +103,9 @@ class Board(RuleBasedStateMachine):
         self.agents = Agents(stack)
         stack.enter_context(override_settings(API_URLS=self.agents.urls, API_KEYS=self.agents.keys))
         # A client remembers what it was told, and an earlier server may have had this port.
-        connections._client.cache_clear()
+        _client.cache_clear()
         patch = stack.enter_context(pytest.MonkeyPatch.context())
-        patch.setattr(dispatching, "REFUSAL_WAIT_SECONDS", 0)
+        patch.setattr("backlog.sessions.dispatch.REFUSAL_WAIT_SECONDS", 0)
         self.wiretap = Wiretap(self.agents, patch)
         self.errors = BufferingHandler(capacity=1000)
         self.errors.setLevel(logging.ERROR)
@@ -145,7 +141,7 @@ class Board(RuleBasedStateMachine):
             self.clock.shift(pause)
             with suppress(Crash):
                 tasks.tick()
-            if not any(reading.due(agent).exists() for agent in self.names):
+            if not any(read.due_for_reading(agent).exists() for agent in self.names):
                 return
 
     @initialize(
@@ -156,12 +152,12 @@ class Board(RuleBasedStateMachine):
     def open_the_board(self, names, slots, daily):
         self.names = names
         for agent in self.names:
-            accounts.set_enabled(actor=self.admin, agent=agent, enabled=True)
-            accounts.set_caps(actor=self.admin, agent=agent, concurrent=slots, daily=daily)
+            set_enabled(actor=self.admin, agent=agent, enabled=True)
+            set_caps(actor=self.admin, agent=agent, concurrent=slots, daily=daily)
             consent.grant_consent(actor=self.admin, repo=REPOS[0], agent=agent)
         for _ in range(4):
-            items.create_item(actor=self.admin, title="Fix the cart", repo=REPOS[0])
-        dispatching.dispatch_item(actor=self.person, item_id=self.item(0), agent=self.names[0])
+            create_item(actor=self.admin, title="Fix the cart", repo=REPOS[0])
+        dispatch_item(actor=self.person, item_id=self.item(0), agent=self.names[0])
 
     # What people do.
 
@@ -169,7 +165,7 @@ class Board(RuleBasedStateMachine):
     def dispatch(self, item, agent, queue, plan, mishap):
         agent = pick(self.names, agent)
         self.expect(mishap, agent)
-        dispatching.dispatch_item(
+        dispatch_item(
             actor=self.person,
             item_id=self.item(item, status=Status.READY),
             agent=agent,
@@ -181,11 +177,11 @@ class Board(RuleBasedStateMachine):
     def queue(self, chosen, agent, mishap):
         ids, agent = [self.item(index) for index in chosen], pick(self.names, agent)
         self.expect(mishap, agent)
-        queueing.queue_items(actor=self.person, item_ids=ids, agent=agent)
+        queue_items(actor=self.person, item_ids=ids, agent=agent)
 
     @step(item=which, status=st.sampled_from(Status))
     def move(self, item, status):
-        moved = items.move_item(actor=self.person, item_id=self.item(item), status=status)
+        moved = move_item(actor=self.person, item_id=self.item(item), status=status)
         self.placed[moved.pk] = status
 
     @step(
@@ -197,24 +193,24 @@ class Board(RuleBasedStateMachine):
         on = {"actor": self.person, "item_id": self.item(item)}
         match how:
             case "block":
-                items.update_item(**on, blocked_by=[self.item(other)])
+                update_item(**on, blocked_by=[self.item(other)])
             case "create":
-                items.create_item(actor=self.person, title="More", repo=pick(REPOS, other))
+                create_item(actor=self.person, title="More", repo=pick(REPOS, other))
             case "retitle":
-                items.update_item(**on, title=f"Take {other}")
+                update_item(**on, title=f"Take {other}")
             case "switch":
-                items.update_item(**on, repo=pick(REPOS, other))
+                update_item(**on, repo=pick(REPOS, other))
             case "release":
                 blockers.release(**on)
             case "cancel":
-                cancelling.cancel_item(**on)
+                cancel_item(**on)
 
     @step(session=which)
     def stop(self, session):
         session_id = self.session(session, phase__in=[Phase.SENDING, Phase.QUEUED, Phase.RUNNING])
         was_open = AgentSession.objects.get(pk=session_id).is_open
         try:
-            stopping.stop_session(actor=self.person, session_id=session_id)
+            stop_session(actor=self.person, session_id=session_id)
         except Refusal:
             assert not was_open, "Stop always succeeds"
 
@@ -224,19 +220,19 @@ class Board(RuleBasedStateMachine):
         found = AgentSession.objects.get(pk=self.session(session, remote_id__gt=""))
         on = {"actor": self.person, "session_id": found.pk}
         if found.phase == Phase.NEEDS_APPROVAL and session % 3 < 2:
-            steering.approve_plan(**on)
+            approve_plan(**on)
         else:
             self.messages_sent += 1
-            steering.send_message(**on, message=f"Message {self.messages_sent}")
+            send_message(**on, message=f"Message {self.messages_sent}")
 
     @step(
         session=which,
         operation=st.sampled_from(
             [
-                shelving.archive_session,
-                shelving.unarchive_session,
-                shelving.dismiss_session,
-                foreign.adopt_as_item,
+                archive.archive_session,
+                archive.unarchive_session,
+                archive.dismiss_session,
+                discovery.adopt_as_item,
             ]
         ),
     )
@@ -256,11 +252,11 @@ class Board(RuleBasedStateMachine):
                 operation = consent.grant_consent if on else consent.revoke_consent
                 operation(actor=admin, repo=repo, agent=agent)
             case "caps":
-                accounts.set_caps(actor=admin, agent=agent, concurrent=3 if on else 1)
+                set_caps(actor=admin, agent=agent, concurrent=3 if on else 1)
             case "pause":
-                queueing.set_paused(actor=admin, paused=not on)
+                set_paused(actor=admin, paused=not on)
             case "agent":
-                accounts.set_enabled(actor=admin, agent=agent, enabled=on)
+                set_enabled(actor=admin, agent=agent, enabled=on)
             case "member":
                 (roles.reactivate if on else roles.deactivate)(actor=admin, name="member")
 
@@ -353,9 +349,9 @@ class Board(RuleBasedStateMachine):
         """With the faults over, the board comes to agree with the agents, and then is still."""
         self.wiretap.interruption = None
         self.agents.recover()
-        queueing.set_paused(actor=self.admin, paused=False)
+        set_paused(actor=self.admin, paused=False)
         for agent in self.names:
-            accounts.set_enabled(actor=self.admin, agent=agent, enabled=True)
+            set_enabled(actor=self.admin, agent=agent, enabled=True)
         for seconds in SETTLING:
             told = Event.objects.count()
             self.tick(seconds)

@@ -8,10 +8,10 @@ from django.db import transaction
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backlog.core.refusals import Invalid
+from backlog.importing import import_backlog, read_file
+from backlog.items.edit import create_item
 from backlog.models import BacklogItem
-from backlog.operations.errors import Invalid
-from backlog.operations.importing import import_backlog, read_file
-from backlog.operations.items import create_item
 from backlog.queries.exports import as_csv, as_json
 from backlog.queries.items import plain_fields
 from backlog.states import Status

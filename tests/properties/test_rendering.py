@@ -8,9 +8,9 @@ from django.utils.html import strip_tags
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backlog.highlighting import stretch_of
-from backlog.markup import to_html
-from backlog.patches import split_files
+from backlog.text.highlighting import stretch_of
+from backlog.text.markup import to_html
+from backlog.text.patches import split_files
 from tests.properties.strategies import text_of
 
 HARMLESS_TAGS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from backlog.operations.items import create_item
+from backlog.items.edit import create_item
 from backlog.queries.board import PAGE, Filters, columns, page_below
 from backlog.states import Status
 

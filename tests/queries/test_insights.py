@@ -6,14 +6,14 @@ import pytest
 from django.utils import timezone
 
 from backlog.models import AgentAccount, AgentSession, Origin, PullRequest
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.steering import approve_plan, send_message
-from backlog.operations.stopping import stop_session
 from backlog.queries.insights import insights
 from backlog.queries.usage import usage_of
+from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.steer import approve_plan, send_message
+from backlog.sessions.stop import stop_session
 from backlog.states import Phase
 from tests.conftest import REPO
-from tests.sessions import give_session
+from tests.samples import give_session
 
 MONDAY, TUESDAY, WEDNESDAY = (date(2026, 3, day) for day in (2, 3, 4))
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)

@@ -4,7 +4,7 @@ from django.test import Client
 from django.utils import timezone
 
 from backlog.models import Installation, User
-from backlog.operations import people
+from backlog.people.accounts import reset_link, setup_link, sign_in_link
 from tests.conftest import PASSWORD
 
 pytestmark = pytest.mark.django_db
@@ -31,7 +31,7 @@ def test_the_sign_in_page_says_when_there_is_no_admin(client):
 
 
 def test_the_setup_link_survives_a_look_and_a_mistake_but_works_once(client):
-    link = people.setup_link()
+    link = setup_link()
     form = {"name": "owner", "password": PASSWORD, "repeat": PASSWORD}
     assert "first admin" in client.get(link).text
     refused = client.post(link, form | {"repeat": "another"}).text
@@ -45,14 +45,14 @@ def test_the_setup_link_survives_a_look_and_a_mistake_but_works_once(client):
 def test_a_new_password_signs_the_person_in_here_and_out_elsewhere(client, admin, member):
     elsewhere = Client()
     elsewhere.force_login(member.user)
-    link = people.reset_link(actor=admin, name="member")
+    link = reset_link(actor=admin, name="member")
     client.post(link, {"password": "a brand new one", "repeat": "a brand new one"})
     assert client.get("/settings/").status_code == 200
     assert elsewhere.get("/settings/").status_code == 302
 
 
 def test_a_sign_in_link_signs_in(client, member):
-    client.get(people.sign_in_link(member.user))
+    client.get(sign_in_link(member.user))
     assert client.get("/settings/").context["user"] == member.user
 
 

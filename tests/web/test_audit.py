@@ -2,16 +2,18 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from backlog.admin import roles
+from backlog.admin.keys import store_key
 from backlog.agents.registry import PROFILES
+from backlog.items import edit
 from backlog.models import Event, EventKind
-from backlog.operations import items, roles, tokens
-from backlog.operations.consent import revoke_consent
-from backlog.operations.queueing import queue_items, set_paused
-from backlog.operations.service_keys import store_key
-from backlog.operations.steering import send_message
+from backlog.people import tokens
+from backlog.sessions.consent import revoke_consent
+from backlog.sessions.queue import queue_items, set_paused
+from backlog.sessions.steer import send_message
 from backlog.simulator.faults import Status
 from tests.conftest import REPO
-from tests.sessions import give_session
+from tests.samples import give_session
 
 PROMPT = "<script>alert(1)</script> " + "Fix the total. " * 50 + "The very end."
 
@@ -28,7 +30,7 @@ def test_it_lists_who_did_what_and_filters(client, log, admin, member, dispatch,
     tick()
     assistant = tokens.authenticate(tokens.create_token(actor=member, user=member.user))
     send_message(actor=assistant, session_id=session.pk, message="Use euros")
-    items.add_note(actor=member, item_id=item.pk, text="Not for the log")
+    edit.add_note(actor=member, item_id=item.pk, text="Not for the log")
     revoke_consent(actor=admin, repo=REPO, agent="jules")
     store_key(actor=admin, service=PROFILES["cursor"].service, key="a-secret-key")
     roles.set_role(actor=admin, name="member", role="viewer")
@@ -65,7 +67,7 @@ def test_a_refused_prompt_is_kept_when_the_next_try_has_another(
 ):
     jules.inject(Status(429), on="create")
     queue_items(actor=member, item_ids=[item.pk])
-    items.update_item(actor=member, item_id=item.pk, title="Second wording")
+    edit.update_item(actor=member, item_id=item.pk, title="Second wording")
     clock(600)
     tick(2)
     assert [event.excerpt.split("\n")[0] for event in log(topic="sent")] == [

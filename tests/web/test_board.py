@@ -9,11 +9,11 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import strip_tags
 
+from backlog.items.edit import add_note
 from backlog.models import AgentAccount, Installation, Patch
-from backlog.operations.items import add_note
-from backlog.operations.transitions import set_phase
+from backlog.sessions.lifecycle import set_phase
 from backlog.states import Phase, Status
-from tests.sessions import PULL_REQUEST, give_session
+from tests.samples import PULL_REQUEST, give_session
 
 BADGE = re.compile(r'data-testid="jules-status-badge"><svg.*?#([\w-]+)"/></svg>(.*?)</span>')
 

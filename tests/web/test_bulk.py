@@ -1,10 +1,10 @@
 import pytest
 
 from backlog import limits
+from backlog.items.edit import update_item
 from backlog.models import BacklogItem
-from backlog.operations.items import update_item
 from backlog.states import Status
-from tests.sessions import give_session
+from tests.samples import give_session
 from tests.web.test_board import words
 
 

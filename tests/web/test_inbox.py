@@ -4,7 +4,7 @@ from django.utils import timezone
 from backlog.models import AgentAccount, AgentSession, BacklogItem, Origin
 from backlog.queries.inbox import LONG_QUIET, PAGE, inbox_count, inbox_entries
 from backlog.states import Phase, Status
-from tests.sessions import PULL_REQUEST, give_session
+from tests.samples import PULL_REQUEST, give_session
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from django.utils import timezone
 from backlog.states import Phase
 from backlog.web.insights.charts import axis_top
 from backlog.web.insights.sections import MOST_BARS, duration
-from tests.sessions import give_session
+from tests.samples import give_session
 
 
 @pytest.fixture

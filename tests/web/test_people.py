@@ -5,8 +5,9 @@ import pytest
 from axes.models import AccessAttempt
 from django.test import Client
 
+from backlog.admin import roles
 from backlog.models import AccessLink, EgressConsent, User
-from backlog.operations import people, roles
+from backlog.people.accounts import invite, reset_link
 from tests.conftest import PASSWORD, REPO
 from tests.mcp.harness import mcp_url
 
@@ -52,7 +53,7 @@ def test_an_invitation_admits_one_person_in_its_role(admin):
 
 
 def test_an_invitation_can_be_withdrawn_and_expires(admin, member, clock):
-    withdrawn, forgotten = (people.invite(actor=admin, role="member") for _ in range(2))
+    withdrawn, forgotten = (invite(actor=admin, role="member") for _ in range(2))
     assert "Open invitations" not in signed_in(member).get("/settings/people/").text
     first = AccessLink.objects.earliest("id")
     signed_in(admin).post(f"/settings/people/invitations/{first.pk}/withdraw/")
@@ -80,7 +81,7 @@ def test_deactivation_ends_sign_ins_for_good(admin, member):
 
 def test_changing_a_password_needs_the_old_one_and_signs_out_elsewhere(admin, member):
     here, elsewhere = signed_in(member), signed_in(member)
-    link = people.reset_link(actor=admin, name="member")
+    link = reset_link(actor=admin, name="member")
     form = NEW | {"current": PASSWORD}
     refused = here.post("/settings/account/", form | {"current": "wrong"})
     assert "not your current password" in refused.text

@@ -3,13 +3,13 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from backlog.core import keys
+from backlog.core.lookups import find_session
 from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.models import EventKind, KeyStore, PullRequest
-from backlog.operations import keys
-from backlog.operations.lookups import find_session
 from backlog.states import Phase
 from tests.conftest import REPO
-from tests.sessions import give_session
+from tests.samples import give_session
 
 FIX = "Ask the agent to fix this"
 

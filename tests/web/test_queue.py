@@ -4,12 +4,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from backlog.items.edit import update_item
+from backlog.items.move import move_item
 from backlog.models import AgentAccount, AgentSession, EgressConsent, Installation, Repository
-from backlog.operations.items import move_item, update_item
-from backlog.operations.queueing import set_paused
+from backlog.sessions.queue import set_paused
 from backlog.states import Phase, Priority, Status
 from tests.conftest import REPO
-from tests.sessions import give_session
+from tests.samples import give_session
 from tests.web.test_board import words
 from tests.web.test_bulk import selection
 

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from backlog.models import Activity, AgentAccount, AgentSession, BacklogItem, Repository
-from backlog.operations.dispatching import dispatch_item
+from backlog.sessions.dispatch import dispatch_item
 from backlog.simulator.samples import FULL_PATCH
 from backlog.states import Phase, Status
 

@@ -5,10 +5,10 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
+from backlog.fleet.runners import authenticate
 from backlog.models import AgentAccount, EgressConsent, Repository, Runner, Secret
-from backlog.operations.consent import grant_consent
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.runners import authenticate
+from backlog.sessions.consent import grant_consent
+from backlog.sessions.dispatch import dispatch_item
 from tests.conftest import REPO
 
 RUNNERS = "/settings/runners/"

@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from backlog.agents.protocol import Profile
 from backlog.agents.types import RemotePatch
-from backlog.engine.activities import store_patch
 from backlog.models import Activity, AgentAccount, AgentSession, EgressConsent, Screenshot
+from backlog.sessions.log import store_patch
 from backlog.simulator import samples
 from backlog.states import Phase
 from tests.git import diff_between, git, stage
-from tests.sessions import give_session
+from tests.samples import give_session
 
 HTMX = {"HX-Request": "true"}
 

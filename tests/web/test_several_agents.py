@@ -2,11 +2,11 @@
 
 import pytest
 
+from backlog.admin.repositories import set_default_agent
+from backlog.core import keys
+from backlog.core.refusals import Forbidden, Invalid
 from backlog.models import AgentAccount, EgressConsent, GitHubAccount, Repository
-from backlog.operations import keys
-from backlog.operations.choosing import set_default_agent
-from backlog.operations.dispatching import dispatch_item
-from backlog.operations.errors import Forbidden, Invalid
+from backlog.sessions.dispatch import dispatch_item
 from tests.conftest import REPO
 
 FORM = {"agent": "jules", "repo": REPO, "branch": "dev", "prompt": "My own words"}

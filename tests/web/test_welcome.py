@@ -1,7 +1,7 @@
 import pytest
 
-from backlog.operations import accounts
-from backlog.operations.dispatching import dispatch_item
+from backlog.admin.agents import set_enabled
+from backlog.sessions.dispatch import dispatch_item
 from backlog.states import Status
 
 LINK = 'href="/welcome/"'
@@ -36,7 +36,7 @@ def test_the_board_leads_an_admin_there_until_the_first_dispatch(
 
 
 def test_only_a_runner_that_would_take_the_work_counts(client, admin, member, make_runner):
-    accounts.set_enabled(actor=admin, agent="claude", enabled=True)
+    set_enabled(actor=admin, agent="claude", enabled=True)
     make_runner("theirs", owner="member")
     make_runner("other-agent", agents=["codex"])
     assert progress(client).next_step == "connect"
@@ -49,7 +49,7 @@ def test_only_a_runner_that_would_take_the_work_counts(client, admin, member, ma
 
 
 def test_a_rejected_key_is_asked_for_again(client, admin, jules_server):
-    accounts.set_enabled(actor=admin, agent="jules", enabled=True)
+    set_enabled(actor=admin, agent="jules", enabled=True)
     for key, step in (("wrong", "connect"), (jules_server.key, "item")):
         assert 'id="key-jules"' in client.get("/welcome/").text
         client.post("/settings/agents/jules/key/", {"key": key})

@@ -14,7 +14,7 @@ from backlog import limits
 from backlog.agents.cursor import translate, wire
 from backlog.agents.cursor.http import SERVICE
 from backlog.agents.types import ActivityKind, Command, RemoteActivity, State
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 log = logging.getLogger(SERVICE.name)
 Shape = TypeVar("Shape", bound=wire.Message)

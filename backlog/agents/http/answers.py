@@ -18,7 +18,7 @@ from backlog.agents.errors import (
     ServerError,
 )
 from backlog.agents.http.shapes import Model, parse
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 MAX_QUOTE_LENGTH = 300
 MAX_RETRY_AFTER = 24 * 60 * 60

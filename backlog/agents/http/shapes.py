@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 
 from backlog import limits
 from backlog.agents.errors import InvalidResponse
-from backlog.storable import storable
+from backlog.text.storable import storable
 
 # Bounded, so that date arithmetic and time zone conversion cannot overflow.
 Timestamp = Annotated[

@@ -12,11 +12,11 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 from django.db.utils import ConnectionHandler
 
-from backlog.engine.restoring import allow_for_lost_time
+from backlog.admin.restore import allow_for_lost_time
+from backlog.core.actors import Actor
+from backlog.core.refusals import Conflict, Invalid
 from backlog.management.backups.snapshots import snapshot
 from backlog.models import AgentSession, BacklogItem, Secret, User
-from backlog.operations.actors import Actor
-from backlog.operations.errors import Conflict, Invalid
 
 BACKUP = "backup"
 

@@ -3,11 +3,12 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 
+from backlog.admin.agents import add_agent, set_caps, set_enabled, set_recipient
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
+from backlog.core import keys
+from backlog.core.actors import Actor
+from backlog.core.changes import change
 from backlog.management.base import ProductCommand
-from backlog.operations import accounts, keys
-from backlog.operations.actors import Actor
-from backlog.operations.changes import change
 from backlog.queries.runners import Fleet
 
 AGENTS = f"{', '.join(RUNNER_PROFILES | PROFILES)}, or one that was added"
@@ -41,7 +42,7 @@ class Command(ProductCommand):
 
     def add(self, name: str, label: str, recipient: str) -> None:
         actor = Actor.shell()
-        account = accounts.add_agent(actor=actor, name=name, label=label, recipient=recipient)
+        account = add_agent(actor=actor, name=name, label=label, recipient=recipient)
         self.stdout.write(
             f"Added {account}. Give its command under [agents.{account.agent}] in a runner's "
             f"settings, then run `dispatcher agent enable {account.agent}`."
@@ -53,9 +54,9 @@ class Command(ProductCommand):
         actor = Actor.shell()
         with change():  # All or nothing.
             if recipient is not None:
-                accounts.set_recipient(actor=actor, agent=agent, recipient=recipient)
-            accounts.set_caps(actor=actor, agent=agent, concurrent=concurrent, daily=daily)
-            account = accounts.set_enabled(actor=actor, agent=agent, enabled=True)
+                set_recipient(actor=actor, agent=agent, recipient=recipient)
+            set_caps(actor=actor, agent=agent, concurrent=concurrent, daily=daily)
+            account = set_enabled(actor=actor, agent=agent, enabled=True)
         self.stdout.write(
             f"{account} is on: {account.max_concurrent} at once, {account.max_daily} in 24 hours."
         )
@@ -70,7 +71,7 @@ class Command(ProductCommand):
             )
 
     def disable(self, agent: str) -> None:
-        account = accounts.set_enabled(actor=Actor.shell(), agent=agent, enabled=False)
+        account = set_enabled(actor=Actor.shell(), agent=agent, enabled=False)
         self.stdout.write(f"{account} is off.")
         if count := account.sessions.open().count():
             self.stdout.write(

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from backlog.management.backups.snapshots import back_up
 from backlog.management.base import ProductCommand, migrate_if_needed
-from backlog.plurals import counted
+from backlog.text.plurals import counted
 
 
 class Command(ProductCommand):

@@ -2,11 +2,12 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from backlog.core.actors import Actor
+from backlog.core.cleaning import clean_agent, clean_repo
 from backlog.management.base import ProductCommand
 from backlog.management.commands.agent import AGENTS
-from backlog.operations.actors import Actor
-from backlog.operations.cleaning import clean_agent, clean_repo
-from backlog.operations.consent import consent_meaning, grant_consent, revoke_consent
+from backlog.sessions.checks import consent_meaning
+from backlog.sessions.consent import grant_consent, revoke_consent
 
 
 class Command(ProductCommand):

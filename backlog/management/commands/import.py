@@ -4,13 +4,13 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
+from backlog import importing
+from backlog.core.actors import Actor
 from backlog.formats.records import Backlog
+from backlog.importing import BadRows, Plan
+from backlog.importing.issues import open_issues
 from backlog.management.base import ProductCommand
-from backlog.operations import importing
-from backlog.operations.actors import Actor
-from backlog.operations.importing import BadRows, Plan
-from backlog.operations.importing.issues import open_issues
-from backlog.plurals import counted
+from backlog.text.plurals import counted
 
 LISTED = 20
 LOGGED_EVERY = 2_500

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from backlog.admin.keys import rekey
+from backlog.core import keys
+from backlog.core.actors import Actor
 from backlog.management.base import ProductCommand
-from backlog.operations import keys
-from backlog.operations.actors import Actor
-from backlog.operations.rekeying import rekey
-from backlog.plurals import counted
+from backlog.text.plurals import counted
 
 
 class Command(ProductCommand):

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from backlog.admin.repositories import set_for_agents
+from backlog.core.actors import Actor
 from backlog.management.base import ProductCommand
-from backlog.operations.actors import Actor
-from backlog.operations.repositories import set_for_agents
 
 
 class Command(ProductCommand):

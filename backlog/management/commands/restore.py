@@ -4,13 +4,13 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from backlog.engine.restoring import allow_for_lost_time
+from backlog.admin.restore import allow_for_lost_time
+from backlog.core import keys
+from backlog.core.actors import Actor
 from backlog.management.backups.loading import restore
 from backlog.management.base import ProductCommand
 from backlog.models import BacklogItem, Installation
-from backlog.operations import keys
-from backlog.operations.actors import Actor
-from backlog.plurals import counted
+from backlog.text.plurals import counted
 
 
 class Command(ProductCommand):

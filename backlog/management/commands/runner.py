@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from backlog.core.actors import Actor
+from backlog.fleet import runners
 from backlog.management.base import ProductCommand
 from backlog.models import Runner
-from backlog.operations import runners
-from backlog.operations.actors import Actor
 
 
 class Command(ProductCommand):

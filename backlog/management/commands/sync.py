@@ -5,11 +5,10 @@ from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
 from backlog.agents.registry import PROFILES
-from backlog.engine import history
+from backlog.core.actors import Actor
+from backlog.history.sync import start_sync, step
 from backlog.management.base import ProductCommand
 from backlog.models import HistorySync
-from backlog.operations.actors import Actor
-from backlog.operations.foreign import start_sync
 
 PAUSE_SECONDS = 0.25
 TALLY = "{copied} copied, {failed} failed, {remaining} remaining"
@@ -40,7 +39,7 @@ class Command(ProductCommand):
         layout = "{percentage:3.0f}% |{bar}| {desc} [{elapsed}]"
         with tqdm(total=1, bar_format=layout, leave=False, disable=None) as bar:
             while not sync.finished_at:
-                if not history.step(sync.pk):
+                if not step(sync.pk):
                     time.sleep(PAUSE_SECONDS)
                 sync.refresh_from_db()
                 counts = sync.counts()

@@ -2,10 +2,11 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from backlog.core.actors import Actor
 from backlog.management.base import ProductCommand
 from backlog.models import Token
-from backlog.operations import people, tokens
-from backlog.operations.actors import Actor
+from backlog.people import tokens
+from backlog.people.accounts import find_user
 
 
 class Command(ProductCommand):
@@ -31,7 +32,7 @@ class Command(ProductCommand):
             self._list()
 
     def _create(self, name: str, label: str, read_only: bool) -> None:
-        user = people.find_user(name)
+        user = find_user(name)
         self.stdout.write(
             tokens.create_token(actor=Actor.shell(), user=user, label=label, read_only=read_only)
         )

@@ -3,10 +3,12 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from backlog.admin import roles
+from backlog.core.actors import Actor
 from backlog.management.base import ProductCommand
 from backlog.models import Role, User
-from backlog.operations import links, people, roles
-from backlog.operations.actors import Actor
+from backlog.people import passwords
+from backlog.people.accounts import add_user, reset_link
 
 
 class Command(ProductCommand):
@@ -53,15 +55,15 @@ class Command(ProductCommand):
 
     def _add(self, name: str, role: str, *, password_stdin: bool) -> None:
         password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
-        user = people.add_user(actor=Actor.shell(), name=name, role=role, password=password)
+        user = add_user(actor=Actor.shell(), name=name, role=role, password=password)
         self.stdout.write(f"Added {user} as {user.role}.")
         if not user.has_usable_password():
             self._reset(name)
 
     def _reset(self, name: str) -> None:
-        link = people.reset_link(actor=Actor.shell(), name=name)
+        link = reset_link(actor=Actor.shell(), name=name)
         self.stdout.write(
-            f"Within {links.LIFETIME.days} days, {name} can choose a password "
+            f"Within {passwords.LIFETIME.days} days, {name} can choose a password "
             f"with this one-time link: {link}"
         )
 

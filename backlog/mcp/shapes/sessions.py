@@ -6,7 +6,7 @@ from typing import Any, Self
 from django.conf import settings
 from pydantic import BaseModel, Field
 
-from backlog.github.types import Checks, PullState, Review
+from backlog.forge.types import Checks, PullState, Review
 from backlog.mcp import excerpts
 from backlog.mcp.excerpts import cut, spelled_out
 from backlog.mcp.shapes.base import Untrusted

@@ -4,17 +4,17 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field
 
 from backlog.agents.protocol import Profile
+from backlog.connections.sources import ensure_sources, load_source
+from backlog.core.cleaning import clean_repo
+from backlog.core.refusals import Missing, Refusal
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.models import AgentAccount, Repository, Source
-from backlog.operations.choosing import choose_agent
-from backlog.operations.cleaning import clean_repo
-from backlog.operations.errors import Missing, Refusal
-from backlog.operations.sources import ensure_sources, load_source
 from backlog.queries import listings
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.usage import usage_of
+from backlog.sessions.checks import choose_agent
 
 
 class Reachable(BaseModel):

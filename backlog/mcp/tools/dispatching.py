@@ -3,12 +3,13 @@ from typing import Annotated
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from backlog.core.lookups import find_session
+from backlog.items import once
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller, in_thread
 from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.mcp.waiting import wait
-from backlog.operations import dispatching, once
-from backlog.operations.lookups import find_session
+from backlog.sessions import dispatch
 
 PlanApproval = Annotated[bool, Field(description="Make the agent wait for approve_plan.")]
 PullRequest = Annotated[bool, Field(description="Have the agent open a pull request at the end.")]
@@ -38,7 +39,7 @@ async def dispatch_item(
     agent, and uses a slot and some of the daily quota. Without a person's consent it fails with a
     URL to give your user. Follow the session with wait_for_session."""
     session = await in_thread(
-        lambda: dispatching.dispatch_item(
+        lambda: dispatch.dispatch_item(
             actor=caller.get(),
             item_id=item_id,
             agent=agent,

@@ -2,13 +2,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from backlog.core.cleaning import clean_repo
+from backlog.core.lookups import find_item
+from backlog.items import edit, once
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.mcp.shapes.base import Paged
 from backlog.mcp.shapes.items import Item, ItemDetail
-from backlog.operations import items, once
-from backlog.operations.cleaning import clean_repo
-from backlog.operations.lookups import find_item
 from backlog.queries.board import Filters, matching
 from backlog.queries.queue import load_queue
 from backlog.states import Status
@@ -115,14 +115,14 @@ def update_item(
         labels=labels,
         blocked_by=blocked_by,
     )
-    return Item.of(items.update_item(actor=caller.get(), item_id=item_id, status=status, **fields))
+    return Item.of(edit.update_item(actor=caller.get(), item_id=item_id, status=status, **fields))
 
 
 def add_note(
     item_id: a.ItemId, text: Annotated[str, Field(description="The note, in Markdown.")]
 ) -> Item:
     """Add a note to an item's timeline, for the team. To tell the agent, use send_message."""
-    return Item.of(items.add_note(actor=caller.get(), item_id=item_id, text=text))
+    return Item.of(edit.add_note(actor=caller.get(), item_id=item_id, text=text))
 
 
 def _given(**fields: Any) -> dict[str, Any]:

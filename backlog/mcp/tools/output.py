@@ -3,15 +3,15 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from backlog.agents.protocol import Capability
+from backlog.core.refusals import Invalid, Missing
 from backlog.mcp import arguments as a
 from backlog.mcp import excerpts
 from backlog.mcp.shapes.base import Paged, Untrusted
 from backlog.mcp.shapes.sessions import Entry
-from backlog.operations.abilities import require_support
-from backlog.operations.errors import Invalid, Missing
-from backlog.operations.viewing import note_viewing
 from backlog.queries.changed_files import changes_of
 from backlog.queries.listings import activities_from
+from backlog.sessions.checks import require_support
+from backlog.sessions.poll import note_viewing
 
 # What a page spends on its notice and token, and an entry on being indented in it.
 PAGE_OVERHEAD = 200

@@ -3,16 +3,16 @@ from typing import Annotated
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from backlog.core.cleaning import clean_agent_on_record, clean_repo
 from backlog.mcp import arguments as a
 from backlog.mcp import excerpts
 from backlog.mcp.calls import in_thread
 from backlog.mcp.shapes.base import Paged
 from backlog.mcp.shapes.sessions import AskingSession, Session, SessionDetail
 from backlog.mcp.waiting import wait
-from backlog.operations.cleaning import clean_agent_on_record, clean_repo
-from backlog.operations.viewing import note_viewing
 from backlog.queries import listings
 from backlog.queries.queue import load_queue
+from backlog.sessions.poll import note_viewing
 
 
 class Sessions(Paged):

@@ -7,7 +7,7 @@ from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.mcp.shapes.sessions import Session
 from backlog.models import AgentSession
-from backlog.operations import shelving, steering, stopping
+from backlog.sessions import archive, steer, stop
 
 
 def send_message(
@@ -16,29 +16,29 @@ def send_message(
     """Answer the agent's question, ask for changes to its plan, or steer it as it works. A message
     to a finished session takes a slot, and either reopens it or starts a new session on its pull
     request. Then call wait_for_session with the id that this returns."""
-    return _steer(steering.send_message, session_id, message=message)
+    return _steer(steer.send_message, session_id, message=message)
 
 
 def approve_plan(session_id: a.SessionId) -> Session:
     """Approve the plan of a session in needs_approval, so that the agent starts work. It is logged
     in your user's name, so show them the plan from get_session first."""
-    return _steer(steering.approve_plan, session_id)
+    return _steer(steer.approve_plan, session_id)
 
 
 def stop_session(session_id: a.SessionId) -> Session:
     """Stop an open session, free its slot and return its item to ready. If the task goes on at
     the agent, as it does at one that cannot be stopped, the note says so: tell your user."""
-    return _steer(stopping.stop_session, session_id)
+    return _steer(stop.stop_session, session_id)
 
 
 def archive_session(session_id: a.SessionId) -> Session:
     """Archive a session at the agent. An item's open session is stopped first."""
-    return _steer(shelving.archive_session, session_id)
+    return _steer(archive.archive_session, session_id)
 
 
 def unarchive_session(session_id: a.SessionId) -> Session:
     """Bring an archived session back at the agent. The repository needs consent."""
-    return _steer(shelving.unarchive_session, session_id)
+    return _steer(archive.unarchive_session, session_id)
 
 
 def delete_session(
@@ -46,7 +46,7 @@ def delete_session(
     confirm: Annotated[bool, Field(description="True once your user has agreed to the deletion.")],
 ) -> Session:
     """Delete a session at the agent, for good. Admins only. The board keeps its own history."""
-    return _steer(shelving.delete_session, session_id, confirm=confirm)
+    return _steer(archive.delete_session, session_id, confirm=confirm)
 
 
 def _steer(

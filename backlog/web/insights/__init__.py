@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from backlog.github import SERVICE
-from backlog.operations import keys
+from backlog.core import keys
+from backlog.forge import SERVICE
 from backlog.queries.insights import insights
 from backlog.web.helpers import valid
 from backlog.web.insights.sections import sections_of

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 from django.utils import dateformat
 
-from backlog.plurals import counted
 from backlog.queries.insights import Insights
 from backlog.queries.insights.runs import ENDINGS, Score
 from backlog.states import Phase
+from backlog.text.plurals import counted
 from backlog.web.insights.charts import Bar, BarChart, Chart, DayChart, axis_top
 
 MOST_BARS = 8

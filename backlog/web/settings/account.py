@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from backlog.operations import passwords
+from backlog.people import passwords
 from backlog.web.access import PasswordForm
 from backlog.web.helpers import actor_of, leave, refusals_on
 from backlog.web.settings.sections import render_section

@@ -8,18 +8,20 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from backlog import limits
+from backlog.admin import keys as admin_keys
+from backlog.admin.agents import set_caps, set_enabled, stop_open_sessions
+from backlog.admin.repositories import set_default_agent
 from backlog.agents.protocol import Capability
+from backlog.connections.sources import refresh_sources
+from backlog.core import keys
+from backlog.core.cleaning import clean_agent
+from backlog.core.refusals import Invalid
 from backlog.models import AgentAccount, Origin
-from backlog.operations import accounts, keys
-from backlog.operations.choosing import set_default_agent
-from backlog.operations.cleaning import clean_agent
-from backlog.operations.consent import revoke_consent
-from backlog.operations.errors import Invalid
-from backlog.operations.sources import refresh_sources
 from backlog.queries.agents import known_agents
 from backlog.queries.offers import Offers
 from backlog.queries.reach import reach_of
 from backlog.queries.usage import usage_of
+from backlog.sessions.consent import revoke_consent
 from backlog.web.helpers import actor_of, done
 from backlog.web.settings import history, on_runners
 from backlog.web.settings.sections import render_section
@@ -70,13 +72,13 @@ def section(request: HttpRequest, agent: str) -> HttpResponse:
 @require_POST
 def switch(request: HttpRequest, agent: str) -> HttpResponse:
     enabled = request.POST.get("enabled") == "on"
-    account = accounts.set_enabled(actor=actor_of(request), agent=agent, enabled=enabled)
+    account = set_enabled(actor=actor_of(request), agent=agent, enabled=enabled)
     return _done(request, agent, f"{account} is {'on' if enabled else 'off'}.")
 
 
 @require_POST
 def stop_sessions(request: HttpRequest, agent: str) -> HttpResponse:
-    accounts.stop_open_sessions(actor=actor_of(request), agent=agent)
+    stop_open_sessions(actor=actor_of(request), agent=agent)
     profile, message = clean_agent(agent), "The sessions are stopped, and their items are in Ready."
     if not profile.can(Capability.STOP):
         message += f" The tasks go on at {profile.service.label}, unless you cancel them there."
@@ -86,19 +88,21 @@ def stop_sessions(request: HttpRequest, agent: str) -> HttpResponse:
 @require_POST
 @sensitive_post_parameters("key")
 def save_key(request: HttpRequest, agent: str) -> HttpResponse:
-    count = accounts.save_key(actor=actor_of(request), agent=agent, key=request.POST.get("key", ""))
+    count = admin_keys.save_key(
+        actor=actor_of(request), agent=agent, key=request.POST.get("key", "")
+    )
     return _done(request, agent, f"The {_key_label(agent)} is saved and works. {_found(count)}")
 
 
 @require_POST
 def remove_key(request: HttpRequest, agent: str) -> HttpResponse:
-    accounts.remove_key(actor=actor_of(request), agent=agent)
+    admin_keys.remove_key(actor=actor_of(request), agent=agent)
     return _done(request, agent, f"The {_key_label(agent)} is removed.")
 
 
 @require_POST
 def check(request: HttpRequest, agent: str) -> HttpResponse:
-    accounts.check_connection(actor=actor_of(request), agent=agent)
+    admin_keys.check_connection(actor=actor_of(request), agent=agent)
     return _done(request, agent, "The connection works.")
 
 
@@ -107,7 +111,7 @@ def save_caps(request: HttpRequest, agent: str) -> HttpResponse:
     form = CapsForm(request.POST)
     if not form.is_valid():
         raise Invalid(f"Each cap must be a whole number from 1 to {limits.CAP:,}.")
-    accounts.set_caps(actor=actor_of(request), agent=agent, **form.cleaned_data)
+    set_caps(actor=actor_of(request), agent=agent, **form.cleaned_data)
     return _done(request, agent, "The caps are saved.")
 
 

@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from backlog.models import Token, User
-from backlog.operations import tokens
+from backlog.people import tokens
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.assistant_setups import setups
 from backlog.web.settings.sections import render_section

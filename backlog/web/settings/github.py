@@ -3,11 +3,13 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
+from backlog.admin import keys as admin_keys
+from backlog.admin.keys import check_token
 from backlog.agents.registry import PROFILES
-from backlog.github import SERVICE
-from backlog.github.types import PullState
+from backlog.core import keys
+from backlog.forge import SERVICE
+from backlog.forge.types import PullState
 from backlog.models import GitHubAccount
-from backlog.operations import github_token, keys
 from backlog.queries.pull_requests import followed, troubles
 from backlog.web.helpers import actor_of, done
 from backlog.web.settings.sections import render_section
@@ -30,17 +32,17 @@ def section(request: HttpRequest) -> HttpResponse:
 @require_POST
 @sensitive_post_parameters("key")
 def save_token(request: HttpRequest) -> HttpResponse:
-    github_token.save_token(actor=actor_of(request), token=request.POST.get("key", ""))
+    admin_keys.save_token(actor=actor_of(request), token=request.POST.get("key", ""))
     return done(request, "The token is saved and works.", to=reverse("github-settings"))
 
 
 @require_POST
 def remove_token(request: HttpRequest) -> HttpResponse:
-    github_token.remove_token(actor=actor_of(request))
+    admin_keys.remove_token(actor=actor_of(request))
     return done(request, "The token is removed.", to=reverse("github-settings"))
 
 
 @require_POST
 def check(request: HttpRequest) -> HttpResponse:
-    github_token.check_token(actor=actor_of(request))
+    check_token(actor=actor_of(request))
     return done(request, "The connection works.", to=reverse("github-settings"))

@@ -6,9 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from backlog.core.workers import wake
+from backlog.history.discovery import set_discovery
+from backlog.history.sync import start_sync
 from backlog.models import HistorySync
-from backlog.operations.foreign import set_discovery, start_sync
-from backlog.operations.waking import wake
 from backlog.web.helpers import actor_of, done
 
 

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from backlog.models import Channel, Topic
 from backlog.models.notices import WEBHOOK
-from backlog.operations import channels
+from backlog.notifications import channels
 from backlog.queries.deliveries import deliveries_to
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.sections import render_section

@@ -6,9 +6,9 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
+from backlog.admin.agents import LABEL_LIMIT, RECIPIENT_LIMIT, add_agent, cap_spend, set_recipient
+from backlog.core.refusals import Invalid
 from backlog.models import AgentAccount
-from backlog.operations import accounts
-from backlog.operations.errors import Invalid
 from backlog.queries.reach import Reach
 from backlog.queries.runners import Fleet
 from backlog.web.helpers import actor_of, done, leave, refusals_on
@@ -16,7 +16,7 @@ from backlog.web.helpers import actor_of, done, leave, refusals_on
 
 class AgentForm(forms.Form):
     label = forms.CharField(
-        max_length=accounts.LABEL_LIMIT,
+        max_length=LABEL_LIMIT,
         widget=forms.TextInput({"autofocus": True, "placeholder": "Goose"}),
         help_text="How the board shows it.",
     )
@@ -25,7 +25,7 @@ class AgentForm(forms.Form):
         help_text="For commands and a runner's settings: letters, digits and hyphens.",
     )
     recipient = forms.CharField(
-        max_length=accounts.RECIPIENT_LIMIT,
+        max_length=RECIPIENT_LIMIT,
         widget=forms.TextInput({"placeholder": "Anthropic"}),
         help_text="Whose model it uses. People consent to their code going there.",
     )
@@ -79,7 +79,7 @@ def add(request: HttpRequest) -> HttpResponse:
     form = AgentForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
-            account = accounts.add_agent(actor=actor, **form.cleaned_data)
+            account = add_agent(actor=actor, **form.cleaned_data)
             message = f"{account} is added. Tell a runner how to start it, then turn it on."
             return leave(request, message, to=_section_of(account))
     return render(request, "settings/agent_new.html", {"form": form, "back": reverse("settings")})
@@ -90,14 +90,14 @@ def save_spend(request: HttpRequest, agent: str) -> HttpResponse:
     form = SpendForm(request.POST)
     if not form.is_valid():
         raise Invalid("Give the dollars as a number and the tokens as a whole one, or no cap.")
-    account = accounts.cap_spend(actor=actor_of(request), agent=agent, **form.cleaned_data)
+    account = cap_spend(actor=actor_of(request), agent=agent, **form.cleaned_data)
     return done(request, "The spend cap is saved.", to=_section_of(account))
 
 
 @require_POST
 def save_recipient(request: HttpRequest, agent: str) -> HttpResponse:
     recipient = request.POST.get("recipient", "")
-    account = accounts.set_recipient(actor=actor_of(request), agent=agent, recipient=recipient)
+    account = set_recipient(actor=actor_of(request), agent=agent, recipient=recipient)
     message = f"Consent for {account} names {account.profile.recipient}."
     return done(request, message, to=_section_of(account))
 

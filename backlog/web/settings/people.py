@@ -8,8 +8,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from backlog import limits
+from backlog.admin import roles
 from backlog.models import AccessLink, Role, User
-from backlog.operations import links, people, roles
+from backlog.people import accounts, passwords
+from backlog.people.accounts import reset_link, withdraw_invitation
 from backlog.web.helpers import actor_of, done, leave, refusals_on
 from backlog.web.settings.sections import render_section
 
@@ -56,14 +58,14 @@ def invite(request: HttpRequest) -> HttpResponse:
     form = InviteForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
-            link = people.invite(actor=actor, **form.cleaned_data)
+            link = accounts.invite(actor=actor, **form.cleaned_data)
             return _show_link(request, link, role=form.cleaned_data["role"])
     return render(request, "settings/invite.html", {"form": form})
 
 
 @require_POST
 def withdraw(request: HttpRequest, link_id: int) -> HttpResponse:
-    people.withdraw_invitation(actor=actor_of(request), link_id=link_id)
+    withdraw_invitation(actor=actor_of(request), link_id=link_id)
     return _done(request, "The invitation is withdrawn.")
 
 
@@ -85,7 +87,7 @@ def manage(request: HttpRequest, user_id: int) -> HttpResponse:
 @require_POST
 def reset(request: HttpRequest, user_id: int) -> HttpResponse:
     person = _person(request, user_id)
-    link = people.reset_link(actor=actor_of(request), name=person.username)
+    link = reset_link(actor=actor_of(request), name=person.username)
     return _show_link(request, link, person=person)
 
 
@@ -114,7 +116,7 @@ def _person(request: HttpRequest, user_id: int) -> User:
 
 
 def _show_link(request: HttpRequest, link: str, **context: object) -> HttpResponse:
-    context |= {"link": link, "days": links.LIFETIME.days}
+    context |= {"link": link, "days": passwords.LIFETIME.days}
     return render(request, "settings/link_created.html", context)
 
 

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
 
+from backlog.admin.repositories import configure_repository
+from backlog.core.cleaning import clean_repo
 from backlog.models import AgentAccount, Repository
-from backlog.operations.cleaning import clean_repo
-from backlog.operations.repositories import configure_repository
 from backlog.queries.agents import known_agents
 from backlog.queries.repositories import known_repositories
 from backlog.web.helpers import actor_of, done, refusals_on

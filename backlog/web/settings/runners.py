@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from backlog.fleet.runners import add_runner, remove_runner
 from backlog.models import Job, Role, Runner, User
-from backlog.operations.runners import add_runner, remove_runner
 from backlog.queries.agents import known_agents
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.sections import render_section

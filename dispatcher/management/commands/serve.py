@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from backlog.management.base import ProductCommand, migrate_if_needed
-from backlog.operations import people
+from backlog.people.accounts import setup_link
 from dispatcher.data_folder import DataFolder
 from dispatcher.runtime import Runtime
 
@@ -66,7 +66,7 @@ class Command(ProductCommand):
                     "This is a demo: the agents are simulated, and nothing is kept.",
                     f"Sign in: {stack.enter_context(running())}",
                 ]
-            elif link := people.setup_link():
+            elif link := setup_link():
                 lines.append(f"Create the first admin with this one-time link: {link}")
 
             runtime = Runtime()

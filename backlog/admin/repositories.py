@@ -1,0 +1,130 @@
+"""A repository's own settings."""
+
+from backlog import limits
+from backlog.core.actors import Actor
+from backlog.core.changes import change, record
+from backlog.core.cleaning import (
+    clean_agent,
+    clean_agent_on_record,
+    clean_model,
+    clean_repo,
+    clean_text,
+)
+from backlog.core.refusals import Invalid
+from backlog.models import EventKind, Repository
+from backlog.sessions.dispatch import rewrite_prompt
+
+
+def configure_repository(
+    *,
+    actor: Actor,
+    repo: str,
+    instructions: str,
+    review_limit: int | None,
+    default_agent: str | None = None,
+    default_model: str | None = None,
+    setup_command: str | None = None,
+    check_command: str | None = None,
+) -> Repository:
+    """A `review_limit` of None is no limit. Whatever else is left out stays as it is."""
+    actor.require_admin()
+    name = clean_repo(repo)
+    instructions = clean_text(instructions, field="instructions", limit=limits.INSTRUCTIONS)
+    if review_limit is not None and not 1 <= review_limit <= limits.CAP:
+        raise Invalid(
+            f"The review limit must be from 1 to {limits.CAP:,}, or blank for none.",
+            field="review_limit",
+        )
+    with change():
+        repository = Repository.objects.ensure(name)
+        if instructions != repository.instructions:
+            _set_instructions(repository, instructions, actor)
+        if review_limit != repository.review_limit:
+            _set_review_limit(repository, review_limit, actor)
+        if default_agent not in (None, repository.default_agent):
+            agent = default_agent or repository.default_agent
+            set_default_agent(actor=actor, repo=name, agent=agent, default=bool(default_agent))
+        return set_for_agents(
+            actor=actor,
+            repo=name,
+            default_model=default_model,
+            setup_command=setup_command,
+            check_command=check_command,
+        )
+
+
+def set_for_agents(
+    *,
+    actor: Actor,
+    repo: str,
+    default_model: str | None = None,
+    setup_command: str | None = None,
+    check_command: str | None = None,
+) -> Repository:
+    """What is left out stays as it is, and a blank removes it."""
+    actor.require_admin()
+    name = clean_repo(repo)
+    commands = {"setup_command": setup_command, "check_command": check_command}
+    given = {
+        field: clean_text(command, field=field, limit=limits.COMMAND)
+        for field, command in commands.items()
+        if command is not None
+    }
+    with change():
+        repository = Repository.objects.ensure(name)
+        if default_model is not None:
+            given["default_model"] = _clean_default_model(default_model, repository)
+        for field, value in given.items():
+            if value != getattr(repository, field):
+                setattr(repository, field, value)
+                repository.save(update_fields=[field])
+                what = f"the {field.replace('_', ' ')} for {repository}"
+                text = f"Set {what} to: {value}" if value else f"Removed {what}"
+                record(EventKind.SETTINGS, text, actor=actor)
+    return repository
+
+
+def _clean_default_model(model: str, repository: Repository) -> str:
+    if not model.strip():
+        return ""
+    if not repository.default_agent:
+        raise Invalid(
+            "Choose a default agent too, since a model is one agent's.", field="default_model"
+        )
+    try:
+        return clean_model(model, clean_agent(repository.default_agent))
+    except Invalid as error:
+        raise Invalid(str(error), field="default_model") from None
+
+
+def _set_instructions(repository: Repository, instructions: str, actor: Actor) -> None:
+    repository.instructions = instructions
+    repository.save(update_fields=["instructions"])
+    for session in repository.sessions.waiting().select_related("item"):
+        rewrite_prompt(session)
+    text = f"{'Changed' if instructions else 'Removed'} the standing instructions for {repository}"
+    record(EventKind.SETTINGS, text, actor=actor)
+
+
+def _set_review_limit(repository: Repository, limit: int | None, actor: Actor) -> None:
+    repository.review_limit = limit
+    repository.save(update_fields=["review_limit"])
+    text = f"Set the review limit for {repository} to {limit or 'none'}"
+    record(EventKind.SETTINGS, text, actor=actor)
+
+
+def set_default_agent(*, actor: Actor, repo: str, agent: str, default: bool) -> None:
+    """Make the agent the repository's default, or stop it being that. Neither is consent."""
+    actor.require_admin()
+    name = clean_repo(repo)
+    # One that has been retired can still be cleared.
+    profile = clean_agent(agent) if default else clean_agent_on_record(agent)
+    with change():
+        repository = Repository.objects.ensure(name)
+        if (repository.default_agent == profile.name) == default:
+            return
+        repository.default_agent = profile.name if default else ""
+        repository.default_model = ""  # It was the other agent's.
+        repository.save(update_fields=["default_agent", "default_model"])
+        text = f"{profile.label} is {'now' if default else 'no longer'} the default agent"
+        record(EventKind.SETTINGS, f"{text} for {repository}", actor=actor)

@@ -1,1 +1,0 @@
-"""Background work. The database is the queue; Celery only wakes these functions."""

@@ -1,7 +1,0 @@
-"""GitHub's REST API, for repositories, pull requests and issues."""
-
-from backlog.agents.http.github import SERVICE
-from backlog.github.client import GitHub
-from backlog.github.opening import PullExists
-
-__all__ = ["SERVICE", "GitHub", "PullExists"]

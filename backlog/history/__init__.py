@@ -1,0 +1,1 @@
+"""Sessions that were started elsewhere, and copies of an account's history."""

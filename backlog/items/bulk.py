@@ -1,0 +1,93 @@
+"""One action on many items. An item that refuses it is skipped, and the rest go ahead."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from backlog.core.actors import Actor
+from backlog.core.changes import change
+from backlog.core.cleaning import clean_repo
+from backlog.core.lookups import find_item, find_items
+from backlog.core.refusals import Conflict, Invalid, Refusal
+from backlog.items.edit import update_item
+from backlog.items.fields import clean_fields, clean_status
+from backlog.items.move import move_item
+from backlog.models import BacklogItem
+
+OPEN = "It is queued or under way. Cancel or stop it first."
+
+
+class Skipped(NamedTuple):
+    item: BacklogItem
+    reason: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    done: list[BacklogItem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def by_reason(self) -> list[tuple[str, list[BacklogItem]]]:
+        groups: dict[str, list[BacklogItem]] = {}
+        for item, reason in self.skipped:
+            groups.setdefault(reason, []).append(item)
+        return list(groups.items())
+
+
+def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outcome:
+    """Put the items at the top of a column, in the order that they had."""
+    actor.require_member()
+    column = clean_status(status)
+
+    def move(item: BacklogItem) -> None:
+        if item.status == column:
+            raise Conflict(f"It is already in {column.label}.")
+        if item.has_open_session:
+            raise Conflict(OPEN)
+        move_item(actor=actor, item_id=item.pk, status=column)
+
+    return _each(find_items(item_ids)[::-1], move)
+
+
+def label_items(
+    *, actor: Actor, item_ids: Collection[int], add: Sequence[str] = (), remove: Sequence[str] = ()
+) -> Outcome:
+    actor.require_member()
+    added = clean_fields({"labels": add})["labels"]
+    removed = {name.casefold() for name in remove}
+    if not added and not removed:
+        raise Invalid("Name a label to add, or tick one to remove.", field="labels")
+
+    def label(item: BacklogItem) -> None:
+        kept = [each.name for each in item.labels.all() if each.name.casefold() not in removed]
+        labels = {name.casefold(): name for name in (*added, *kept)}
+        update_item(actor=actor, item_id=item.pk, labels=list(labels.values()))
+
+    return _each(find_items(item_ids), label)
+
+
+def set_repository(*, actor: Actor, item_ids: Collection[int], repo: str) -> Outcome:
+    actor.require_member()
+    name = clean_repo(repo)
+
+    def assign(item: BacklogItem) -> None:
+        if find_item(item.pk).has_open_session:
+            raise Conflict(OPEN)
+        update_item(actor=actor, item_id=item.pk, repo=name)
+
+    return _each(find_items(item_ids), assign)
+
+
+def _each(items: Sequence[BacklogItem], act: Callable[[BacklogItem], object]) -> Outcome:
+    outcome = Outcome()
+    for item in items:
+        try:
+            # One change for each, so that a long selection does not keep the poller waiting.
+            with change():
+                act(item)
+        except Refusal as refusal:
+            outcome.skipped.append(Skipped(item, str(refusal)))
+        else:
+            outcome.done.append(item)
+    return outcome

@@ -1,0 +1,86 @@
+"""Creating and editing items."""
+
+from typing import Unpack
+
+from django.utils.text import get_text_list
+
+from backlog import limits
+from backlog.core.actors import Actor
+from backlog.core.changes import change, record
+from backlog.core.cleaning import clean_text
+from backlog.core.lookups import find_item
+from backlog.core.refusals import Conflict
+from backlog.core.status import top_of
+from backlog.items.fields import ItemFields, clean_fields, clean_status, store_fields
+from backlog.items.move import move_item
+from backlog.models import BacklogItem, EventKind
+from backlog.queries.items import plain_fields
+from backlog.sessions.queue import follow_edit
+from backlog.states import Status
+
+WORDING = {
+    "repo": "repository",
+    "acceptance_criteria": "acceptance criteria",
+    "blocked_by": "blockers",
+}
+
+
+def create_item(
+    *, actor: Actor, status: str = Status.READY, **fields: Unpack[ItemFields]
+) -> BacklogItem:
+    actor.require_member()
+    fields.setdefault("title", "")
+    cleaned, column = clean_fields(fields), clean_status(status)
+    with change():
+        item = BacklogItem(status=column, position=top_of(column))
+        store_fields(item, cleaned)
+        record(EventKind.CREATED, f"Created in {column.label}", actor=actor, item=item)
+    return item
+
+
+def update_item(
+    *,
+    actor: Actor,
+    item_id: int,
+    version: int | None = None,
+    status: str | None = None,
+    **fields: Unpack[ItemFields],
+) -> BacklogItem:
+    """Change the fields given. With a `version`, refuse if anyone has edited the item since."""
+    actor.require_member()
+    cleaned = clean_fields(fields)
+    with change():
+        item = find_item(item_id)
+        before = plain_fields(item)
+        store_fields(item, cleaned)
+        changed = [name for name, value in plain_fields(item).items() if value != before[name]]
+        if changed:
+            _count_edit(item, changed, actor=actor, version=version)
+            follow_edit(item, changed, actor=actor)
+        if status is not None and status != item.status:
+            return move_item(actor=actor, item_id=item_id, status=status)
+    return item
+
+
+def add_note(*, actor: Actor, item_id: int, text: str) -> BacklogItem:
+    actor.require_member()
+    text = clean_text(text, field="text", limit=limits.NOTE, required=True)
+    with change():
+        item = find_item(item_id)
+        record(EventKind.NOTE, text, actor=actor, item=item)
+    return item
+
+
+def _count_edit(
+    item: BacklogItem, changed: list[str], *, actor: Actor, version: int | None
+) -> None:
+    if version not in (None, item.version):
+        editors = item.events.filter(kind=EventKind.EDITED).values_list("actor", flat=True)
+        raise Conflict(
+            f"{editors.last() or 'Someone'} changed this item while you were editing it, "
+            "so your changes are not saved yet. Compare the two, then save again."
+        )
+    item.version += 1
+    item.save(update_fields=["version"])
+    names = get_text_list([WORDING.get(name, name) for name in changed], "and")
+    record(EventKind.EDITED, f"Edited the {names}", actor=actor, item=item)

@@ -1,0 +1,71 @@
+"""Moving items between columns, and within one."""
+
+from django.db.models import F
+
+from backlog import limits
+from backlog.core.actors import Actor
+from backlog.core.changes import change, record
+from backlog.core.cleaning import clean_text
+from backlog.core.lookups import find_item
+from backlog.core.refusals import Conflict
+from backlog.core.status import set_status, top_of
+from backlog.items.fields import clean_status
+from backlog.models import BacklogItem, EventKind
+from backlog.queries.board import below
+from backlog.states import Status
+
+
+def move_item(
+    *, actor: Actor, item_id: int, status: str, after_id: int | None = None
+) -> BacklogItem:
+    """Put the item at the top of a column, or just below the item `after_id`."""
+    actor.require_member()
+    column = clean_status(status)
+    with change():
+        item = find_item(item_id)
+        if column != item.status and item.has_open_session:
+            if item.sessions.waiting().exists():
+                raise Conflict(f"#{item.pk} is in the queue. Cancel that, then move the item.")
+            raise Conflict(f"#{item.pk} has an open session. Stop it first, then move the item.")
+        set_status(item, column, actor=actor)
+        item.position = top_of(column) if after_id is None else _room_below(after_id, column)
+        item.save(update_fields=["position"])
+    return item
+
+
+def restore_item(*, actor: Actor, item_id: int) -> BacklogItem:
+    actor.require_member()
+    with change():
+        item = find_item(item_id)
+        if item.status != Status.ARCHIVED:
+            return item
+        return move_item(actor=actor, item_id=item_id, status=item.previous_status)
+
+
+def send_back(*, actor: Actor, item_id: int, reason: str = "") -> BacklogItem:
+    """Return an item from Review to Ready. The reason becomes a note."""
+    actor.require_member()
+    reason = clean_text(reason, field="reason", limit=limits.NOTE)
+    with change():
+        item = find_item(item_id)
+        if item.status != Status.REVIEW:
+            raise Conflict(f"#{item.pk} is not in Review: it is in {Status(item.status).label}.")
+        if reason:
+            record(EventKind.NOTE, reason, actor=actor, item=item)
+        return move_item(actor=actor, item_id=item_id, status=Status.READY)
+
+
+def _room_below(item_id: int, column: Status) -> float:
+    items = BacklogItem.objects.filter(status=column)
+    upper = items.filter(pk=item_id).values_list("position", flat=True).first()
+    if upper is None:
+        raise Conflict(f"#{item_id} is no longer in {column.label}. Try again.")
+    rest = items.filter(below(upper, item_id))
+    lower = rest.order_by("position").values_list("position", flat=True).first()
+    if lower is None:
+        return upper + 1
+    if upper < (middle := (upper + lower) / 2) < lower:
+        return middle
+    # The two are tied, or the gap has been halved until no number fits in it.
+    rest.update(position=F("position") + 2)
+    return upper + 1

@@ -1,0 +1,95 @@
+"""Requests that are safe to repeat: one person's `request_id` makes one item and one session."""
+
+from collections.abc import Callable
+from typing import Unpack
+
+from django.utils.text import Truncator
+
+from backlog import limits
+from backlog.core.actors import Actor
+from backlog.core.changes import change
+from backlog.core.cleaning import clean_repo, clean_text
+from backlog.core.lookups import find_item
+from backlog.core.refusals import CapReached, Conflict, Refusal
+from backlog.items import edit
+from backlog.items.fields import ItemFields
+from backlog.models import AgentSession, BacklogItem, Receipt
+from backlog.sessions.dispatch import dispatch_item
+
+DERIVED_TITLE = 80
+
+
+def create_item(
+    *, actor: Actor, request_id: str, status: str, **fields: Unpack[ItemFields]
+) -> BacklogItem:
+    return _once(
+        actor, "item", request_id, lambda: edit.create_item(actor=actor, status=status, **fields)
+    )
+
+
+def create_session(
+    *,
+    actor: Actor,
+    request_id: str,
+    prompt: str,
+    repo: str,
+    title: str = "",
+    agent: str | None = None,
+    branch: str = "",
+    require_plan_approval: bool = False,
+    open_pull_request: bool = True,
+    queue: bool = False,
+    model: str | None = None,
+) -> AgentSession:
+    """Make an item and dispatch it. A refused dispatch keeps the item, for a repeat to use."""
+    prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT, required=True)
+    fields = ItemFields(
+        title=title.strip() or Truncator(prompt.splitlines()[0]).chars(DERIVED_TITLE),
+        description=_description(prompt),
+        repo=clean_repo(repo),
+        branch=branch,
+    )
+    item = _once(actor, "session", request_id, lambda: edit.create_item(actor=actor, **fields))
+    sessions = item.sessions.order_by("pk")
+    if first := sessions.first():
+        return first
+    try:
+        return dispatch_item(
+            actor=actor,
+            item_id=item.pk,
+            agent=agent,
+            branch=branch,
+            prompt=prompt,
+            require_plan_approval=require_plan_approval,
+            open_pull_request=open_pull_request,
+            queue=queue,
+            model=model,
+        )
+    except Refusal as refusal:
+        if isinstance(refusal, Conflict | CapReached) and (first := sessions.first()):
+            return first  # A repeat of this request got there first.
+        refusal.args = (
+            f"Item {item.pk} was created, but not started. Dispatch that item once this is "
+            f"settled, rather than making another. {refusal}",
+        )
+        raise
+
+
+def _description(prompt: str) -> str:
+    if len(prompt) <= limits.DESCRIPTION:
+        return prompt
+    notice = "\n\n(Cut here: the prompt is longer than a description can be.)"
+    return prompt[: limits.DESCRIPTION - len(notice)] + notice
+
+
+def _once(
+    actor: Actor, operation: str, request_id: str, create: Callable[[], BacklogItem]
+) -> BacklogItem:
+    actor.require_member()
+    request_id = clean_text(request_id, field="request_id", limit=Receipt.ID_LIMIT)
+    if not request_id:
+        return create()
+    key = {"user": actor.user, "operation": operation, "request_id": request_id}
+    with change():
+        receipt = Receipt.objects.filter(**key).first()
+        return find_item((receipt or Receipt.objects.create(item=create(), **key)).item_id)

@@ -1,0 +1,88 @@
+"""Import paths that earlier releases offered to scripts. The product itself uses none of them."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# Where to look for each old module's names. All are within `backlog`.
+MODULES = {
+    "operations": "",
+    "operations.abilities": "sessions.checks",
+    "operations.accounts": "admin.agents admin.keys",
+    "operations.actors": "core.actors",
+    "operations.blockers": "items.blockers sessions.checks",
+    "operations.bulk": "items.bulk",
+    "operations.busy": "core.busy",
+    "operations.cancelling": "sessions.queue",
+    "operations.caps": "sessions.checks",
+    "operations.changes": "core.changes",
+    "operations.channels": "notifications.channels",
+    "operations.choosing": "sessions.checks admin.repositories",
+    "operations.cleaning": "core.cleaning",
+    "operations.connections": "connections.agents",
+    "operations.consent": "sessions.consent sessions.checks",
+    "operations.dispatching": "sessions.dispatch sessions.draft",
+    "operations.enlisting": "sessions.dispatch",
+    "operations.errors": "core.refusals",
+    "operations.foreign": "history.discovery history.sync",
+    "operations.github": "connections.forge",
+    "operations.github_token": "admin.keys",
+    "operations.item_fields": "items.fields",
+    "operations.items": "items.edit items.move",
+    "operations.keys": "core.keys",
+    "operations.links": "people.passwords",
+    "operations.lookups": "core.lookups",
+    "operations.notices": "notifications.outbox",
+    "operations.once": "items.once",
+    "operations.passwords": "people.passwords",
+    "operations.people": "people.accounts",
+    "operations.queueing": "sessions.queue",
+    "operations.readiness": "sessions.checks",
+    "operations.rekeying": "admin.keys",
+    "operations.repositories": "admin.repositories",
+    "operations.roles": "admin.roles",
+    "operations.service_keys": "admin.keys",
+    "operations.shelving": "sessions.archive",
+    "operations.sources": "connections.sources",
+    "operations.steering": "sessions.steer",
+    "operations.stopping": "sessions.stop",
+    "operations.takeover": "sessions.takeover",
+    "operations.tokens": "people.tokens",
+    "operations.transitions": "sessions.lifecycle core.status",
+    "operations.viewing": "sessions.poll",
+    "operations.waking": "core.workers",
+    "operations.withdrawing": "sessions.queue",
+    "prompts": "sessions.prompts",
+    "queries.actions": "sessions.actions",
+}
+# These moved whole, with every module in them.
+PACKAGES = {"operations.importing": "importing", "github": "forge"}
+
+
+def _homes(module: str) -> list[str] | None:
+    root, _, name = module.partition(".")
+    if root != "backlog":
+        return None
+    for old, new in PACKAGES.items():
+        if f"{name}.".startswith(f"{old}."):
+            return [name.replace(old, new, 1)]
+    return MODULES[name].split() if name in MODULES else None
+
+
+class _OldModules(MetaPathFinder, Loader):
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return None if _homes(fullname) is None else ModuleSpec(fullname, self, is_package=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        for home in reversed(_homes(module.__name__) or []):
+            names = vars(import_module(f"backlog.{home}"))
+            vars(module).update({name: names[name] for name in names if not name.startswith("__")})
+
+
+def install() -> None:
+    sys.meta_path.append(_OldModules())

@@ -1,0 +1,1 @@
+"""Telling people, through the channels that an admin sets up."""

@@ -1,0 +1,80 @@
+"""The places that notifications go, which admins look after."""
+
+from collections.abc import Collection
+
+from django.conf import settings
+
+from backlog.core import keys
+from backlog.core.actors import Actor
+from backlog.core.changes import change, record
+from backlog.core.cleaning import clean_line, clean_text
+from backlog.core.refusals import Conflict, Invalid, Missing
+from backlog.models import Channel, EventKind, Notice, Topic
+from backlog.notifications import apprise_urls
+from backlog.notifications.outbox import enqueue
+
+# A dead channel can hold one worker thread, and polling needs the rest.
+MOST_CHANNELS = 10
+NAME_LIMIT = 60
+URL_LIMIT = 2000
+
+
+def add_channel(*, actor: Actor, url: str, topics: Collection[str], name: str = "") -> Channel:
+    actor.require_admin()
+    chosen = _clean_topics(topics)
+    name = clean_line(name, field="name", limit=NAME_LIMIT)
+    url = clean_text(url, field="url", limit=URL_LIMIT, required=True)
+    try:
+        service = apprise_urls.service_name(url)
+    except apprise_urls.UnusableUrl as error:
+        raise Invalid(str(error), field="url") from None
+    with change():
+        if Channel.objects.count() >= MOST_CHANNELS:
+            raise Conflict(f"There can be {MOST_CHANNELS} channels at most. Remove one first.")
+        channel = Channel.objects.create(name=name or service[:NAME_LIMIT], service=service)
+    # A keychain may stop to ask, so this is outside the lock, while the channel hears nothing.
+    keys.save(channel.key_name, url)
+    with change():
+        channel.topics = chosen
+        channel.save(update_fields=["topics"])
+        record(EventKind.SETTINGS, f"Added the notification channel “{channel}”", actor=actor)
+    return channel
+
+
+def choose_topics(*, actor: Actor, channel_id: int, topics: Collection[str]) -> None:
+    actor.require_admin()
+    with change():
+        channel = _find(channel_id)
+        channel.topics = _clean_topics(topics)
+        channel.save(update_fields=["topics"])
+        record(EventKind.SETTINGS, f"Chose the events for the channel “{channel}”", actor=actor)
+
+
+def send_test(*, actor: Actor, channel_id: int) -> None:
+    """It goes through the outbox, so its arrival shows that the whole path works."""
+    actor.require_admin()
+    body = f"This is a test. Notifications from {settings.PUBLIC_URL} arrive here."
+    with change():
+        enqueue(_find(channel_id).target, {"title": "Backlog Dispatcher", "body": body})
+
+
+def remove_channel(*, actor: Actor, channel_id: int) -> None:
+    actor.require_admin()
+    with change():
+        channel = _find(channel_id)
+        Notice.objects.filter(target=channel.target).delete()
+        Channel.objects.filter(pk=channel.pk).delete()
+        record(EventKind.SETTINGS, f"Removed the notification channel “{channel}”", actor=actor)
+    keys.forget(channel.key_name)
+
+
+def _find(channel_id: int) -> Channel:
+    if channel := Channel.objects.filter(pk=channel_id).first():
+        return channel
+    raise Missing("That channel has been removed.")
+
+
+def _clean_topics(topics: Collection[str]) -> list[str]:
+    if not set(topics) <= set(Topic.values):
+        raise Invalid(f"Choose events from: {', '.join(Topic.values)}.", field="topics")
+    return [topic for topic in Topic.values if topic in topics]

@@ -1,0 +1,82 @@
+"""What to tell people. These only fill the outbox, inside the change that they tell of."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+from django.template.defaultfilters import pluralize
+
+from backlog import states
+from backlog.agents.protocol import Profile
+from backlog.core.workers import wake
+from backlog.models import AgentSession, Channel, Notice, Topic
+from backlog.models.notices import WEBHOOK
+from backlog.states import Phase
+from backlog.text.plain_text import inert
+
+TOPIC_FOR: dict[str, Topic] = {
+    **dict.fromkeys(states.WAITS_ON_PERSON, Topic.NEEDS_YOU),
+    **dict.fromkeys(states.COMPLETED, Topic.READY),
+    Phase.FAILED: Topic.FAILED,
+}
+
+
+def announce(session: AgentSession) -> None:
+    """Tell of the phase that the session has just entered, if it is one that people follow."""
+    topic = TOPIC_FOR.get(session.phase)
+    if topic is None or session.history:
+        return
+    title = session.item.title if session.item else session.title
+    page = f"/items/{session.item_id}/" if session.item_id else "/inbox/"
+    heading = f"{session.profile.label}: {Phase(session.phase).label}"
+    _tell_channels({topic}, heading, lines=[title, session.note], page=page)
+    if topic == Topic.NEEDS_YOU:
+        _tell_webhook(session.remote_id, session.title or title, session.remote_state, session.url)
+
+
+def announce_first_scan(profile: Profile, sessions: Iterable[AgentSession]) -> None:
+    """One summary, in place of a notification for each session that was already there."""
+    news = [session for session in sessions if session.phase in TOPIC_FOR and not session.history]
+    counts = Counter(Phase(session.phase).label for session in news)
+    _tell_channels(
+        {TOPIC_FOR[session.phase] for session in news},
+        f"{profile.label}: found {len(news)} session{pluralize(len(news))} started elsewhere",
+        lines=[f"{label}: {count}" for label, count in counts.items()],
+        page="/inbox/",
+    )
+    match [session for session in news if session.waits_on_person]:
+        case [only]:
+            _tell_webhook(only.remote_id, only.title, only.remote_state, only.url)
+        case [first, *_] as waiting:
+            title = f"{len(waiting)} {profile.label} sessions are waiting on a person"
+            inbox = f"{settings.PUBLIC_URL}/inbox/"
+            _tell_webhook(first.remote_id, title, first.remote_state, inbox)
+
+
+def announce_key_rejected(profile: Profile) -> None:
+    _tell_channels(
+        {Topic.KEY_REJECTED},
+        f"{profile.label}: {states.RECONNECT_REQUIRED}",
+        lines=[f"{profile.label} rejected the {profile.service.key_label}. Save a new one."],
+        page=f"/settings/agents/{profile.name}/",
+    )
+
+
+def _tell_channels(topics: Collection[str], heading: str, *, lines: list[str], page: str) -> None:
+    """The heading becomes a subject or a header, so it holds our own words alone."""
+    body = "\n".join([*(inert(line) for line in lines if line), settings.PUBLIC_URL + page])
+    for channel in Channel.objects.all():
+        if any(topic in topics for topic in channel.topics):
+            enqueue(channel.target, {"title": heading, "body": body})
+
+
+def _tell_webhook(remote_id: str, title: str, state: str, url: str) -> None:
+    if settings.WEBHOOK_URL:
+        enqueue(WEBHOOK, {"id": remote_id, "title": title, "state": state, "url": url})
+
+
+def enqueue(target: str, payload: dict[str, str]) -> None:
+    Notice.objects.create(target=target, payload=payload)
+    transaction.on_commit(partial(wake, "notify", target))

@@ -1,0 +1,1 @@
+"""Opening pull requests, and following them to their end."""

@@ -1,0 +1,1 @@
+"""A session's whole life. `lifecycle.py` has the rules."""

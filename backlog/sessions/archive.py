@@ -1,0 +1,90 @@
+"""Putting sessions away, at the agent or only here. Our own record of them always stays."""
+
+from contextlib import suppress
+
+from django.utils import timezone
+
+from backlog.agents.errors import NotFound
+from backlog.agents.protocol import Capability
+from backlog.connections.agents import asking
+from backlog.core.actors import Actor
+from backlog.core.changes import change, record
+from backlog.core.lookups import find_session
+from backlog.core.refusals import Conflict, Invalid
+from backlog.models import AgentSession, EventKind
+from backlog.sessions.checks import require_capability, require_capacity, require_egress
+from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.stop import stop_session
+from backlog.states import Phase
+
+
+def archive_session(*, actor: Actor, session_id: int) -> AgentSession:
+    """An archived session goes no further, so one that holds an item is stopped first."""
+    actor.require_member()
+    session = find_session(session_id)
+    require_capability(session, Capability.ARCHIVE, "archive a session")
+    if session.is_open and session.item_id:
+        session = stop_session(actor=actor, session_id=session_id)
+    if not session.archived:
+        with asking(session.profile) as agent:
+            agent.archive(session.remote_id)
+        _note(session, "Archived", actor, archived=True)
+    return session
+
+
+def unarchive_session(*, actor: Actor, session_id: int) -> AgentSession:
+    actor.require_member()
+    session = find_session(session_id)
+    require_capability(session, Capability.ARCHIVE, "unarchive a session")
+    require_egress(session)
+    if session.is_open and session.archived:
+        require_capacity(session.account)
+    with asking(session.profile) as agent:
+        agent.unarchive(session.remote_id)
+    _note(session, "Unarchived", actor, archived=False, read_due_at=timezone.now())
+    return session
+
+
+def delete_session(*, actor: Actor, session_id: int, confirm: bool) -> AgentSession:
+    actor.require_admin()
+    session = find_session(session_id)
+    require_capability(session, Capability.DELETE, "delete a session")
+    label = session.profile.label
+    if not confirm:
+        raise Invalid(f"Deleting at {label} cannot be undone. Confirm it.", field="confirm")
+    with asking(session.profile) as agent, suppress(NotFound):
+        agent.delete(session.remote_id)
+    with change():
+        session = find_session(session_id)
+        if session.is_open:
+            set_phase(session, Phase.STOPPED, note=f"It was deleted at {label}.", actor=actor)
+        _note(
+            session,
+            "Deleted",
+            actor,
+            deleted=True,
+            watch_until=None,
+            stray=False,
+            activities_due=False,
+        )
+    return session
+
+
+def dismiss_session(*, actor: Actor, session_id: int) -> AgentSession:
+    """Take a session out of the inbox until its phase next changes. The agent is not told."""
+    actor.require_member()
+    with change():
+        session = find_session(session_id)
+        if not session.can_be_dismissed:
+            raise Conflict("Its item would wait unseen. Answer the session, or stop it.")
+        if not session.dismissed:
+            session.update(dismissed=True)
+            record(EventKind.SESSION, "Dismissed from the inbox", actor=actor, session=session)
+    return session
+
+
+def _note(session: AgentSession, verb: str, actor: Actor, **fields: object) -> None:
+    with change():
+        session.update(**fields)
+        text = f"{verb} the session at {session.profile.label}"
+        record(EventKind.SESSION, text, actor=actor, session=session)

@@ -1,0 +1,239 @@
+"""All that must hold before work goes out: the item, its agent, consent, blockers and caps."""
+
+from collections.abc import Collection
+
+from django.conf import settings
+from django.utils.text import get_text_list
+from django.utils.timesince import timeuntil
+
+from backlog.agents.protocol import Capability, Profile
+from backlog.core.actors import Actor
+from backlog.core.cleaning import clean_agent
+from backlog.core.refusals import Blocked, CapReached, Conflict, ConsentRequired, Invalid
+from backlog.models import (
+    AgentAccount,
+    AgentSession,
+    BacklogItem,
+    EgressConsent,
+    Repository,
+    Source,
+)
+from backlog.models.runners import ANY_HOST
+from backlog.queries.blockers import numbered
+from backlog.queries.offers import Offers
+from backlog.queries.runners import Fleet
+from backlog.queries.usage import usage_of
+from backlog.states import Status
+from backlog.text.direction import isolated
+
+SLOT_HOLDERS_NAMED = 5
+
+
+class AlreadyDispatched(Conflict):
+    def __init__(self, session: AgentSession) -> None:
+        super().__init__(
+            f"Item {session.item_id} was already dispatched: session {session.pk} is "
+            f"“{session.badge}”. Follow that session, or stop it first."
+        )
+        self.session = session
+
+
+def require_ready(item: BacklogItem) -> Repository:
+    """Give the repository that would be sent."""
+    if item.latest_session and item.latest_session.is_open:
+        raise AlreadyDispatched(item.latest_session)
+    if item.status != Status.READY:
+        raise Conflict(
+            f"Item {item.pk} is in {item.get_status_display()}. Move it to Ready to dispatch it."
+        )
+    if item.repository is None:
+        raise Conflict("Give this item a repository first.")
+    return item.repository
+
+
+def require_unchanged(item: BacklogItem, seen: BacklogItem) -> None:
+    """Under the lock: the item is still as it was when the agent was asked about it."""
+    # Even one that has ended since: this request was racing it, not retrying it.
+    if item.latest_session and item.latest_session != seen.latest_session:
+        raise AlreadyDispatched(item.latest_session)
+    if item.repository != seen.repository:
+        raise Conflict("The item's repository has just been changed. Check it and try again.")
+
+
+def require_plan_support(profile: Profile) -> None:
+    if not profile.can(Capability.APPROVE_PLAN):
+        raise Invalid(
+            f"{profile.label} cannot wait for its plan to be approved. Dispatch without that.",
+            field="require_plan_approval",
+        )
+
+
+def pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
+    branch = branch or (source.default_branch if source else "")
+    if not branch and profile.on_runners:
+        return ""  # Its clone shows the runner the default.
+    if not branch:
+        raise Invalid(
+            "We could not learn the repository's default branch. Name a branch. "
+            f"{'' if source else profile.likely_cause}".strip(),
+            field="branch",
+        )
+    if source and source.branches and branch not in {*source.branches, source.default_branch}:
+        raise Invalid(
+            f"The branch “{branch}” is not on GitHub. Push it, or choose one that is.",
+            field="branch",
+        )
+    return branch
+
+
+class NoAgentNamed(Invalid):
+    pass
+
+
+def choose_agent(agent: str | None, repository: Repository | None) -> Profile:
+    """The agent that was named, or that goes without saying, provided that it can be used."""
+    offers = Offers.load()
+    name = clean_agent(agent).name if agent else offers.implied_by(repository)
+    if name is None and not offers.enabled:
+        raise Conflict("No agent is switched on. An admin can turn one on in Settings.")
+    if name is None:
+        raise NoAgentNamed(
+            f"Several agents are switched on, so name one as agent: {', '.join(offers.enabled)}. "
+            "An admin can also give the repository a default agent in Settings.",
+            field="agent",
+        )
+    profile = offers.profiles[name]
+    if name not in offers.enabled:
+        raise Conflict(f"{profile.label} is switched off. An admin can turn it on in Settings.")
+    if obstacle := offers.enabled[name]:
+        raise Conflict(obstacle)
+    return profile
+
+
+def hosts_asked(profile: Profile, actor: Actor | None) -> list[str]:
+    """What this person's consent would let an agent on runners reach."""
+    return (
+        Fleet.load().hosts(profile, actor.user_id if actor else None) if profile.on_runners else []
+    )
+
+
+def consent_meaning(repo: str, profile: Profile, hosts: Collection[str] = ()) -> str:
+    """What a person is told, wherever they are asked to consent."""
+    recipient = profile.recipient or "its model's vendor"
+    sends = f"Dispatching to {profile.label} sends the contents of {repo} to {recipient}."
+    if not profile.on_runners:
+        return sends
+    if ANY_HOST in hosts:
+        return f"{sends} It may run with no sandbox, where it can reach any host."
+    if not hosts:
+        return f"{sends} It runs in a sandbox that can reach no host."
+    return f"{sends} It runs in a sandbox that can reach only {hosts_in_words(hosts)}."
+
+
+def find_consent(repo: str, profile: Profile) -> EgressConsent | None:
+    named = Repository.objects.named(repo)
+    return EgressConsent.objects.filter(repository__in=named, agent=profile.name).first()
+
+
+def has_consent(repo: str, profile: Profile, actor: Actor | None = None) -> bool:
+    """Whether it stands, and names all that one of the runners for this person can reach."""
+    consent = find_consent(repo, profile)
+    if consent is None or not profile.on_runners:
+        return consent is not None
+    return Fleet.load().is_covered(profile.name, actor.user_id if actor else None, consent.hosts)
+
+
+def require_consent(repository: Repository, profile: Profile, actor: Actor | None = None) -> None:
+    if not has_consent(repository.name, profile, actor):
+        meaning = consent_meaning(repository.name, profile, hosts_asked(profile, actor))
+        raise ConsentRequired(
+            f"{meaning} That needs a person's consent. "
+            f"Give it at {settings.PUBLIC_URL}/consent/{profile.name}/{repository.name}/",
+            repo=repository.name,
+            agent=profile.name,
+        )
+
+
+def hosts_in_words(hosts: Collection[str]) -> str:
+    return "any host" if ANY_HOST in hosts else get_text_list([*sorted(hosts)], "and")
+
+
+def require_unblocked(item: BacklogItem) -> None:
+    if ids := list(item.blocked_by.unfinished().order_by("pk").values_list("pk", flat=True)):
+        raise Blocked(
+            f"#{item.pk} is blocked by {numbered(ids)}. Queue it, and it starts when "
+            f"{'that is' if len(ids) == 1 else 'those are'} done."
+        )
+
+
+class NoRunner(Blocked):
+    """The task can wait in the queue for one."""
+
+
+def require_runner(profile: Profile, actor: Actor) -> None:
+    if profile.on_runners and (obstacle := Fleet.load().obstacle(profile, actor.user_id)):
+        raise NoRunner(obstacle)
+
+
+def require_capacity(account: AgentAccount) -> None:
+    """Call this inside `change()` when about to take a slot, so that nobody else can."""
+    usage = usage_of(account)
+    if not usage.slots_left:
+        raise CapReached(
+            f"{account} is at its cap of {usage.slots} at once{_slot_holders(account)}. "
+            "Wait for one to finish, stop one, or raise the cap in Settings."
+        )
+    if not usage.daily_left:
+        wait = (
+            f"Wait {timeuntil(usage.daily_frees_at)}, or raise" if usage.daily_frees_at else "Raise"
+        )
+        raise CapReached(
+            f"{account} is at its daily cap of {usage.daily} in 24 hours. "
+            f"{wait} the cap in Settings."
+        )
+
+
+def _slot_holders(account: AgentAccount) -> str:
+    holders = list(
+        account.sessions.holding_a_slot().only("item", "title", "remote_id").order_by("id")
+    )
+    names = [
+        f"#{session.item_id} “{isolated(session.title[:60])}”"
+        if session.item_id
+        else f"“{isolated(session.title[:60]) or session.remote_id}” (started elsewhere)"
+        for session in holders[:SLOT_HOLDERS_NAMED]
+    ]
+    if rest := len(holders) - len(names):
+        names.append(f"and {rest} more")
+    return f", held by {', '.join(names)}" if names else ""
+
+
+def require_support(session: AgentSession, capability: Capability, to: str) -> None:
+    profile = session.profile
+    if not profile.can(capability):
+        page = f" Use its own page: {session.url}" if session.url else ""
+        raise Conflict(f"{profile.label} gives us no way to {to}.{page}")
+
+
+def require_capability(session: AgentSession, capability: Capability, to: str) -> None:
+    """The agent must support it, and must still have the session."""
+    require_support(session, capability, to)
+    label = session.profile.label
+    if session.deleted:
+        raise Conflict(f"This session was deleted at {label}. Dispatch the item again instead.")
+    if not session.exists_at_agent:
+        raise Conflict(f"This session is not at {label} ({session.badge}), so we cannot {to}.")
+
+
+def require_egress(session: AgentSession, actor: Actor | None = None) -> None:
+    """Anything that can set an agent working again needs what a dispatch needs."""
+    if not session.account.enabled:
+        raise Conflict(f"{session.account} is switched off. An admin can turn it on in Settings.")
+    if session.repository:
+        require_consent(session.repository, session.profile, actor)
+
+
+def require_no_rival(session: AgentSession) -> None:
+    rivals = AgentSession.objects.open().exclude(pk=session.pk)
+    if session.item and (rival := rivals.filter(item=session.item).first()):
+        raise Conflict(f"The item has another open session ({rival.badge}). Stop that first.")

@@ -1,0 +1,101 @@
+"""Matching our session with the agent's, from its answer or else by searching for the marker."""
+
+import logging
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone
+
+from backlog.agents.types import RemoteSession, State, Task
+from backlog.connections.agents import calling
+from backlog.core.changes import change
+from backlog.core.lookups import find_session
+from backlog.models import AgentAccount, AgentSession, Origin
+from backlog.sessions import failures, requeue
+from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.stop import halt
+from backlog.states import Phase
+from backlog.text.names import web_link
+
+
+def task_of(session: AgentSession) -> Task:
+    return Task(
+        marker=str(session.marker),
+        repo=str(session.repository),
+        branch=session.branch,
+        title=session.title,
+        prompt=session.prompt,
+        require_plan_approval=session.require_plan_approval,
+        open_pull_request=session.open_pull_request,
+        head_branch=session.head_branch,
+        model=session.model,
+    )
+
+
+def search(session: AgentSession) -> None:
+    """Look for the session that an unanswered create may have made."""
+    assert session.attempted_at
+    age = timezone.now() - session.attempted_at
+    with calling(session.profile) as agent:
+        remote = agent.find(task_of(session), sent_at=session.attempted_at)
+    if remote:
+        adopt(session.pk, remote)
+        return
+    if session.phase == Phase.WAITING:
+        requeue.forget_attempt(session)
+        return
+    failures.clear(session)
+    session.update(read_due_at=failures.next_try(since=session.attempted_at))
+    if age.total_seconds() < settings.UNCONFIRMED_SECONDS:
+        return
+    if session.phase != Phase.SENDING:
+        # Still no sign of it: give its share of the daily cap back.
+        session.update(counted_at=None)
+    else:
+        label = session.profile.label
+        note = f"{label} never confirmed the task, and it is not among {label}'s sessions."
+        set_phase(session, Phase.FAILED, note=f"{note} {session.note}".strip(), keep_watching=True)
+
+
+def adopt(session_id: int, remote: RemoteSession) -> None:
+    """Record the agent's id for our session, whatever has happened to it here meanwhile."""
+    now = timezone.now()
+    with change():
+        session = find_session(session_id)
+        if session.remote_id:
+            return
+        _retire_double(session, remote.id)
+        just_created = session.phase == Phase.SENDING and remote.state == State.QUEUED
+        session.update(
+            remote_id=remote.id,
+            remote_state=remote.raw_state if just_created else "",
+            url=web_link(remote.url),
+            counted_at=session.attempted_at or now,
+            seen_at=now,
+            read_due_at=None if just_created else now,
+        )
+        AgentAccount.objects.filter(pk=session.agent).update(
+            dispatched_count=F("dispatched_count") + 1
+        )
+        if session.phase in (Phase.WAITING, Phase.SENDING):
+            set_phase(session, Phase.QUEUED)
+            # A runner accepts anything. Only its work shows whether the model does.
+            if not session.profile.on_runners:
+                requeue.recover(session.agent)
+    logging.getLogger(session.agent).info(
+        "%s session created: session=%s item=%s remote_id=%s",
+        *(session.agent, session.pk, session.item_id, remote.id),
+    )
+    if session.phase == Phase.STOPPED:
+        halt(session)
+
+
+def _retire_double(session: AgentSession, remote_id: str) -> None:
+    """Before its marker showed, our task may have been taken for one started elsewhere."""
+    foreign = session.account.sessions.filter(origin=Origin.ELSEWHERE)
+    if double := foreign.filter(remote_id=remote_id).first():
+        note = f"It turned out to be session {session.pk}, which was dispatched from here."
+        set_phase(double, Phase.STOPPED, note=note)
+        double.update(
+            remote_id="", history=True, counted_at=None, read_due_at=None, activities_due=False
+        )

@@ -1,0 +1,247 @@
+"""Putting work in the queue, pausing it, and taking work out again."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+
+from django.utils import timezone
+
+from backlog.agents.protocol import Profile
+from backlog.connections.sources import load_source
+from backlog.core.actors import Actor
+from backlog.core.changes import change, record
+from backlog.core.cleaning import clean_agent
+from backlog.core.lookups import find_item, find_session
+from backlog.core.refusals import Conflict, ConsentRequired, Invalid, Refusal
+from backlog.core.status import set_status
+from backlog.core.workers import wake
+from backlog.models import (
+    AgentSession,
+    BacklogItem,
+    EventKind,
+    Installation,
+    Repository,
+    Source,
+    User,
+)
+from backlog.models.sessions import SessionQuerySet
+from backlog.sessions.checks import (
+    AlreadyDispatched,
+    NoAgentNamed,
+    choose_agent,
+    has_consent,
+    pushed_branch,
+    require_consent,
+    require_plan_support,
+    require_unchanged,
+)
+from backlog.sessions.dispatch import enqueue, rewrite_prompt
+from backlog.sessions.stop import call_off, stop_session
+from backlog.states import Status
+
+# So many to a change, so that a long queue never holds the write lock for long.
+BATCH = 50
+
+
+@dataclass(frozen=True)
+class Need:
+    """Consent that so many of the items lack."""
+
+    repository: Repository
+    profile: Profile
+    count: int
+
+
+@dataclass(frozen=True)
+class Queued:
+    sessions: list[AgentSession] = field(default_factory=list)
+    # Why, by item id.
+    skipped: dict[int, str] = field(default_factory=dict)
+
+
+def missing_consent(
+    *, actor: Actor, item_ids: Iterable[int], agent: str | None = None
+) -> list[Need]:
+    actor.require_member()
+    groups, _ = _by_repository(item_ids)
+    needs = []
+    for repository, items in groups.items():
+        with suppress(Refusal):  # Consent would not help these.
+            profile = choose_agent(agent, repository)
+            if not has_consent(repository.name, profile, actor):
+                needs.append(Need(repository, profile, len(items)))
+    return sorted(needs, key=lambda need: need.repository.name.lower())
+
+
+def queue_items(
+    *,
+    actor: Actor,
+    item_ids: Iterable[int],
+    agent: str | None = None,
+    require_plan_approval: bool = False,
+    open_pull_request: bool = True,
+) -> Queued:
+    """Queue all that can be, asking the agent once about each repository. Ideas become ready."""
+    actor.require_member()
+    groups, skipped = _by_repository(item_ids)
+    cleared: list[tuple[BacklogItem, Profile, Source | None]] = []
+    for repository, items in groups.items():
+        try:
+            profile = choose_agent(agent, repository)
+            if require_plan_approval:
+                require_plan_support(profile)
+            require_consent(repository, profile, actor)
+            source = load_source(repository, profile)
+        except Refusal as refusal:
+            skipped |= {item.pk: _why(refusal, actor) for item in items}
+        else:
+            cleared += [(item, profile, source) for item in items]
+
+    queued = Queued(skipped=skipped)
+    # One change, so that the queue starts with the most pressing and not with the first to join.
+    with change():
+        current = _load(seen.pk for seen, _, _ in cleared)
+        check_consent = cache(require_consent)
+        for seen, profile, source in sorted(cleared, key=lambda c: (c[0].position, c[0].pk)):
+            item = current[seen.pk]
+            try:
+                require_unchanged(item, seen)
+                repository = _require_queueable(item)
+                check_consent(repository, profile, actor)
+                branch = pushed_branch(item.branch, source, profile)
+            except Refusal as refusal:
+                skipped[seen.pk] = _why(refusal, actor)
+                continue
+            # An idea must not overtake what was ready, or queued, before it.
+            set_status(item, Status.READY, actor=actor, last=True)
+            session = AgentSession(
+                account_id=profile.name,
+                item=item,
+                repository=repository,
+                branch=branch,
+                title=item.title,
+                model=repository.model_for(profile.name),
+                require_plan_approval=require_plan_approval,
+                open_pull_request=open_pull_request,
+            )
+            enqueue(session, actor)
+            queued.sessions.append(session)
+    for name in {session.agent for session in queued.sessions}:
+        wake("send", name)
+    return queued
+
+
+def set_paused(*, actor: Actor, paused: bool) -> None:
+    """A paused queue starts nothing. Running sessions and direct dispatches carry on."""
+    actor.require_member()
+    with change():
+        changed = Installation.objects.filter(queue_paused_at__isnull=paused).update(
+            queue_paused_at=timezone.now() if paused else None,
+            queue_paused_by=actor.name if paused else "",
+        )
+        if changed:
+            text = f"{'Paused' if paused else 'Resumed'} the queue"
+            record(EventKind.SETTINGS, text, actor=actor)
+
+
+def _why(refusal: Refusal, actor: Actor) -> str:
+    """In the terms of the selection's dialog, where there are no arguments or URLs to give."""
+    match refusal:
+        case NoAgentNamed():
+            return "Its repository has no default agent. Queue it again and choose one."
+        case ConsentRequired(repo=repo, agent=agent):
+            may_consent = actor.role.may_consent
+            step = "Queue it again and tick the box" if may_consent else "An admin can give it"
+            return f"There is no consent for {repo} to go to {clean_agent(agent).label}. {step}."
+        case AlreadyDispatched():
+            return "Someone has just dispatched or queued it."
+    return str(refusal)
+
+
+def _by_repository(
+    item_ids: Iterable[int],
+) -> tuple[dict[Repository, list[BacklogItem]], dict[int, str]]:
+    """The items that could be queued, and why each of the rest cannot."""
+    groups: dict[Repository, list[BacklogItem]] = {}
+    skipped, ids = {}, list(dict.fromkeys(item_ids))
+    found = _load(ids)
+    for item_id in ids:
+        try:
+            item = found.get(item_id) or find_item(item_id)
+            repository = _require_queueable(item)
+        except Refusal as refusal:
+            skipped[item_id] = str(refusal)
+        else:
+            groups.setdefault(repository, []).append(item)
+    return groups, skipped
+
+
+def _load(item_ids: Iterable[int]) -> dict[int, BacklogItem]:
+    return BacklogItem.objects.select_related("repository", "latest_session").in_bulk([*item_ids])
+
+
+def _require_queueable(item: BacklogItem) -> Repository:
+    if item.latest_session and item.latest_session.is_waiting:
+        raise Conflict("It is already in the queue.")
+    if item.has_open_session:
+        raise Conflict("It is already under way.")
+    if item.status not in (Status.IDEA, Status.READY):
+        raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
+    if item.repository is None:
+        raise Conflict("Give this item a repository first.")
+    return item.repository
+
+
+def cancel_item(*, actor: Actor, item_id: int) -> BacklogItem:
+    actor.require_member()
+    with change():
+        item = find_item(item_id)
+        if session := item.sessions.waiting().first():
+            stop_session(actor=actor, session_id=session.pk)
+        elif item.has_open_session:
+            raise Conflict(f"#{item.pk} has already started. To end it, choose Stop on its page.")
+        else:
+            raise Conflict(f"#{item.pk} is not in the queue.")
+    return item
+
+
+def cancel_all(*, actor: Actor) -> None:
+    actor.require_member()
+    waiting = AgentSession.objects.waiting().select_related("item", "repository", "account")
+    ids = list(waiting.values_list("pk", flat=True))
+    for start in range(0, len(ids), BATCH):
+        with change():
+            for session in waiting.filter(pk__in=ids[start : start + BATCH]):
+                call_off(session, actor=actor)
+
+
+def withdraw(sessions: SessionQuerySet, because: str, *, actor: Actor | None = None) -> int:
+    """Tell how many were waiting."""
+    waiting = list(sessions.waiting())
+    for session in waiting:
+        call_off(session, because=f"Taken out of the queue: {because}", actor=actor)
+    return len(waiting)
+
+
+def withdraw_queued_by(user: User, *, actor: Actor) -> int:
+    sessions = AgentSession.objects.filter(sender=user)
+    return withdraw(sessions, f"{user} may no longer dispatch.", actor=actor)
+
+
+def follow_edit(item: BacklogItem, changed: Collection[str], *, actor: Actor) -> None:
+    """A queued item goes out as it now stands, or not at all."""
+    waiting = AgentSession.objects.waiting().filter(item=item)
+    if (found := waiting.first()) is None:
+        return
+    if "repo" in changed:
+        withdraw(waiting, "its repository was changed.", actor=actor)
+        return
+    session = find_session(found.pk)
+    rewrite_prompt(session)
+    if "branch" in changed:
+        source = Source.objects.filter(repository=item.repository, agent=session.agent).first()
+        try:
+            session.update(branch=pushed_branch(item.branch, source, session.profile))
+        except Invalid:
+            withdraw(waiting, "its new branch is not one that we know of.", actor=actor)

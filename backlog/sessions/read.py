@@ -1,0 +1,135 @@
+"""Direct reads of the sessions that the poller has marked as due."""
+
+import logging
+
+from django.db.models import F, Q
+from django.utils import timezone
+
+from backlog import states
+from backlog.agents.errors import AgentError, InvalidResponse
+from backlog.agents.protocol import Capability
+from backlog.agents.types import RemoteSession
+from backlog.connections.agents import calling
+from backlog.connections.budget import Errand, may_call
+from backlog.core.changes import change
+from backlog.core.lookups import find_session
+from backlog.core.workers import lease
+from backlog.models import AgentSession
+from backlog.models.sessions import SessionQuerySet
+from backlog.sessions import failures, send
+from backlog.sessions.log import fetch_activities, store_patch
+from backlog.sessions.observe import ENDINGS, end_overdue, is_overdue, news_in, observe
+
+# Enough that a stalled session holds up no other, and few enough that a stalled agent
+# cannot fill the worker's pool.
+READERS = 4
+# How often an ending waits for activities that will not load before it is judged without them.
+ACTIVITY_ATTEMPTS = 3
+
+logger = logging.getLogger(__name__)
+
+
+def due_for_reading(agent: str) -> SessionQuerySet:
+    now = timezone.now()
+    followed = Q(phase__in=states.HOLDS_SLOT) | Q(watch_until__gt=now)
+    return AgentSession.objects.filter(
+        Q(followed, read_due_at__lte=now) | Q(activities_due=True), account=agent
+    )
+
+
+def read_all(agent: str) -> None:
+    for reader in range(READERS):
+        with lease(f"read:{agent}:{reader}") as ours:
+            if ours:
+                _drain(agent)
+                return
+
+
+def read_whole(session: AgentSession) -> None:
+    """Take in all that there is, for an agent whose reads cost nothing."""
+    fetch_activities(session)
+    with calling(session.profile) as agent:
+        remote = agent.read(session.remote_id)
+    if remote.patch:
+        store_patch(session, remote.patch)
+    _believe(session, remote)
+
+
+def _drain(agent: str) -> None:
+    tried: set[int] = set()
+    # Stalest log first: on a small budget only the head of the queue is served.
+    order = F("read_due_at").asc(nulls_last=True), F("activities_read_at").asc(nulls_first=True)
+    queue = due_for_reading(agent).order_by(*order).values_list("pk", flat=True)
+    while may_call(agent, Errand.READ_SESSION):
+        affordable = queue.all()
+        if not may_call(agent, Errand.READ_ACTIVITIES):
+            affordable = queue.exclude(read_due_at=None)
+        session_id = next((pk for pk in affordable if pk not in tried), None)
+        if session_id is None:
+            return
+        tried.add(session_id)
+        with lease(f"session:{session_id}") as ours:
+            if ours:
+                _visit(find_session(session_id))
+
+
+def _visit(session: AgentSession) -> None:
+    try:
+        if session.read_due_at and session.read_due_at <= timezone.now():
+            if session.remote_id:
+                _read(session)
+            elif session.attempted_at:
+                send.confirm(session)
+        if session.activities_due and may_call(session.agent, Errand.READ_ACTIVITIES):
+            _read_activities(session)
+    except AgentError as error:
+        failures.note(session, error)
+    except Exception:
+        # Whatever we got wrong about this session must not stop the rest from being read.
+        logger.exception("Session %s could not be updated.", session.pk)
+        failures.note(session, AgentError("Its last answer could not be stored; see the log."))
+
+
+def _read(session: AgentSession) -> None:
+    with calling(session.profile) as agent:
+        remote = agent.read(session.remote_id)
+    if session.steered_at or news_in(session, remote):
+        _catch_up(session, remote)
+    _believe(session, remote)
+    if session.phase in states.WORKING and is_overdue(session):
+        end_overdue(session)
+
+
+def _believe(session: AgentSession, remote: RemoteSession) -> None:
+    failures.clear(session)
+    session.update(read_due_at=None, seen_at=timezone.now())
+    observe(session, remote)
+
+
+def _catch_up(session: AgentSession, remote: RemoteSession) -> None:
+    """Store the log first, so that whoever sees the new phase also finds the plan or question."""
+    if remote.state in ENDINGS:
+        try:
+            fetch_activities(session)
+        except AgentError as error:
+            if not remote.pull_request and session.failed_reads + 1 < ACTIVITY_ATTEMPTS:
+                raise AgentError(f"It has ended, but its log cannot be read. {error}") from error
+    elif may_call(session.agent, Errand.READ_ACTIVITIES):
+        _read_activities(session)
+    elif session.profile.can(Capability.ACTIVITIES):
+        session.update(activities_due=True)
+    if remote.patch:
+        store_patch(session, remote.patch)
+
+
+def _read_activities(session: AgentSession) -> None:
+    """Trouble with the log never counts against a session whose state can still be read."""
+    problem = ""
+    try:
+        fetch_activities(session)
+    except AgentError as error:
+        session.update(activities_due=False)
+        problem = str(error) if isinstance(error, InvalidResponse) else ""
+    if problem != session.problem and not session.failing_since:
+        with change():
+            session.update(problem=problem)

@@ -1,0 +1,1 @@
+"""Reading and writing text. Nothing here touches the database."""

@@ -1,0 +1,152 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from backlog.core.refusals import Forbidden, Invalid
+from backlog.models import Channel, Event, Notice, Secret, Topic
+from backlog.notifications import channels, outbox
+from backlog.queries.deliveries import deliveries_to
+from backlog.sessions.dispatch import dispatch_item
+from backlog.states import Phase
+from backlog.tasks import tick as run_tick
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path not in self.server.down:
+            self.server.received.setdefault(self.path, []).append(body)
+        self.send_response(500 if self.path in self.server.down else 200)
+        self.end_headers()
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(settings):
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.received, server.down = {}, set()
+        server.address = f"127.0.0.1:{server.server_port}"
+        settings.WEBHOOK_URL = f"http://{server.address}/hook"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def channel(admin, server):
+    url = f"json://{server.address}/s3cret"
+    return channels.add_channel(actor=admin, url=url, topics=Topic.values)
+
+
+@pytest.fixture
+def waiting(session):
+    """A session that waits on a person, and of which nobody has been told."""
+    session.update(phase=Phase.NEEDS_REPLY, remote_state="AWAITING_USER_FEEDBACK")
+    return session
+
+
+def test_a_wait_reaches_the_webhook_once(server, session, waiting):
+    outbox.announce(waiting)
+    run_tick()
+    run_tick()
+    expected = {"id": session.remote_id, "title": session.title, "url": session.url}
+    assert server.received == {"/hook": [{**expected, "state": "AWAITING_USER_FEEDBACK"}]}
+
+
+def test_an_item_cannot_mention_anyone_or_add_markup(server, channel, waiting):
+    waiting.item.title = "@everyone <!channel> <@U1> [a](https://b.test) *c* _d_ e_f\r\nBcc: g"
+    outbox.announce(waiting)
+    run_tick()
+    [message] = server.received["/s3cret"]
+    text, link = message["message"].splitlines()
+    assert message["title"] == "Jules: Reply needed"
+    assert not set(text) & set("@<>[]*")
+    assert "://" not in text
+    assert "_d" not in text
+    assert text.endswith("e_f Bcc: g")
+    assert link.endswith(f"/items/{waiting.item_id}/")
+
+
+def test_a_channel_hears_only_its_events(admin, server, channel, waiting):
+    channels.choose_topics(actor=admin, channel_id=channel.pk, topics=[Topic.KEY_REJECTED])
+    outbox.announce(waiting)
+    outbox.announce_key_rejected(waiting.profile)
+    run_tick()
+    assert [m["title"] for m in server.received["/s3cret"]] == ["Jules: Reconnect required"]
+
+
+def test_history_is_not_announced(channel, waiting):
+    waiting.history = True
+    outbox.announce(waiting)
+    outbox.announce_first_scan(waiting.profile, [waiting])
+    assert not Notice.objects.exists()
+
+
+def test_the_first_scan_is_one_summary(server, channel, waiting):
+    outbox.announce_first_scan(waiting.profile, [waiting] * 3)
+    run_tick()
+    [post], [message] = server.received["/hook"], server.received["/s3cret"]
+    assert post.keys() == {"id", "title", "state", "url"}
+    assert post["title"].startswith("3 Jules sessions")
+    assert "Reply needed: 3" in message["message"]
+
+
+def test_a_failing_target_is_retried_without_holding_up_another(server, channel, waiting, clock):
+    server.down = {"/hook"}
+    outbox.announce(waiting)
+    run_tick()
+    server.down = set()
+    run_tick()
+    assert list(server.received) == ["/s3cret"]
+    clock(5)
+    run_tick()
+    assert len(server.received["/hook"]) == 1
+
+
+def test_delivery_is_given_up_after_a_day_and_pruned_later(admin, server, channel, clock, caplog):
+    server.down = {"/s3cret"}
+    channels.send_test(actor=admin, channel_id=channel.pk)
+    clock(86400)
+    run_tick()
+    deliveries = deliveries_to(channel.target)
+    assert (deliveries.waiting, deliveries.given_up) == (0, 1)
+    stored = [list(model.objects.values()) for model in (Notice, Channel, Event, Secret)]
+    assert "s3cret" not in f"{stored}{[record.getMessage() for record in caplog.records]}"
+    clock(31 * 86400)
+    channels.send_test(actor=admin, channel_id=channel.pk)
+    run_tick()
+    assert deliveries_to(channel.target).given_up == 0
+
+
+def test_removing_a_channel_forgets_its_url_and_outbox(admin, member, channel):
+    channels.send_test(actor=admin, channel_id=channel.pk)
+    with pytest.raises(Forbidden):
+        channels.remove_channel(actor=member, channel_id=channel.pk)
+    channels.remove_channel(actor=admin, channel_id=channel.pk)
+    assert not Secret.objects.exists()
+    assert not Notice.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "url", ["nonsense", "macosx://", "windows://", "syslog://", "json://127.0.0.1?template=a.json"]
+)
+def test_an_unusable_or_local_url_is_refused(admin, url):
+    with pytest.raises(Invalid):
+        channels.add_channel(actor=admin, url=url, topics=[])
+    assert not Channel.objects.exists()
+
+
+@pytest.mark.parametrize("agent", ["copilot", "cursor"])
+def test_any_agents_result_is_announced(
+    request, server, channel, member, consent, item, tick, agent
+):
+    simulator = request.getfixturevalue(agent)
+    dispatch_item(actor=member, item_id=item.pk, branch="trunk")
+    simulator.sessions[0].complete()
+    tick(4)
+    (notice,) = server.received["/s3cret"]
+    assert notice["title"] == f"{agent.title()}: Needs Review"
