@@ -48,6 +48,8 @@ def test_the_page_states_the_limits_in_force():
         "Note": f"{limits.NOTE:,} characters",
         "Prompt, or message to an agent": f"{limits.PROMPT:,} characters",
         "A repository's standing instructions": f"{limits.INSTRUCTIONS:,} characters",
+        "A setup or check command": f"{limits.COMMAND:,} characters",
+        "A model's name": f"{limits.MODEL} characters",
         "Selection on the board": f"{limits.SELECTION_COUNT} items",
         "Username": f"{limits.USERNAME} characters",
         "Password": f"{limits.PASSWORD:,} characters",

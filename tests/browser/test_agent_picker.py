@@ -1,18 +1,21 @@
 import pytest
 from playwright.sync_api import expect
 
+from backlog.models import Repository
+
 
 @pytest.mark.parametrize("modal", [True, False])
 def test_the_form_follows_the_picked_agent_and_keeps_the_prompt(
     page, axe, jules, copilot, item, modal
 ):
+    Repository.objects.update(default_agent="jules")
     page.goto("/" if modal else f"/items/{item.pk}/dispatch/")
     if modal:
         page.get_by_test_id("dispatch-to-jules").click()
     dialog = page.get_by_test_id("jules-dispatch-dialog")
     page.get_by_test_id("jules-dispatch-prompt").fill("My own words")
     page.get_by_test_id("jules-egress-confirm").check()
-    dialog.get_by_role("radio", name="Jules").press("ArrowRight")
+    dialog.get_by_role("radio", name="Jules").press("ArrowLeft")
 
     expect(dialog.get_by_role("heading")).to_have_text("Dispatch to Copilot")
     expect(dialog).to_contain_text("to GitHub (Microsoft)")

@@ -33,6 +33,7 @@ def test_refused_by_jules_retried_on_cursor_fixed_and_merged(
 
     page.goto(item.get_absolute_url())
     page.get_by_test_id("dispatch-to-jules").click()
+    dialog.get_by_role("radio", name="Jules").check()
     expect(dialog).to_contain_text(f"contents of {REPO} to Google")
     consent.check()
     submit.click()

@@ -51,7 +51,8 @@ def test_a_selection_is_queued_with_consent_on_a_phone(
 
     press(page, "q")
     dialog = page.get_by_role("dialog")
-    dialog.get_by_label("acme/shop").check()
+    dialog.get_by_label("Agent").select_option("jules")
+    dialog.get_by_label("to Jules sends the contents of acme/shop").check()
     dialog.get_by_label("Agent").select_option("cursor")
     expect(dialog.get_by_label("to Cursor sends the contents of acme/shop")).not_to_be_checked()
     dialog.get_by_label("acme/shop").check()

@@ -217,7 +217,7 @@ def test_json_that_is_not_ours_to_read_is_refused(bring, document, cause):
         ({"title": "a\0b"}, "cannot be stored"),
         ({"created_at": "0001-01-01T00:00:00+14:00"}, "created_at"),
         ({"events": [{"kind": "odd", "text": "", "created_at": WHEN}]}, "no kind of event “odd”"),
-        ({"sessions": [SESSION | {"agent": "other"}]}, "no such agent"),
+        ({"sessions": [SESSION | {"agent": "No One"}]}, "name"),
         ({"sessions": [SESSION | {"phase": "odd"}]}, "no phase “odd”"),
         ({"sessions": [SESSION | {"pull_request_url": "https://example.com"}]}, "not a pull"),
     ],

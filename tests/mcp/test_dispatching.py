@@ -58,7 +58,7 @@ def test_a_refused_dispatch_says_what_to_do_and_sends_nothing(assistant, jules, 
     for order, words in [
         ({"item_id": make_item(status="idea").pk}, "Move it to Ready"),
         ({"item_id": make_item(repo=None).pk}, "Give this item a repository"),
-        ({"agent": "nobody"}, "Choose from: jules"),
+        ({"agent": "nobody"}, "cursor, jules"),
         ({"branch": "unpushed"}, "Push it"),
         ({"prompt": "x" * (limits.PROMPT + 1)}, "the limit is 200,000"),
         ({"wait_seconds": 301}, "300"),

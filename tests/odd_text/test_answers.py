@@ -16,11 +16,11 @@ from backlog.sessions.dispatch import dispatch_item
 from backlog.simulator.cursor import run
 from backlog.simulator.exchange import Response
 from backlog.states import Phase
-from tests.agents.test_contract import profile, vendor
+from tests.agents.test_contract import vendor
 from tests.odd_text.mutants import fields_of, oddities, spoiled
 from tests.odd_text.values import EMOJI, LONG, NUL, RIGHT_TO_LEFT, SURROGATE
 
-__all__ = ["profile", "vendor"]
+__all__ = ["vendor"]
 
 ODD = NUL + SURROGATE + EMOJI + RIGHT_TO_LEFT + LONG
 PROSE = ("title", "description", "body", "text", "result", "message", "stdout", "output", "command")
@@ -47,6 +47,11 @@ def names_read_in(packages, model=WireModel):
     ours = model.model_fields if model.__module__.startswith(packages) else {}
     names = {field.alias or name for name, field in ours.items()}
     return names.union(*(names_read_in(packages, each) for each in model.__subclasses__()))
+
+
+@pytest.fixture(params=PROFILES)
+def profile(request):
+    return PROFILES[request.param]
 
 
 @pytest.fixture
