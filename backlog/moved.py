@@ -1,4 +1,4 @@
-"""Import paths that earlier releases offered to scripts. The product itself uses none of them."""
+"""Names that earlier releases offered to scripts. The product itself uses none of them."""
 
 import sys
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 # Where to look for each old module's names. All are within `backlog`.
 MODULES = {
@@ -49,9 +50,9 @@ MODULES = {
     "operations.sources": "connections.sources",
     "operations.steering": "sessions.steer",
     "operations.stopping": "sessions.stop",
-    "operations.takeover": "sessions.takeover",
+    "operations.takeover": "sessions.takeover sessions.effects",
     "operations.tokens": "people.tokens",
-    "operations.transitions": "sessions.lifecycle core.status",
+    "operations.transitions": "sessions.lifecycle sessions.effects core.status moved",
     "operations.viewing": "sessions.poll",
     "operations.waking": "core.workers",
     "operations.withdrawing": "sessions.queue",
@@ -60,6 +61,27 @@ MODULES = {
 }
 # These moved whole, with every module in them.
 PACKAGES = {"operations.importing": "importing", "github": "forge"}
+# AgentSession's, which still work as attributes and in `create`, `filter`, `exclude` and `update`.
+FIELDS = {
+    "stray": "still_alive",
+    **{
+        name: f"poll__{name}"
+        for name in (
+            *("read_due_at", "seen_at", "viewed_at", "branch_searched_at"),
+            *("activities_due", "activities_read_at", "activity_cursor"),
+            *("problem", "failing_since", "failed_reads", "not_found_reads"),
+        )
+    },
+}
+
+
+def set_phase(session: Any, phase: str, *, note: str = "", actor: Any = None, **_: bool) -> bool:
+    """Make a move that leads to the phase, if the lifecycle's table has one."""
+    from backlog.sessions.lifecycle import REPORT_OF, On, leads_to, move
+
+    events = [*(event for to, event in REPORT_OF.items() if to == phase), *On]
+    event = next((each for each in events if leads_to(session, each) == phase), None)
+    return event is not None and move(session, event, note=note, actor=actor)
 
 
 def _homes(module: str) -> list[str] | None:

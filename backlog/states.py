@@ -49,10 +49,13 @@ RECONNECT_REQUIRED = "Reconnect required"
 WORKING = (Phase.QUEUED, Phase.RUNNING)
 WAITS_ON_PERSON = (Phase.NEEDS_APPROVAL, Phase.NEEDS_REPLY, Phase.PAUSED)
 AT_AGENT = (*WORKING, *WAITS_ON_PERSON)
+NOT_ACCEPTED = (Phase.WAITING, Phase.SENDING)
 HOLDS_SLOT = (Phase.SENDING, *AT_AGENT)
 OPEN = (Phase.WAITING, *HOLDS_SLOT)
 COMPLETED = (Phase.NEEDS_REVIEW, Phase.DONE)
 DELIVERED = (*COMPLETED, Phase.MERGED, Phase.CLOSED)
+CUT_SHORT = (Phase.FAILED, Phase.STOPPED)
+ENDED = (*DELIVERED, *CUT_SHORT)
 
 # The status that an item takes when its latest session enters a phase.
 STATUS_FOR: dict[Phase, Status] = {

@@ -6,7 +6,7 @@ from backlog.core.workers import wake
 from backlog.fleet.claims import note_silence
 from backlog.history import discovery
 from backlog.history.sync import is_copying, run_slice
-from backlog.models import AgentAccount
+from backlog.models import AgentAccount, AgentRequest
 from backlog.notifications import deliver
 from backlog.pulls import news, opening
 from backlog.pulls.follow import FOLLOWERS, due_repositories, follow_all
@@ -14,6 +14,7 @@ from backlog.queries.queue import load_queue
 from backlog.sessions.poll import beat, needs_polling, poll_round
 from backlog.sessions.read import READERS, due_for_reading, read_all
 from backlog.sessions.send import has_work_to_send, send_all
+from backlog.sessions.tell import finish_owed
 
 
 @shared_task(name="backlog.tick")
@@ -27,6 +28,8 @@ def tick() -> None:
             wake("send", agent)
         if needs_polling(account) or due_for_reading(agent).exists():
             wake("poll", agent)
+        if AgentRequest.objects.due(agent).exists():
+            wake("tell", agent)
         if is_copying(agent):
             wake("sync", agent)
     if opening.due().exists():
@@ -58,6 +61,11 @@ def poll(agent: str) -> None:
 @shared_task(name="backlog.read")
 def read(agent: str) -> None:
     read_all(agent)
+
+
+@shared_task(name="backlog.tell")
+def tell(agent: str) -> None:
+    finish_owed(agent)
 
 
 @shared_task(name="backlog.open_pulls")

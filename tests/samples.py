@@ -1,7 +1,7 @@
 """Sessions in any phase, for tests of how they are shown."""
 
 from backlog.models import AgentAccount, AgentSession
-from backlog.sessions.lifecycle import follow_session
+from backlog.sessions.effects import follow_session
 from backlog.states import Phase
 
 PULL_REQUEST = "https://github.com/acme/shop/pull/42"

@@ -19,7 +19,7 @@ from backlog.core import keys
 from backlog.core.changes import change, record
 from backlog.core.refusals import AgentRefused
 from backlog.models import AgentAccount, AgentSession, EventKind
-from backlog.models.sessions import HEALTHY
+from backlog.models.polls import HEALTHY
 from backlog.notifications.outbox import announce_key_rejected
 
 DEFAULT_BACKOFF = timedelta(seconds=15)
@@ -157,7 +157,7 @@ def _accept_key(profile: Profile) -> None:
         if account.rejected_at:
             # The fail-soft clocks stood still while the key was rejected.
             sessions = AgentSession.objects.open().filter(account=account)
-            sessions.update(**HEALTHY)
+            sessions.polls().update(**HEALTHY)
             sessions.exclude(working_since=None).update(
                 working_since=Least(F("working_since") + (now - account.rejected_at), Value(now))
             )

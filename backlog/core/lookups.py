@@ -26,7 +26,7 @@ def find_items(item_ids: Collection[int]) -> list[BacklogItem]:
 
 
 def find_session(session_id: int) -> AgentSession:
-    sessions = AgentSession.objects.select_related("account", "repository", "item")
+    sessions = AgentSession.objects.select_related("account", "repository", "item", "poll")
     if session := sessions.filter(pk=session_id).first():
         return session
     raise Missing(f"There is no session {session_id}.")

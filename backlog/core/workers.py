@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,12 +23,14 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def lease(name: str) -> Iterator[bool]:
+def lease(name: str, *, wait_seconds: float = 0) -> Iterator[bool]:
     """Say whether we got the lease, and keep it renewed until the block ends."""
-    holder = uuid.uuid4()
-    if not _acquire(name, holder):
-        yield False
-        return
+    holder, deadline = uuid.uuid4(), time.monotonic() + wait_seconds
+    while not _acquire(name, holder):
+        if time.monotonic() >= deadline:
+            yield False
+            return
+        time.sleep(0.05)
     ours, released = Lease.objects.filter(name=name, holder=holder), threading.Event()
     threading.Thread(target=_renew, args=(ours, released), daemon=True).start()
     try:

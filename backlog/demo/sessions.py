@@ -16,13 +16,12 @@ from backlog.demo.stand_in import StandIn
 from backlog.models import Activity, AgentSession, BacklogItem, Event, EventKind, Source
 from backlog.sessions import prompts
 from backlog.sessions.confirm import adopt
-from backlog.sessions.lifecycle import follow_session
+from backlog.sessions.effects import follow_session
 from backlog.sessions.observe import observe
 from backlog.sessions.read import read_whole
 from backlog.simulator.github import GitHubSimulator
-from backlog.states import Phase
+from backlog.states import NOT_ACCEPTED, Phase
 
-NOT_AT_AGENT = (Phase.WAITING, Phase.SENDING)
 RUN_LENGTH = timedelta(minutes=14)
 
 Row = TypeVar("Row", Event, Activity)
@@ -36,7 +35,7 @@ def replay(
     sender: Actor,
 ) -> None:
     reached_at = timezone.now() - sample.age
-    at_agent = sample.phase not in NOT_AT_AGENT
+    at_agent = sample.phase not in NOT_ACCEPTED
     session = _dispatch(item, sample, sender, at=reached_at - RUN_LENGTH * at_agent)
     if at_agent:
         _follow(session, stand_in.act_out(session, sample))
@@ -79,8 +78,9 @@ def _dispatch(
     kind, verb = (
         (EventKind.PHASE, "Queued for") if waiting else (EventKind.DISPATCHED, "Dispatched to")
     )
-    text = f"{verb} {session.profile.label} on {item.repository}, branch {session.branch}"
-    record(kind, text, actor=sender, session=session, phase=session.phase)
+    record(
+        kind, f"{verb} {session.destination}", actor=sender, session=session, phase=session.phase
+    )
     follow_session(session)
     return session
 
@@ -94,7 +94,7 @@ def _follow(session: AgentSession, remote_id: str) -> None:
         read_whole(session)
     else:
         observe(session, remote)
-    session.update(read_due_at=None)
+    session.poll.update(read_due_at=None)
 
 
 def _backdate(session: AgentSession, reached_at: datetime) -> None:

@@ -42,8 +42,8 @@ def tell_session(job: Job) -> None:
     try:
         read_whole(session)
     except AgentError:
-        session.update(read_due_at=timezone.now())  # The poller counts it, if it lasts.
-    copied = int(session.activity_cursor or 0)
+        session.poll.update(read_due_at=timezone.now())  # The poller counts it, if it lasts.
+    copied = int(session.poll.activity_cursor or 0)
     job.update(log=[entry for entry in job.log if entry["number"] > copied])
 
 

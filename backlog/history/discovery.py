@@ -22,14 +22,12 @@ from backlog.core.workers import lease
 from backlog.history import records
 from backlog.items.edit import create_item
 from backlog.models import AgentAccount, AgentSession, BacklogItem, EventKind, Origin
-from backlog.models.sessions import QUOTA_WINDOW
+from backlog.models.sessions import AT_REST, QUOTA_WINDOW
 from backlog.notifications import outbox
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.effects import is_from_elsewhere
+from backlog.sessions.lifecycle import REPORT_OF, move
 from backlog.sessions.observe import judge, news_in
 from backlog.states import Phase
-
-# A session that a person stopped, or whose work is merged, never reopens by itself.
-REOPENS_FROM = (*states.COMPLETED, Phase.FAILED, Phase.CLOSED)
 
 
 class Postponed(Exception):
@@ -119,7 +117,7 @@ def _needs_a_look(session: AgentSession, listed: RemoteSession, *, recent: datet
         return False  # It was imported with its item, and stays a record.
     if session.history:
         return session.created_at >= recent or (alive and "remote_state" in news)
-    return session.phase in REOPENS_FROM and (alive or "pull_request_url" in news)
+    return _may_reopen(session) and (alive or "pull_request_url" in news)
 
 
 def _look_at(session: AgentSession, listed: RemoteSession, *, quietly: bool) -> None:
@@ -130,14 +128,14 @@ def _look_at(session: AgentSession, listed: RemoteSession, *, quietly: bool) -> 
             raise
         # It holds a slot whether or not its log can be read yet.
         remote = listed
-        session.update(activities_due=True)
+        session.poll.update(activities_due=True)
     with change():
         if not AgentAccount.objects.filter(pk=session.agent, discovers=True).exists():
             return
-        records.settle(session, remote)
+        records.update_record(session, remote)
         if session.history:
             _follow(session, remote, quietly=quietly)
-        elif session.phase in REOPENS_FROM:
+        elif _may_reopen(session):
             _reopen(session, remote)
 
 
@@ -148,12 +146,16 @@ def _follow(session: AgentSession, remote: RemoteSession, *, quietly: bool) -> N
         outbox.announce(session)
 
 
+def _may_reopen(session: AgentSession) -> bool:
+    """One that a person stopped, or whose work is merged, never reopens by itself."""
+    is_final = session.phase in (Phase.STOPPED, Phase.MERGED)
+    return not (session.is_open or is_final) and is_from_elsewhere(session)
+
+
 def _reopen(session: AgentSession, remote: RemoteSession) -> None:
-    if session.item and session.item.latest_session_id != session.pk:
-        return
     session.update(**news_in(session, remote))
     if verdict := judge(session, remote):
-        set_phase(session, verdict.phase, note=verdict.note)
+        move(session, REPORT_OF[verdict.phase], note=verdict.note)
 
 
 def adopt_as_item(*, actor: Actor, session_id: int) -> BacklogItem:
@@ -174,7 +176,7 @@ def adopt_as_item(*, actor: Actor, session_id: int) -> BacklogItem:
         )
         session.update(item_id=item.pk, history=False, dismissed=False)
         if session.is_open:
-            session.update(read_due_at=timezone.now(), activities_due=True)
+            session.poll.update(read_due_at=timezone.now(), activities_due=True)
         BacklogItem.objects.filter(pk=item.pk).update(latest_session=session, moved_by_person=False)
         text = f"Made from a {session.profile.label} session that was started elsewhere"
         record(EventKind.SESSION, text, actor=actor, session=session)
@@ -196,12 +198,7 @@ def set_discovery(*, actor: Actor, agent: str, enabled: bool) -> None:
             found = account.sessions.filter(origin=Origin.ELSEWHERE, item=None)
             # With no state on record, one that is still alive is news to a later scan.
             found.open().update(remote_state="")
-            found.update(
-                history=True,
-                counted_at=None,
-                read_due_at=None,
-                watch_until=None,
-                activities_due=False,
-            )
+            found.polls().update(read_due_at=None, activities_due=False)
+            found.update(history=True, counted_at=None, **AT_REST)
         text = f"Turned discovery of {profile.label} sessions {'on' if enabled else 'off'}"
         record(EventKind.SETTINGS, text, actor=actor)

@@ -4,14 +4,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from backlog import states
 from backlog.agents.protocol import CLOCK_SKEW, Profile
 from backlog.agents.types import RemoteSession, State
 from backlog.connections.agents import calling
 from backlog.core.changes import change
 from backlog.models import AgentSession, Origin, Repository
 from backlog.sessions.confirm import adopt
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.lifecycle import copy_phase
 from backlog.sessions.log import fetch_activities, store_patch
 from backlog.sessions.observe import ENDINGS, judge, news_in
 from backlog.sessions.prompts import marker_in
@@ -45,7 +44,7 @@ def row_for(profile: Profile, remote: RemoteSession) -> AgentSession | None:
             adopt(ours.pk, remote)
     elif not remote.prompt:
         # This agent does not show prompts, so only the sender's own search can tell.
-        sought = unanswered.open() | unanswered.given_up()
+        sought = sessions.unconfirmed()
         if sought.filter(attempted_at__range=(born - CLOCK_SKEW, born + CLOCK_SKEW)).exists():
             return None
     with change():
@@ -64,11 +63,12 @@ def copy(session: AgentSession) -> RemoteSession:
             store_patch(session, remote.patch)
         if session.origin == Origin.ELSEWHERE:
             with change():
-                session.update(**_description(remote), seen_at=timezone.now())
+                session.update(**_description(remote))
+                session.poll.update(seen_at=timezone.now())
     return remote
 
 
-def settle(session: AgentSession, remote: RemoteSession) -> None:
+def update_record(session: AgentSession, remote: RemoteSession) -> None:
     """Bring a history row into line with the agent, telling nobody."""
     with change():
         session.refresh_from_db()
@@ -81,8 +81,7 @@ def settle(session: AgentSession, remote: RemoteSession) -> None:
         session.update(**news)
         verdict = judge(session, remote)
         if verdict and session.phase not in (Phase.MERGED, Phase.CLOSED):
-            set_phase(session, verdict.phase, note=verdict.note, again=True)
-            session.update(note=verdict.note)
+            copy_phase(session, verdict.phase, verdict.note)
 
 
 def _create(profile: Profile, remote: RemoteSession) -> AgentSession:
@@ -94,13 +93,12 @@ def _create(profile: Profile, remote: RemoteSession) -> AgentSession:
         remote_id=remote.id,
         created_at=born,
         phase=Phase.QUEUED,
-        phase_since=remote.updated_at or born,
         **_description(remote),
     )
     session.update(**news_in(session, remote))
     if verdict := judge(session, remote):
-        working_since = timezone.now() if verdict.phase in states.WORKING else None
-        session.update(phase=verdict.phase, note=verdict.note, working_since=working_since)
+        copy_phase(session, verdict.phase, verdict.note)
+    session.update(phase_since=remote.updated_at or born)
     return session
 
 

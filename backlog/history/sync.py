@@ -135,7 +135,7 @@ def _copy(session_id: int) -> str:
     """Give what went wrong, if anything did."""
     session = find_session(session_id)
     try:
-        records.settle(session, records.copy(session))
+        records.update_record(session, records.copy(session))
     except RateLimited:
         raise
     except AgentError as error:

@@ -6,15 +6,19 @@ from typing import Unpack
 from django.utils.text import Truncator
 
 from backlog import limits
+from backlog.agents.errors import AgentError
 from backlog.core.actors import Actor
 from backlog.core.changes import change
 from backlog.core.cleaning import clean_repo, clean_text
-from backlog.core.lookups import find_item
-from backlog.core.refusals import CapReached, Conflict, Refusal
+from backlog.core.lookups import find_item, find_session
+from backlog.core.refusals import AgentRefused, CapReached, Conflict, Refusal
 from backlog.items import edit
+from backlog.items.edit import update_item
 from backlog.items.fields import ItemFields
 from backlog.models import AgentSession, BacklogItem, Receipt
+from backlog.sessions.confirm import search
 from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.read import read_whole
 
 DERIVED_TITLE = 80
 
@@ -50,10 +54,11 @@ def create_session(
         branch=branch,
     )
     item = _once(actor, "session", request_id, lambda: edit.create_item(actor=actor, **fields))
-    sessions = item.sessions.order_by("pk")
-    if first := sessions.first():
-        return first
     try:
+        if first := _started(item) or _started_after_all(item):
+            return first
+        # A repeat may correct what the refusal was about.
+        item = update_item(actor=actor, item_id=item.pk, repo=fields["repo"], branch=branch)
         return dispatch_item(
             actor=actor,
             item_id=item.pk,
@@ -66,13 +71,31 @@ def create_session(
             model=model,
         )
     except Refusal as refusal:
-        if isinstance(refusal, Conflict | CapReached) and (first := sessions.first()):
+        if isinstance(refusal, Conflict | CapReached) and (first := _started(item)):
             return first  # A repeat of this request got there first.
         refusal.args = (
             f"Item {item.pk} was created, but not started. Dispatch that item once this is "
-            f"settled, rather than making another. {refusal}",
+            f"resolved, rather than making another. {refusal}",
         )
         raise
+
+
+def _started(item: BacklogItem) -> AgentSession | None:
+    return next((each for each in item.sessions.order_by("pk") if not each.was_refused), None)
+
+
+def _started_after_all(item: BacklogItem) -> AgentSession | None:
+    """An agent can refuse a task and start it all the same, so look for that before a repeat."""
+    for session in item.sessions.unconfirmed():
+        try:
+            search(session)
+            if (found := find_session(session.pk)).remote_id:
+                read_whole(found)
+        except AgentError as error:
+            raise AgentRefused(
+                f"We could not check that the refused attempt did not start. {error}"
+            ) from error
+    return _started(item)
 
 
 def _description(prompt: str) -> str:

@@ -56,7 +56,7 @@ async def wait(session: AgentSession, seconds: float, context: Context) -> Sessi
             if session.is_open and not (session.waits_on_person or session.needs_reconnect):
                 moving_at = time.monotonic()
             elif (
-                not session.activities_due
+                not session.poll.activities_due
                 or time.monotonic() - moving_at > ACTIVITIES_GRACE_SECONDS
             ):
                 break

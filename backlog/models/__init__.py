@@ -6,9 +6,11 @@ from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
+from backlog.models.polls import Poll
 from backlog.models.pull_requests import GitHubAccount, PullRequest
 from backlog.models.receipts import Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
+from backlog.models.requests import AgentRequest
 from backlog.models.runners import Job, Runner
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
@@ -18,6 +20,7 @@ __all__ = [
     "AccessLink",
     "Activity",
     "AgentAccount",
+    "AgentRequest",
     "AgentSession",
     "BacklogItem",
     "Channel",
@@ -35,6 +38,7 @@ __all__ = [
     "Notice",
     "Origin",
     "Patch",
+    "Poll",
     "PullRequest",
     "Receipt",
     "Repository",

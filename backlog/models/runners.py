@@ -4,6 +4,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from backlog.models.accounts import AgentAccount
+from backlog.models.base import Row
 from backlog.models.people import User
 from backlog.models.repositories import Repository
 from backlog.runner.messages import ENDINGS, Check, Stage
@@ -72,7 +73,7 @@ class JobQuerySet(models.QuerySet["Job"]):
         return self.defer("prompt", "log", "diff")
 
 
-class Job(models.Model):
+class Job(Row):
     """A task for the runners. It is to its session what a vendor's own record would be."""
 
     # Its session's marker, so that a task that is sent twice is one job.
@@ -124,11 +125,6 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return str(self.pk)
-
-    def update(self, **fields: object) -> None:
-        Job.objects.filter(pk=self.pk).update(**fields)
-        for name, value in fields.items():
-            setattr(self, name, value)
 
     @property
     def has_ended(self) -> bool:

@@ -1,9 +1,10 @@
 import uuid
 from datetime import datetime, timedelta
+from typing import Any
 from urllib.parse import quote
 
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -11,16 +12,23 @@ from backlog import states
 from backlog.agents.protocol import Profile
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.models.accounts import AgentAccount
+from backlog.models.base import Row
 from backlog.models.items import BacklogItem
+from backlog.models.moved import MovedLookups, with_moved_fields
 from backlog.models.people import User
+from backlog.models.polls import Poll
 from backlog.models.pull_requests import PullRequest
 from backlog.models.repositories import Repository
 from backlog.states import Phase
 from backlog.text.names import parse_pull_request
 
 QUOTA_WINDOW = timedelta(hours=24)
-# The bookkeeping of a session whose polls are getting through.
-HEALTHY = {"problem": "", "failing_since": None, "failed_reads": 0, "not_found_reads": 0}
+# A session that is neither steered nor given up on.
+AT_REST = {"steered_at": None, "watch_until": None, "still_alive": False}
+
+
+def _in(phases: tuple[Phase, ...]) -> Q:
+    return Q(phase__in=[phase.value for phase in phases])
 
 
 class Origin(models.TextChoices):
@@ -28,7 +36,12 @@ class Origin(models.TextChoices):
     ELSEWHERE = "elsewhere"
 
 
-class SessionQuerySet(models.QuerySet["AgentSession"]):
+class SessionQuerySet(MovedLookups["AgentSession"]):
+    def bulk_create(self, *arguments: Any, **options: Any) -> list["AgentSession"]:
+        sessions = super().bulk_create(*arguments, **options)
+        Poll.objects.bulk_create(getattr(s, "poll", None) or Poll(session=s) for s in sessions)
+        return sessions
+
     def open(self) -> "SessionQuerySet":
         return self.filter(phase__in=states.OPEN, history=False)
 
@@ -42,12 +55,24 @@ class SessionQuerySet(models.QuerySet["AgentSession"]):
     def using_quota(self) -> "SessionQuerySet":
         return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW)
 
+    def unsent(self) -> "SessionQuerySet":
+        """Dispatched, with no request made yet that may have reached the agent."""
+        return self.filter(phase=Phase.SENDING, attempted_at=None, history=False)
+
+    def unconfirmed(self) -> "SessionQuerySet":
+        """Sent, and never answered for certain. The task may exist, so it is searched for."""
+        return (self.open() | self.given_up()).filter(remote_id="", attempted_at__isnull=False)
+
     def given_up(self) -> "SessionQuerySet":
         """Ended here, though the agent may yet have something to show for them."""
         return self.filter(watch_until__gt=timezone.now())
 
+    def polls(self) -> models.QuerySet[Poll]:
+        return Poll.objects.filter(session__in=self.values("pk"))
 
-class AgentSession(models.Model):
+
+@with_moved_fields
+class AgentSession(Row):
     """One attempt at an item by one agent."""
 
     account = models.ForeignKey(AgentAccount, models.PROTECT, related_name="sessions")
@@ -60,6 +85,8 @@ class AgentSession(models.Model):
     # What was sent, exactly, and by whom.
     repository = models.ForeignKey(Repository, models.PROTECT, null=True, related_name="sessions")
     branch = models.TextField(blank=True)
+    # Nobody chose the branch, so it follows the repository's default until it is sent.
+    uses_default_branch = models.BooleanField(default=False)
     title = models.TextField(blank=True)
     prompt = models.TextField(blank=True)
     marker = models.UUIDField(default=uuid.uuid4, unique=True)
@@ -69,6 +96,8 @@ class AgentSession(models.Model):
     model = models.TextField(blank=True)
     sender = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     sent_by = models.CharField(max_length=200, blank=True)
+    # It carries on with an earlier session's pull request, and is no dispatch of its own.
+    is_follow_up = models.BooleanField(default=False)
     # Committed just before the create call. From then on the task may exist at the agent.
     attempted_at = models.DateTimeField(null=True)
     # When it took a share of the daily cap; cleared if it provably never started.
@@ -78,7 +107,7 @@ class AgentSession(models.Model):
     queued_at = models.DateTimeField(null=True)
     # What its sender wrote in place of the item's own text. Without it, the prompt follows edits.
     custom_prompt = models.TextField(blank=True)
-    # When the agent first refused it for lack of capacity.
+    # When the agent first refused it.
     refused_at = models.DateTimeField(null=True)
 
     phase = models.CharField(max_length=16, choices=Phase)
@@ -87,9 +116,13 @@ class AgentSession(models.Model):
     note = models.TextField(blank=True)
     # A person has taken it out of the inbox, until its phase next changes.
     dismissed = models.BooleanField(default=False)
-    # Set from a message or approval until the agent reacts, since its state lags behind.
+    # Steered: from a message or approval until the agent reacts, since its state lags behind.
     steered_at = models.DateTimeField(null=True)
     steered_from = models.CharField(max_length=16, choices=Phase, blank=True)
+    # Given up: it has ended here without the agent's word, and is looked at until this time.
+    watch_until = models.DateTimeField(null=True, db_index=True)
+    # Given up, yet at work and unable to reopen: a person has to decide.
+    still_alive = models.BooleanField(default=False)
 
     # What the agent told us.
     remote_id = models.CharField(max_length=200, blank=True)
@@ -112,23 +145,8 @@ class AgentSession(models.Model):
     cost_usd = models.FloatField(null=True)
     # A list of {title, status}.
     todo = models.JSONField(default=list)
-    activity_cursor = models.TextField(blank=True)
     last_activity_at = models.DateTimeField(null=True)
 
-    # The poller's bookkeeping.
-    read_due_at = models.DateTimeField(null=True, db_index=True)
-    seen_at = models.DateTimeField(null=True)
-    activities_due = models.BooleanField(default=False, db_index=True)
-    activities_read_at = models.DateTimeField(null=True)
-    branch_searched_at = models.DateTimeField(null=True)
-    viewed_at = models.DateTimeField(null=True)
-    problem = models.TextField(blank=True)
-    failing_since = models.DateTimeField(null=True)
-    failed_reads = models.PositiveIntegerField(default=0)
-    not_found_reads = models.PositiveIntegerField(default=0)
-    watch_until = models.DateTimeField(null=True, db_index=True)
-    # Given up on, yet alive at the agent and unable to reopen: a person has to decide.
-    stray = models.BooleanField(default=False)
     # Runtime is `worked` plus the time since `working_since`, which is null while a person is due.
     worked = models.DurationField(default=timedelta)
     working_since = models.DateTimeField(null=True)
@@ -139,7 +157,7 @@ class AgentSession(models.Model):
         indexes = [
             models.Index(fields=["phase", "account"], name="sessions_by_phase"),
             models.Index(fields=["created_at", "id"], name="sessions_by_age"),
-            models.Index(fields=["stray"], condition=Q(stray=True), name="stray_sessions"),
+            models.Index(fields=["still_alive"], condition=Q(still_alive=True), name="still_alive"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -152,22 +170,41 @@ class AgentSession(models.Model):
                 condition=~Q(remote_id=""),
                 name="one_session_per_remote_id",
             ),
+            models.CheckConstraint(
+                condition=Q(remote_id="") | ~_in(states.NOT_ACCEPTED) | Q(history=True),
+                name="unsent_or_unconfirmed_has_no_remote_id",
+            ),
+            models.CheckConstraint(
+                condition=Q(steered_at=None) | (_in(states.WORKING) & ~Q(steered_from="")),
+                name="steered_is_working",
+            ),
+            models.CheckConstraint(
+                condition=Q(watch_until=None, still_alive=False) | _in(states.CUT_SHORT),
+                name="given_up_is_failed_or_stopped",
+            ),
         ]
 
     def __str__(self) -> str:
         return f"{self.profile.label} session {self.pk}"
 
-    def update(self, **fields: object) -> None:
-        """Write just these fields, leaving alone whatever another worker has changed."""
-        AgentSession.objects.filter(pk=self.pk).update(**fields)
-        for name, value in fields.items():
-            setattr(self, name, value)
+    def save(self, *arguments: Any, **options: Any) -> None:
+        poll = self.poll if hasattr(self, "poll") else Poll(session=self)
+        with transaction.atomic(savepoint=False):
+            super().save(*arguments, **options)
+            poll.save()
 
     def unmoved(self) -> SessionQuerySet:
         """This row, provided that its phase has not changed since it was loaded."""
         return AgentSession.objects.filter(
             pk=self.pk, phase=self.phase, phase_since=self.phase_since
         )
+
+    def siblings(self) -> SessionQuerySet:
+        """The other sessions that have worked on its pull request."""
+        if not self.pull_request_url:
+            return AgentSession.objects.none()
+        sharing = AgentSession.objects.filter(pull_request_url=self.pull_request_url)
+        return sharing.exclude(pk=self.pk)
 
     @property
     def agent(self) -> str:
@@ -192,6 +229,25 @@ class AgentSession(models.Model):
         return self.is_open and self.phase in states.WAITS_ON_PERSON
 
     @property
+    def is_steered(self) -> bool:
+        return self.steered_at is not None
+
+    @property
+    def is_given_up(self) -> bool:
+        """Unlike `given_up()`, even after we have stopped looking: a runner can report unasked."""
+        return self.watch_until is not None
+
+    @property
+    def may_have_started(self) -> bool:
+        return bool(self.remote_id or self.attempted_at)
+
+    @property
+    def was_refused(self) -> bool:
+        """It failed to start, as far as we know, and not merely for lack of an answer."""
+        never_accepted = self.phase == Phase.FAILED and not self.remote_id
+        return never_accepted and (self.refused_at is not None or not self.is_given_up)
+
+    @property
     def can_be_dismissed(self) -> bool:
         """Out of the inbox, one of ours that waits on a person would hold its item unseen."""
         return not (self.origin == Origin.HERE and self.waits_on_person)
@@ -208,6 +264,11 @@ class AgentSession(models.Model):
     def badge(self) -> str:
         label = states.RECONNECT_REQUIRED if self.needs_reconnect else Phase(self.phase).label
         return f"{self.profile.label}: {label}"
+
+    @property
+    def destination(self) -> str:
+        branch = f"branch {self.branch}" if self.branch else "its default branch"
+        return f"{self.profile.label} on {self.repository}, {branch}"
 
     @property
     def pull_request_number(self) -> int | None:

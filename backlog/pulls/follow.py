@@ -17,7 +17,7 @@ from backlog.forge.types import PullState
 from backlog.models import AgentSession, PullRequest
 from backlog.pulls import news
 from backlog.queries.pull_requests import followed
-from backlog.sessions.lifecycle import LATE_RESULT_WINDOW
+from backlog.sessions.effects import LATE_RESULT_WINDOW
 from backlog.states import Phase
 
 # Each takes one repository at a time, so a stalled repository holds up no other.
@@ -113,21 +113,25 @@ def _to_search(**filters: int) -> list[AgentSession]:
     unnamed = Q(Q(phase__in=states.AT_AGENT) | ended, pull_request_url="")
     # A follow-up on a closed pull request opens another.
     outdated = Q(lately, ~Q(steered_from=""), phase=Phase.CLOSED)
-    sessions = AgentSession.objects.filter(unnamed | outdated, history=False, **filters)
+    sessions = AgentSession.objects.filter(
+        unnamed | outdated, history=False, is_follow_up=False, **filters
+    )
     # A pull request from the starting branch itself would be somebody else's.
     pushed = sessions.exclude(Q(head_branch="") | Q(head_branch=F("branch")) | Q(repository=None))
-    brief = pushed.only("repository", "head_branch", "phase_since", "branch_searched_at")
+    brief = pushed.select_related("poll").only(
+        "repository", "head_branch", "phase_since", "poll__branch_searched_at"
+    )
     return [
         session
         for session in brief
-        if (searched := session.branch_searched_at) is None
+        if (searched := session.poll.branch_searched_at) is None
         or searched < session.phase_since
         or now - searched >= _wait_after(searched - session.phase_since)
     ]
 
 
 def _search(session: AgentSession) -> None:
-    session.update(branch_searched_at=timezone.now())
+    session.poll.update(branch_searched_at=timezone.now())
     try:
         with calling_github() as github:
             found = github.find_pull(str(session.repository), session.head_branch)

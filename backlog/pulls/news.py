@@ -14,7 +14,7 @@ from backlog.core.lookups import find_session
 from backlog.forge import types as github
 from backlog.forge.types import Checks, PullState, Review
 from backlog.models import AgentSession, EventKind, PullRequest, Repository
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.lifecycle import On, leads_to, move
 from backlog.states import Phase
 from backlog.text.names import parse_pull_request
 
@@ -25,6 +25,11 @@ _COPIED = (
 _CHECKS = {
     Checks.PASSING: "checks passed",
     Checks.ACTION_REQUIRED: "checks are waiting for a person's approval on GitHub",
+}
+_EVENTS: dict[str, On] = {
+    PullState.OPEN: On.PULL_OPEN,
+    PullState.CLOSED: On.PULL_CLOSED,
+    PullState.MERGED: On.PULL_MERGED,
 }
 _REVIEWS = {Review.APPROVED: "approved", Review.CHANGES_REQUESTED: "changes requested"}
 
@@ -61,7 +66,7 @@ def take(pull: PullRequest, remote: github.PullRequest) -> None:
     news, now = _news_in(pull, remote), timezone.now()
     row = PullRequest.objects.filter(pk=pull.pk)
     sessions = pull.sessions.filter(history=False).order_by("-pk")
-    if not news and not any(_phase_for(session, pull) for session in sessions.only("phase")):
+    if not news and not any(_would_move(each, pull) for each in sessions.only("phase", "history")):
         row.update(seen_at=now)
         return
     remarks = list(_remarks(pull, remote, news))
@@ -72,7 +77,7 @@ def take(pull: PullRequest, remote: github.PullRequest) -> None:
             pull_request_title=remote.title, pull_request_description=remote.description
         )
         for age, session in enumerate(sessions.select_related("account", "item")):
-            moved = _settle(session, pull, superseded=age > 0)
+            moved = _tell(session, pull)
             # A change of phase has an Event of its own, which tells of the new state.
             if age == 0 and remarks and not (moved and "state" in news and not pull.is_open):
                 record(EventKind.SESSION, f"{pull}: {'; '.join(remarks)}", session=session)
@@ -125,28 +130,15 @@ def _remarks(was: PullRequest, remote: github.PullRequest, news: dict[str, Any])
         yield f"conflicts with {remote.base_branch}" if remote.conflicts else "conflicts resolved"
 
 
-def _phase_for(session: AgentSession, pull: PullRequest) -> Phase | None:
-    """A merge wins in every phase. Anything else waits until the agent has finished."""
-    if pull.state == PullState.MERGED and session.phase != Phase.MERGED:
-        return Phase.MERGED
-    if pull.state == PullState.CLOSED and session.phase in states.COMPLETED:
-        return Phase.CLOSED
-    if pull.state == PullState.OPEN and session.phase in (Phase.CLOSED, Phase.DONE):
-        return Phase.NEEDS_REVIEW
-    return None
+def _would_move(session: AgentSession, pull: PullRequest) -> bool:
+    return leads_to(session, _EVENTS[pull.state]) not in (None, session.phase)
 
 
-def _settle(session: AgentSession, pull: PullRequest, *, superseded: bool) -> bool:
+def _tell(session: AgentSession, pull: PullRequest) -> bool:
     """Say whether the session has changed phase."""
-    phase, note = _phase_for(session, pull), ""
-    if phase is None:
-        if session.phase == Phase.CLOSED:  # The comment can come a moment after the closing.
-            session.update(note=pull.closing_note)
-        return False
-    if phase == Phase.CLOSED:
-        note = pull.closing_note
-    elif session.phase in states.AT_AGENT:
+    note = pull.closing_note if pull.state == PullState.CLOSED else ""
+    if note and session.phase == Phase.CLOSED:  # The comment can come a moment after the closing.
+        session.update(note=note)
+    if session.phase in states.AT_AGENT:
         note = f"{session.profile.label} had not finished. Anything it adds now is not included."
-    elif session.is_open and not session.attempted_at:
-        session.update(counted_at=None)
-    return set_phase(session, phase, note=note, again=superseded)
+    return move(session, _EVENTS[pull.state], note=note)

@@ -23,7 +23,8 @@ PAGE = 20
 
 _ORDER = ("position", "id")
 _SESSION_FIELDS = (
-    *("phase", "phase_since", "note", "problem", "failing_since", "seen_at", "last_activity_at"),
+    *("phase", "phase_since", "note", "last_activity_at"),
+    *("poll__problem", "poll__failing_since", "poll__seen_at"),
     *("remote_state", "remote_state_unknown", "pull_request_url", "history", "item"),
     *("account__rejected_at", "account__problem"),
     *(f"pull_request__{name}" for name in FACT_FIELDS),
@@ -60,7 +61,7 @@ class Card:
         item, offer, session = self.item, self.offer, self.item.latest_session
         rows: list[Model | None] = [item, item.repository, item.assignee, session]
         if session:
-            rows += [session.account, session.pull_request]
+            rows += [session.account, session.pull_request, session.poll]
         fields = [row and vars(row) | {"_state": None} for row in rows]
         # Ages are shown in minutes for an hour, and throughout an open session.
         minutes = (timezone.now() - item.moved_at) // timedelta(minutes=1)
@@ -169,7 +170,11 @@ def _mentioning(word: str) -> Q:
 def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:
     rows = BacklogItem.objects.filter(pk__in=heads).order_by(*_ORDER)
     rows = rows.select_related(
-        "repository", "assignee", "latest_session__account", "latest_session__pull_request"
+        "repository",
+        "assignee",
+        "latest_session__account",
+        "latest_session__pull_request",
+        "latest_session__poll",
     )
     shown, offers, queue = list(rows.only(*_CARD_FIELDS)), Offers.load(), load_queue()
     blockers = _blockers(shown)

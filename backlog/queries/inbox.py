@@ -106,21 +106,29 @@ def _waits() -> dict[str, QuerySet[Any]]:
     has_result = Q(item__isnull=False) | Q(phase=Phase.NEEDS_REVIEW) | Q(_has_patch())
     in_use = Q(enabled=True) | Q(Exists(AgentSession.objects.open().filter(account=OuterRef("pk"))))
     rejected = AgentAccount.objects.filter(in_use, rejected_at__isnull=False)
+    # A follow-up that is cut short leaves its item in Review.
+    undecided = [Status.READY, Status.REVIEW]
+    followed_up = Q(item__isnull=False) & ~Q(pull_request_url="")
     return {
         "plan": sessions.filter(phase=Phase.NEEDS_APPROVAL),
         "question": sessions.filter(phase=Phase.NEEDS_REPLY),
         "paused": sessions.filter(phase=Phase.PAUSED),
-        "failure": sessions.filter(_left_in(Status.READY, [Phase.FAILED]), stray=False),
-        "stray": sessions.filter(_only([Phase.FAILED, Phase.STOPPED]), stray=True),
-        "review": sessions.filter(_left_in(Status.REVIEW, states.COMPLETED), has_result),
+        "failure": sessions.filter(_left_in(undecided, [Phase.FAILED]), still_alive=False),
+        "alive": sessions.filter(still_alive=True),
+        "review": sessions.filter(
+            _left_in([Status.REVIEW], (*states.COMPLETED, Phase.STOPPED)),
+            ~Q(phase=Phase.STOPPED) | followed_up,
+            has_result,
+            still_alive=False,
+        ),
         "stranded": stranded_items(),
         "key": rejected.annotate(since=F("rejected_at")),
     }
 
 
-def _left_in(status: Status, phases: Collection[Phase]) -> Q:
-    """Ended so, and either its item's latest with the item still in that column, or itemless."""
-    items = BacklogItem.objects.filter(status=status, latest_session__isnull=False)
+def _left_in(statuses: Collection[Status], phases: Collection[Phase]) -> Q:
+    """Ended so, and either its item's latest with the item still in such a column, or itemless."""
+    items = BacklogItem.objects.filter(status__in=statuses, latest_session__isnull=False)
     loose = AgentSession.objects.filter(item=None, history=False, deleted=False)
     ids = items.values("latest_session").union(loose.values("pk"), all=True)
     return Q(pk__in=ids) & _only(phases)
@@ -138,7 +146,7 @@ def _has_patch() -> Exists:
 def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
     sessions = (
         AgentSession.objects.filter(pk__in=keys)
-        .select_related("account", "repository", "item", "pull_request")
+        .select_related("account", "repository", "item", "pull_request", "poll")
         .annotate(has_patch=_has_patch())
     )
     requests = Activity.objects.filter(

@@ -48,7 +48,9 @@ def links_of(item: BacklogItem) -> Links:
 
 def sessions_of(item: BacklogItem) -> list[AgentSession]:
     """Newest first, each with `has_patch`."""
-    sessions = item.sessions.select_related("account", "repository", "pull_request").order_by("-id")
+    sessions = item.sessions.select_related(
+        "account", "repository", "pull_request", "poll"
+    ).order_by("-id")
     return list(sessions.annotate(has_patch=Exists(Patch.objects.filter(session=OuterRef("pk")))))
 
 

@@ -25,7 +25,7 @@ def sessions(
         found = found.filter(repository__in=Repository.objects.named(repo))
     if agent:
         found = found.filter(account=agent)
-    return found.select_related("account", "repository", "pull_request")
+    return found.select_related("account", "repository", "pull_request", "poll")
 
 
 def stuck_sessions() -> QuerySet[AgentSession]:
@@ -75,7 +75,7 @@ def sources(*, agents: list[str], query: str = "") -> QuerySet[Source]:
 
 def standings(session_ids: list[int]) -> dict[int, AgentSession]:
     """Just enough of each session for its badge, and to tell whether it is still moving."""
-    found = AgentSession.objects.select_related("account")
-    fields: tuple[str, ...] = ("phase", "history", "activities_due", "account__rejected_at")
+    found = AgentSession.objects.select_related("account", "poll")
+    fields: tuple[str, ...] = ("phase", "history", "poll__activities_due", "account__rejected_at")
     fields += ("account__label", "account__recipient")
     return found.only(*fields).in_bulk(session_ids)

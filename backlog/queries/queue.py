@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 from functools import cached_property
 
@@ -17,6 +17,8 @@ from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.usage import Usage, usage_of
 from backlog.states import Phase, Status
+
+FINDING_TIME = timedelta(minutes=10)
 
 _ORDER = ("item__priority", "item__position", "item_id")
 _LONG_TEXTS = (
@@ -202,7 +204,18 @@ def _blocked_by(ids: list[int], *, idle: list[int]) -> str:
 
 def _reviews_due() -> Counter[int | None]:
     """By repository: pull requests that await review, and those that running work will open."""
-    awaiting = Q(status=Status.REVIEW, latest_session__phase=Phase.NEEDS_REVIEW)
+    # Some agents name only a branch when they finish, and its pull request has yet to be found.
+    being_found = Q(
+        ~Q(latest_session__head_branch=""),
+        latest_session__phase=Phase.DONE,
+        latest_session__open_pull_request=True,
+        latest_session__phase_since__gt=timezone.now() - FINDING_TIME,
+    )
+    delivered = ~Q(latest_session__pull_request_url="") & ~Q(
+        latest_session__phase__in=(Phase.MERGED, Phase.CLOSED)
+    )
+    named = Q(latest_session__phase=Phase.NEEDS_REVIEW)
+    awaiting = Q(named | delivered | being_found, status=Status.REVIEW)
     coming = Q(
         status=Status.IN_PROGRESS,
         latest_session__phase__in=states.HOLDS_SLOT,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Prefetch, Q, QuerySet
 
 from backlog.agents.types import ActivityKind
-from backlog.models import Activity, AgentSession, EventKind, Screenshot
+from backlog.models import Activity, AgentSession, Event, EventKind, Screenshot
 
 WINDOW = 30
 EARLIER_WINDOW = 100
@@ -61,7 +61,13 @@ def _window(session: AgentSession, log: QuerySet[Activity], size: int) -> Window
     pictures = Prefetch("screenshots", Screenshot.objects.defer("content").order_by("pk"))
     activities = list(log.reverse().prefetch_related(pictures)[:size])[::-1]
     said = {each.text for each in activities if each.kind == ActivityKind.USER_MESSAGE}
-    sent = session.events.filter(kind=EventKind.MESSAGE, text__in=said)
-    senders = dict(sent.values_list("text", "actor"))
-    entries = [Entry(each, senders.get(each.text, "")) for each in activities]
+    sent = list(session.events.filter(kind=EventKind.MESSAGE, text__in=said))
+    entries = [Entry(each, _sender_of(each, sent)) for each in activities]
     return Window(entries, log.count() - size if len(entries) == size else 0)
+
+
+def _sender_of(activity: Activity, sent: list[Event]) -> str:
+    """Two people can both say "Yes", so it is whoever said it nearest in time."""
+    same = (event for event in sent if event.text == activity.text)
+    nearest = min(same, key=lambda event: abs(event.created_at - activity.created_at), default=None)
+    return nearest.actor if nearest else ""

@@ -1,14 +1,15 @@
+"""The buttons that a session shows: what the lifecycle allows, and its agent can do."""
+
 from dataclasses import dataclass
 
-from backlog import states
 from backlog.agents.protocol import Capability
 from backlog.models import AgentSession
-from backlog.states import Phase
+from backlog.sessions.lifecycle import On, allows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Actions:
-    """What a session's phase and its agent allow. Roles, consent and caps are checked later."""
+    """Roles, consent and caps are checked later."""
 
     approve: bool
     reply: bool
@@ -25,20 +26,19 @@ def actions_for(session: AgentSession) -> Actions:
     def can(capability: Capability) -> bool:
         return session.exists_at_agent and session.profile.can(capability)
 
-    at_agent = session.is_open and session.phase in states.AT_AGENT
-    ended = not session.is_open and session.phase != Phase.MERGED
+    takes_message = allows(session, On.MESSAGE)
+    reopens = takes_message and not session.is_open and can(Capability.FOLLOW_UP)
     takes_over = (
-        session.profile.can(Capability.FOLLOW_UP_TASK)
+        allows(session, On.TAKE_OVER)
+        and session.profile.can(Capability.FOLLOW_UP_TASK)
         and bool(session.pull_request_url)
-        and session.phase != Phase.CLOSED
     )
-    follow_up = ended and (can(Capability.FOLLOW_UP) or takes_over)
     return Actions(
-        approve=can(Capability.APPROVE_PLAN) and at_agent and session.phase == Phase.NEEDS_APPROVAL,
-        reply=can(Capability.REPLY) and at_agent,
-        follow_up=follow_up,
-        fix=follow_up and _has_work_to_fix(session),
-        stop=session.is_open,
+        approve=allows(session, On.APPROVE) and can(Capability.APPROVE_PLAN),
+        reply=takes_message and session.is_open and can(Capability.REPLY),
+        follow_up=reopens or takes_over,
+        fix=(reopens or takes_over) and _has_work_to_fix(session),
+        stop=allows(session, On.STOP),
         archive=can(Capability.ARCHIVE) and not session.archived and not session.is_open,
         unarchive=can(Capability.ARCHIVE) and session.archived,
         delete=can(Capability.DELETE),

@@ -12,10 +12,9 @@ from backlog.core.changes import change, record
 from backlog.core.lookups import find_session
 from backlog.core.refusals import Conflict, Invalid
 from backlog.models import AgentSession, EventKind
-from backlog.sessions.checks import require_capability, require_capacity, require_egress
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.checks import require_capability, require_egress, require_slot
+from backlog.sessions.lifecycle import On, move
 from backlog.sessions.stop import stop_session
-from backlog.states import Phase
 
 
 def archive_session(*, actor: Actor, session_id: int) -> AgentSession:
@@ -38,10 +37,11 @@ def unarchive_session(*, actor: Actor, session_id: int) -> AgentSession:
     require_capability(session, Capability.ARCHIVE, "unarchive a session")
     require_egress(session)
     if session.is_open and session.archived:
-        require_capacity(session.account)
+        require_slot(session.account)
     with asking(session.profile) as agent:
         agent.unarchive(session.remote_id)
-    _note(session, "Unarchived", actor, archived=False, read_due_at=timezone.now())
+    _note(session, "Unarchived", actor, archived=False)
+    session.poll.update(read_due_at=timezone.now())
     return session
 
 
@@ -56,17 +56,9 @@ def delete_session(*, actor: Actor, session_id: int, confirm: bool) -> AgentSess
         agent.delete(session.remote_id)
     with change():
         session = find_session(session_id)
-        if session.is_open:
-            set_phase(session, Phase.STOPPED, note=f"It was deleted at {label}.", actor=actor)
-        _note(
-            session,
-            "Deleted",
-            actor,
-            deleted=True,
-            watch_until=None,
-            stray=False,
-            activities_due=False,
-        )
+        move(session, On.GONE, note=f"It was deleted at {label}.", actor=actor)
+        _note(session, "Deleted", actor, deleted=True)
+        session.poll.update(activities_due=False)
     return session
 
 

@@ -3,18 +3,32 @@
 from collections.abc import Collection
 
 from django.conf import settings
+from django.utils import timezone
 from django.utils.text import get_text_list
 from django.utils.timesince import timeuntil
 
+from backlog.agents.errors import AgentError, Delivery
 from backlog.agents.protocol import Capability, Profile
+from backlog.connections.agents import NoKey
+from backlog.connections.forge import calling_github
 from backlog.core.actors import Actor
 from backlog.core.cleaning import clean_agent
-from backlog.core.refusals import Blocked, CapReached, Conflict, ConsentRequired, Invalid
+from backlog.core.refusals import (
+    AgentRefused,
+    Blocked,
+    CapReached,
+    Conflict,
+    ConsentRequired,
+    Invalid,
+)
+from backlog.core.workers import wake
+from backlog.forge import types as forge
 from backlog.models import (
     AgentAccount,
     AgentSession,
     BacklogItem,
     EgressConsent,
+    PullRequest,
     Repository,
     Source,
 )
@@ -22,18 +36,21 @@ from backlog.models.runners import ANY_HOST
 from backlog.queries.blockers import numbered
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
-from backlog.queries.usage import usage_of
-from backlog.states import Status
+from backlog.queries.usage import Usage, usage_of
+from backlog.states import COMPLETED, Status
 from backlog.text.direction import isolated
+from backlog.text.names import parse_pull_request
 
 SLOT_HOLDERS_NAMED = 5
 
 
 class AlreadyDispatched(Conflict):
     def __init__(self, session: AgentSession) -> None:
+        by = f" by {session.sent_by}" if session.sent_by else ""
+        step = "Follow that session, or stop it first" if session.is_open else "Look at that first"
         super().__init__(
-            f"Item {session.item_id} was already dispatched: session {session.pk} is "
-            f"“{session.badge}”. Follow that session, or stop it first."
+            f"Item {session.item_id} was already dispatched{by}: session {session.pk} is "
+            f"“{session.badge}”. {step}."
         )
         self.session = session
 
@@ -175,14 +192,20 @@ def require_runner(profile: Profile, actor: Actor) -> None:
         raise NoRunner(obstacle)
 
 
-def require_capacity(account: AgentAccount) -> None:
-    """Call this inside `change()` when about to take a slot, so that nobody else can."""
+def require_slot(account: AgentAccount) -> Usage:
+    """Call this inside `change()` when about to take one, so that nobody else can."""
     usage = usage_of(account)
     if not usage.slots_left:
         raise CapReached(
             f"{account} is at its cap of {usage.slots} at once{_slot_holders(account)}. "
             "Wait for one to finish, stop one, or raise the cap in Settings."
         )
+    return usage
+
+
+def require_capacity(account: AgentAccount) -> None:
+    """A new task takes a share of the daily cap too. A message to an old one does not."""
+    usage = require_slot(account)
     if not usage.daily_left:
         wait = (
             f"Wait {timeuntil(usage.daily_frees_at)}, or raise" if usage.daily_frees_at else "Raise"
@@ -237,3 +260,52 @@ def require_no_rival(session: AgentSession) -> None:
     rivals = AgentSession.objects.open().exclude(pk=session.pk)
     if session.item and (rival := rivals.filter(item=session.item).first()):
         raise Conflict(f"The item has another open session ({rival.badge}). Stop that first.")
+
+
+def require_open_pull(session: AgentSession) -> forge.PullRequest:
+    """Asked afresh, since a task for one that is no longer open silently starts from scratch."""
+    try:
+        pull = _read_pull(session)
+    except AgentError as error:
+        raise _unchecked(error) from error
+    if pull is None:
+        raise Conflict(
+            f"{session.profile.label} can follow up only on an open pull request, and this "
+            "session has none. Dispatch the item again instead."
+        )
+    if pull.state == forge.PullState.CLOSED:
+        raise Conflict("Its pull request is closed. Reopen it, or dispatch the item again.")
+    return pull
+
+
+def require_pull_undecided(session: AgentSession) -> None:
+    """It has not been merged or closed since the board last looked, if the forge lets us know."""
+    try:
+        pull = _read_pull(session)
+    except AgentError as error:
+        is_hidden = isinstance(error, NoKey) or error.delivery == Delivery.REFUSED
+        if is_hidden or session.is_open:
+            return
+        raise _unchecked(error) from error
+    if pull and pull.state == forge.PullState.CLOSED and session.phase in COMPLETED:
+        raise Conflict("Nothing was sent: its pull request has just been closed. Look at it first.")
+
+
+def _read_pull(session: AgentSession) -> forge.PullRequest | None:
+    """Refuse one that is merged."""
+    if (parsed := parse_pull_request(session.pull_request_url)) is None:
+        return None
+    with calling_github() as github:
+        pull = github.read_pull(*parsed)
+    stale = PullRequest.objects.filter(sessions=session).exclude(state=pull.state)
+    if stale.update(due_at=timezone.now()):
+        wake("follow")
+    if pull.state == forge.PullState.MERGED:
+        raise Conflict("Its pull request is merged. Make a new item for further work.")
+    return pull
+
+
+def _unchecked(error: AgentError) -> AgentRefused:
+    return AgentRefused(
+        f"Nothing was sent, since we could not check that the pull request is open. {error}"
+    )

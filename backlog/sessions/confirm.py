@@ -12,8 +12,8 @@ from backlog.core.changes import change
 from backlog.core.lookups import find_session
 from backlog.models import AgentAccount, AgentSession, Origin
 from backlog.sessions import failures, requeue
-from backlog.sessions.lifecycle import set_phase
-from backlog.sessions.stop import halt
+from backlog.sessions.lifecycle import On, copy_phase, move
+from backlog.sessions.stop import send_stop
 from backlog.states import Phase
 from backlog.text.names import web_link
 
@@ -45,7 +45,7 @@ def search(session: AgentSession) -> None:
         requeue.forget_attempt(session)
         return
     failures.clear(session)
-    session.update(read_due_at=failures.next_try(since=session.attempted_at))
+    session.poll.update(read_due_at=failures.next_try(since=session.attempted_at))
     if age.total_seconds() < settings.UNCONFIRMED_SECONDS:
         return
     if session.phase != Phase.SENDING:
@@ -54,7 +54,7 @@ def search(session: AgentSession) -> None:
     else:
         label = session.profile.label
         note = f"{label} never confirmed the task, and it is not among {label}'s sessions."
-        set_phase(session, Phase.FAILED, note=f"{note} {session.note}".strip(), keep_watching=True)
+        move(session, On.LOST, note=f"{note} {session.note}".strip())
 
 
 def adopt(session_id: int, remote: RemoteSession) -> None:
@@ -66,28 +66,29 @@ def adopt(session_id: int, remote: RemoteSession) -> None:
             return
         _retire_double(session, remote.id)
         just_created = session.phase == Phase.SENDING and remote.state == State.QUEUED
+        _count_dispatch(session)
+        # A runner accepts anything. Only its work shows whether the model does.
+        if move(session, On.ACCEPTED) and not session.profile.on_runners:
+            requeue.recover(session.agent)
         session.update(
             remote_id=remote.id,
             remote_state=remote.raw_state if just_created else "",
             url=web_link(remote.url),
             counted_at=session.attempted_at or now,
-            seen_at=now,
-            read_due_at=None if just_created else now,
         )
-        AgentAccount.objects.filter(pk=session.agent).update(
-            dispatched_count=F("dispatched_count") + 1
-        )
-        if session.phase in (Phase.WAITING, Phase.SENDING):
-            set_phase(session, Phase.QUEUED)
-            # A runner accepts anything. Only its work shows whether the model does.
-            if not session.profile.on_runners:
-                requeue.recover(session.agent)
+        session.poll.update(seen_at=now, read_due_at=None if just_created else now)
     logging.getLogger(session.agent).info(
         "%s session created: session=%s item=%s remote_id=%s",
         *(session.agent, session.pk, session.item_id, remote.id),
     )
-    if session.phase == Phase.STOPPED:
-        halt(session)
+    send_stop(session.pk)
+
+
+def _count_dispatch(session: AgentSession) -> None:
+    """Once, though a quota error can send it through the queue again."""
+    if not (session.is_follow_up or session.events.filter(phase=Phase.QUEUED).exists()):
+        account = AgentAccount.objects.filter(pk=session.agent)
+        account.update(dispatched_count=F("dispatched_count") + 1)
 
 
 def _retire_double(session: AgentSession, remote_id: str) -> None:
@@ -95,7 +96,7 @@ def _retire_double(session: AgentSession, remote_id: str) -> None:
     foreign = session.account.sessions.filter(origin=Origin.ELSEWHERE)
     if double := foreign.filter(remote_id=remote_id).first():
         note = f"It turned out to be session {session.pk}, which was dispatched from here."
-        set_phase(double, Phase.STOPPED, note=note)
-        double.update(
-            remote_id="", history=True, counted_at=None, read_due_at=None, activities_due=False
-        )
+        move(double, On.GONE, note=note)
+        double.update(remote_id="", history=True, counted_at=None)
+        double.poll.update(read_due_at=None, activities_due=False)
+        copy_phase(double, Phase.STOPPED, note)

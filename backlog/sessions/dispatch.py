@@ -20,19 +20,8 @@ from backlog.models import (
     EventKind,
 )
 from backlog.queries.queue import load_queue
-from backlog.sessions import prompts
-from backlog.sessions.checks import (
-    choose_agent,
-    pushed_branch,
-    require_capacity,
-    require_consent,
-    require_plan_support,
-    require_ready,
-    require_runner,
-    require_unblocked,
-    require_unchanged,
-)
-from backlog.sessions.lifecycle import follow_session, set_phase
+from backlog.sessions import checks, prompts
+from backlog.sessions.effects import follow_session
 from backlog.states import Phase
 
 REFUSAL_WAIT_SECONDS = 5
@@ -49,41 +38,109 @@ def dispatch_item(
     open_pull_request: bool = True,
     queue: bool = False,
     model: str | None = None,
+    seen_session_id: int | None = None,
 ) -> AgentSession:
     """Record a session for the item, and wait a moment in case the agent refuses it.
 
     With `queue`, it waits its turn instead of being refused for a cap or a blocker.
     With no `model`, the repository's is used. A blank one leaves the choice to the agent.
+    `seen_session_id` is the item's latest as the sender saw it, or 0 for none. With that, a
+    repeat of the same request gives the first one's result.
     """
     actor.require_member()
     item = find_item(item_id)
-    repository = require_ready(item)
-    profile = choose_agent(agent, repository)
     prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT)
-    branch = clean_branch(branch) or item.branch
-    model = repository.model_for(profile.name) if model is None else clean_model(model, profile)
-    if require_plan_approval:
-        require_plan_support(profile)
+    session = AgentSession(
+        item=item,
+        title=item.title,
+        branch=clean_branch(branch) or item.branch,
+        custom_prompt="" if prompt == default_prompt(item) else prompt,
+        require_plan_approval=require_plan_approval,
+        open_pull_request=open_pull_request,
+    )
     try:
-        require_consent(repository, profile, actor)
-        session = AgentSession(
-            account_id=profile.name,
-            item=item,
-            repository=repository,
-            branch=pushed_branch(branch, load_source(repository, profile), profile),
-            title=item.title,
-            custom_prompt="" if prompt == default_prompt(item) else prompt,
-            require_plan_approval=require_plan_approval,
-            open_pull_request=open_pull_request,
-            model=model,
-        )
-        _claim(session, item, actor, queue=queue)
-    except Refusal as refusal:
-        logging.getLogger(profile.name).info(
-            "%s dispatch rejected: item=%s %s", profile.name, item.pk, refusal
-        )
+        if item.latest_session and seen_session_id not in (None, item.latest_session.pk):
+            raise checks.AlreadyDispatched(item.latest_session)
+        _record(session, item, actor, agent=agent, model=model, queue=queue)
+    except checks.AlreadyDispatched as earlier:
+        first = earlier.session
+        is_new = seen_session_id not in (None, first.pk)
+        if is_new and _repeats(first, session, actor, agent=agent, model=model):
+            return _await_answer(first)
         raise
     return send_now(session)
+
+
+def _record(
+    session: AgentSession,
+    seen: BacklogItem,
+    actor: Actor,
+    *,
+    agent: str | None,
+    model: str | None,
+    queue: bool,
+) -> None:
+    """Check everything, ask the agent about the branch, then check again under the lock."""
+    repository = checks.require_ready(seen)
+    profile = checks.choose_agent(agent, repository)
+    session.account_id, session.repository = profile.name, repository
+    default_model = repository.model_for(profile.name)
+    session.model = default_model if model is None else clean_model(model, profile)
+    if session.require_plan_approval:
+        checks.require_plan_support(profile)
+    try:
+        checks.require_consent(repository, profile, actor)
+        source = load_source(repository, profile)
+        session.uses_default_branch = not session.branch
+        session.branch = checks.pushed_branch(session.branch, source, profile)
+        with change():
+            session.item = item = find_item(seen.pk)
+            checks.require_unchanged(item, seen)
+            session.repository = repository = checks.require_ready(item)
+            checks.require_consent(repository, checks.choose_agent(profile.name, None), actor)
+            if not queue:
+                checks.require_runner(profile, actor)
+                checks.require_unblocked(item)
+                checks.require_capacity(AgentAccount.load(profile.name))
+            begin(session, actor, queue=queue)
+    except Refusal as refusal:
+        logging.getLogger(profile.name).info(
+            "%s dispatch rejected: item=%s %s", profile.name, seen.pk, refusal
+        )
+        raise
+
+
+def _repeats(
+    first: AgentSession, wanted: AgentSession, actor: Actor, *, agent: str | None, model: str | None
+) -> bool:
+    """Whether all that this person has chosen is what they sent in `first`."""
+    named = {"agent": agent, "branch": wanted.branch, "model": (model or "").strip()}
+    same = ("custom_prompt", "require_plan_approval", "open_pull_request")
+    return (
+        first.sent_by == actor.name
+        and all(getattr(first, name) == value for name, value in named.items() if value)
+        and all(getattr(first, name) == getattr(wanted, name) for name in same)
+    )
+
+
+def begin(session: AgentSession, actor: Actor, *, queue: bool = False, text: str = "") -> None:
+    """Inside `change()`: save a new session, which takes its item, and a slot unless it queues."""
+    if queue:
+        session.phase, session.queued_at = Phase.WAITING, timezone.now()
+        kind, verb = EventKind.PHASE, "Queued for"
+    else:
+        session.phase, session.counted_at = Phase.SENDING, timezone.now()
+        kind, verb = EventKind.DISPATCHED, "Dispatched to"
+    session.prompt = _whole_prompt(session)
+    session.sender, session.sent_by = actor.user, actor.name
+    session.save()
+    BacklogItem.objects.filter(pk=session.item_id or 0).update(
+        latest_session=session, moved_by_person=False
+    )
+    text = text or f"{verb} {session.destination}"
+    record(kind, text, actor=actor, session=session, phase=session.phase)
+    if not queue:
+        follow_session(session)
 
 
 def send_now(session: AgentSession) -> AgentSession:
@@ -91,27 +148,13 @@ def send_now(session: AgentSession) -> AgentSession:
     return _await_answer(session) if wake("send", session.agent) else session
 
 
-def _claim(session: AgentSession, seen: BacklogItem, actor: Actor, *, queue: bool) -> None:
-    """Check everything again under the lock."""
-    with change():
-        session.item = item = find_item(seen.pk)
-        require_unchanged(item, seen)
-        session.repository = repository = require_ready(item)
-        profile = choose_agent(session.agent, repository)
-        require_consent(repository, profile, actor)
-        if queue:
-            enqueue(session, actor)
-        else:
-            require_runner(profile, actor)
-            require_unblocked(item)
-            enlist(session, actor)
-
-
 def _await_answer(session: AgentSession) -> AgentSession:
     phases = [Phase.SENDING]
     if session.queued_at and load_queue().next_for(session.agent) == session:
         phases.append(Phase.WAITING)
-    unanswered = AgentSession.objects.filter(pk=session.pk, phase__in=phases, note="", problem="")
+    unanswered = AgentSession.objects.filter(
+        pk=session.pk, phase__in=phases, note="", poll__problem=""
+    )
     deadline = time.monotonic() + REFUSAL_WAIT_SECONDS
     while unanswered.exists() and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -130,28 +173,6 @@ def default_prompt(item: BacklogItem) -> str:
     )
 
 
-def enlist(session: AgentSession, actor: Actor, *, text: str = "") -> None:
-    """Save a new session, taking a slot and its item together."""
-    require_capacity(AgentAccount.load(session.agent))
-    session.phase, session.counted_at = Phase.SENDING, timezone.now()
-    _save(session, actor, EventKind.DISPATCHED, text or f"Dispatched to {_destination(session)}")
-    follow_session(session)
-
-
-def enqueue(session: AgentSession, actor: Actor) -> None:
-    """Save a new session that holds its item in Ready, but no slot yet."""
-    session.phase, session.queued_at = Phase.WAITING, timezone.now()
-    _save(session, actor, EventKind.PHASE, f"Queued for {_destination(session)}")
-
-
-def promote(session: AgentSession) -> None:
-    """Give a waiting session the slot that the queue has found for it."""
-    rewrite_prompt(session)
-    set_phase(session, Phase.SENDING, silently=True)
-    text = f"Dispatched to {_destination(session)}, as queued by {session.sent_by}"
-    record(EventKind.DISPATCHED, text, session=session, phase=session.phase)
-
-
 def rewrite_prompt(session: AgentSession) -> None:
     """Bring a waiting session up to date with its item and its repository's instructions."""
     assert session.item
@@ -162,22 +183,7 @@ def rewrite_prompt(session: AgentSession) -> None:
     session.update(title=session.item.title, prompt=prompt)
 
 
-def _save(session: AgentSession, actor: Actor, kind: EventKind, text: str) -> None:
-    session.prompt = _whole_prompt(session)
-    session.sender, session.sent_by = actor.user, actor.name
-    session.save()
-    BacklogItem.objects.filter(pk=session.item_id or 0).update(
-        latest_session=session, moved_by_person=False
-    )
-    record(kind, text, actor=actor, session=session, phase=session.phase)
-
-
 def _whole_prompt(session: AgentSession) -> str:
     prompt = session.custom_prompt or (default_prompt(session.item) if session.item else "")
     instructions = session.repository.instructions if session.repository else ""
     return prompts.marked(prompts.instructed(prompt, instructions), session.marker)
-
-
-def _destination(session: AgentSession) -> str:
-    branch = f"branch {session.branch}" if session.branch else "its default branch"
-    return f"{session.profile.label} on {session.repository}, {branch}"

@@ -1,19 +1,26 @@
 """What the dispatch dialog offers before anything is changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from django.db.models import QuerySet
 
 from backlog.agents.protocol import Profile
 from backlog.connections.sources import load_source
 from backlog.core.actors import Actor
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Blocked, CapReached, Refusal
+from backlog.forge.types import PullState
 from backlog.models import (
     AgentAccount,
     AgentSession,
     BacklogItem,
+    Event,
     EventKind,
+    Origin,
+    PullRequest,
 )
 from backlog.queries.offers import Offers
+from backlog.sessions import prompts
 from backlog.sessions.checks import (
     choose_agent,
     require_capacity,
@@ -24,6 +31,8 @@ from backlog.sessions.checks import (
 from backlog.sessions.dispatch import default_prompt
 from backlog.states import Phase
 
+OLDER_PROMPT = "This is the prompt that was written last time. The item has been edited since."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
@@ -32,9 +41,13 @@ class Draft:
     item: BacklogItem
     profile: Profile
     branch: str
+    # The item's own, or else the repository's default.
+    usual_branch: str
     branches: list[str]
     model: str
     prompt: str
+    require_plan_approval: bool = False
+    open_pull_request: bool = True
     # Why the last attempt fell short, for a retry to pass on.
     feedback: str
     warnings: list[str]
@@ -43,8 +56,13 @@ class Draft:
     can_queue: bool
 
 
-def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> Draft:
-    """`agent` is a preference: if it cannot be used, the draft is for one that can."""
+def draft_dispatch(
+    *, actor: Actor, item_id: int, agent: str | None = None, retry: bool = False
+) -> Draft:
+    """`agent` is a preference: if it cannot be used, the draft is for one that can.
+
+    A `retry` starts from what was chosen last time, and says why that fell short.
+    """
     actor.require_member()
     item = find_item(item_id)
     offer = Offers.load().for_item(item, agent)
@@ -59,18 +77,48 @@ def draft_dispatch(*, actor: Actor, item_id: int, agent: str | None = None) -> D
         require_capacity(account)
     except Refusal as refusal:
         problem, can_queue = str(refusal), isinstance(refusal, Blocked | CapReached)
-    return Draft(
+    branch = item.branch or (source.default_branch if source else "")
+    draft = Draft(
         item=item,
         profile=profile,
-        branch=item.branch or (source.default_branch if source else ""),
+        branch=branch,
+        usual_branch=branch,
         branches=source.branches if source else [],
         model=repository.model_for(profile.name),
         prompt=default_prompt(item),
         feedback=_feedback(item),
-        warnings=[_warning(session) for session in item.sessions.given_up()],
+        warnings=warnings_about(item),
         problem=problem,
         can_queue=can_queue,
     )
+    return _as_before(draft) if retry else draft
+
+
+def _as_before(draft: Draft) -> Draft:
+    item = draft.item
+    ours = item.sessions.filter(origin=Origin.HERE, is_follow_up=False, repository=item.repository)
+    if last := ours.order_by("created_at", "pk").last():
+        edits = item.events.filter(kind=EventKind.EDITED, created_at__gt=last.created_at)
+        draft = replace(
+            draft,
+            branch=last.branch if _keeps_branch(draft, last, edits) else draft.branch,
+            model=last.model if last.agent == draft.profile.name else draft.model,
+            prompt=last.custom_prompt or draft.prompt,
+            require_plan_approval=last.require_plan_approval,
+            open_pull_request=last.open_pull_request,
+            warnings=draft.warnings + ([OLDER_PROMPT] if last.custom_prompt and edits else []),
+        )
+    section = prompts.feedback_section(draft.feedback)
+    if draft.feedback and section not in draft.prompt:
+        return replace(draft, prompt=f"{draft.prompt.rstrip()}\n\n{section}")
+    return draft
+
+
+def _keeps_branch(draft: Draft, last: AgentSession, edits: QuerySet[Event]) -> bool:
+    """Unless nobody chose it, it has gone, or the item has since been given another."""
+    exists = not draft.branches or last.branch in draft.branches
+    is_overruled = bool(draft.item.branch) and edits.filter(text__contains="branch").exists()
+    return exists and not last.uses_default_branch and not is_overruled
 
 
 def _feedback(item: BacklogItem) -> str:
@@ -86,8 +134,13 @@ def _feedback(item: BacklogItem) -> str:
     return "\n\n".join([*reasons, *notes.values_list("text", flat=True)])
 
 
-def _warning(session: AgentSession) -> str:
-    return (
-        f"An earlier session ({session.badge}) may still be working on this item, "
-        "so dispatching again could do the work twice."
-    )
+def warnings_about(item: BacklogItem) -> list[str]:
+    """What a new session on this item might repeat."""
+    warnings = [
+        f"An earlier session ({session.badge}) {'is' if session.still_alive else 'may'} still "
+        f"{'' if session.still_alive else 'be '}working on this item, so the work could be done "
+        f"twice. {session.url}".strip()
+        for session in item.sessions.given_up().select_related("account")
+    ]
+    pulls = PullRequest.objects.filter(sessions__item=item, state=PullState.OPEN).distinct()
+    return warnings + [f"{pull} for this item is still open: {pull.url}" for pull in pulls]

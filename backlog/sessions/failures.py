@@ -11,9 +11,8 @@ from backlog.agents.errors import AgentError, NotFound
 from backlog.connections.agents import explain
 from backlog.core.changes import change
 from backlog.models import AgentAccount, AgentSession, Origin
-from backlog.models.sessions import HEALTHY
-from backlog.sessions.lifecycle import set_phase
-from backlog.states import Phase
+from backlog.models.polls import HEALTHY
+from backlog.sessions.lifecycle import On, move
 
 VANISHED_AFTER_READS = 3
 # A session can answer 404 just after it was created.
@@ -22,51 +21,53 @@ INFANCY = timedelta(minutes=1)
 
 def note(session: AgentSession, error: AgentError) -> None:
     """Count a failed call against the session, and end it if this has gone on for too long."""
-    now, profile = timezone.now(), session.profile
+    now, profile, poll = timezone.now(), session.profile, session.poll
     if not session.is_open:
-        session.update(read_due_at=now + timedelta(seconds=settings.IDLE_POLL_SECONDS))
+        poll.update(read_due_at=now + timedelta(seconds=settings.IDLE_POLL_SECONDS))
         return
     missing = isinstance(error, NotFound) and bool(session.remote_id)
     key_rejected = AgentAccount.objects.filter(pk=session.agent).exclude(rejected_at=None).exists()
     if key_rejected or (missing and now - session.started_at < INFANCY):
-        session.update(read_due_at=next_try(since=now))
+        poll.update(read_due_at=next_try(since=now))
         return
 
-    problem, since = explain(profile, error), session.failing_since or now
-    if session.failing_since is None:
+    problem, since = explain(profile, error), poll.failing_since or now
+    if poll.failing_since is None:
         logging.getLogger(session.agent).warning(
             "%s poll failed: session=%s %s", session.agent, session.pk, error
         )
     with change():
         if not session.unmoved().exists():
             return
-        session.update(
+        poll.update(
             problem=problem,
             failing_since=since,
-            failed_reads=session.failed_reads + 1,
-            not_found_reads=session.not_found_reads + 1 if missing else 0,
-            read_due_at=next_try(since=since)
-            if session.attempted_at or session.remote_id
-            else None,
+            failed_reads=poll.failed_reads + 1,
+            not_found_reads=poll.not_found_reads + 1 if missing else 0,
+            read_due_at=next_try(since=since) if session.may_have_started else None,
         )
-        if session.not_found_reads >= VANISHED_AFTER_READS:
-            ending = f"The session has vanished from {profile.label}. {problem}"
-            if session.origin == Origin.ELSEWHERE and not session.item_id:
-                # Its owner has most likely deleted it, which is nobody's failure.
-                session.update(history=True, deleted=True, read_due_at=None, activities_due=False)
-                set_phase(session, Phase.STOPPED, note=f"It is no longer at {profile.label}.")
-                return
+        if poll.not_found_reads >= VANISHED_AFTER_READS:
+            _vanish(session, problem)
         elif (now - since).total_seconds() >= settings.UNREACHABLE_SECONDS:
             ending = f"{profile.label} was unreachable for {duration(now - since)}. {problem}"
-        else:
-            return
-        set_phase(session, Phase.FAILED, note=ending, keep_watching=True)
+            move(session, On.LOST, note=ending)
+
+
+def _vanish(session: AgentSession, problem: str) -> None:
+    label = session.profile.label
+    if session.origin == Origin.HERE or session.item_id:
+        move(session, On.LOST, note=f"The session has vanished from {label}. {problem}")
+        return
+    # Its owner has most likely deleted it, which is nobody's failure.
+    move(session, On.GONE, note=f"It is no longer at {label}.")
+    session.update(history=True, deleted=True)
+    session.poll.update(read_due_at=None, activities_due=False)
 
 
 def clear(session: AgentSession) -> None:
-    if session.failing_since:
+    if session.poll.failing_since:
         with change():
-            session.update(**HEALTHY)
+            session.poll.update(**HEALTHY)
 
 
 def next_try(*, since: datetime) -> datetime:

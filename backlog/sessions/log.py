@@ -17,15 +17,15 @@ MOST_PAGES = 200
 
 def fetch_activities(session: AgentSession) -> None:
     profile = session.profile
-    session.update(activities_read_at=timezone.now())
+    session.poll.update(activities_read_at=timezone.now())
     for _ in range(MOST_PAGES if profile.can(Capability.ACTIVITIES) else 0):
         spend_requests(profile, profile.activity_surcharge)
         with calling(profile) as agent:
-            page = agent.list_activities(session.remote_id, cursor=session.activity_cursor)
+            page = agent.list_activities(session.remote_id, cursor=session.poll.activity_cursor)
         _store_page(session, page)
         if not page.has_more:
             break
-    session.update(activities_due=False)
+    session.poll.update(activities_due=False)
 
 
 def store_patch(session: AgentSession, patch: RemotePatch) -> None:
@@ -41,8 +41,8 @@ def _store_page(session: AgentSession, page: ActivityPage) -> None:
             # Again, since a lease can lapse under a slow worker, and let a second one in.
             if fresh := _unstored(session, page):
                 _store(session, fresh)
-    if page.cursor != session.activity_cursor:
-        session.update(activity_cursor=page.cursor)
+    if page.cursor != session.poll.activity_cursor:
+        session.poll.update(activity_cursor=page.cursor)
 
 
 def _unstored(session: AgentSession, page: ActivityPage) -> list[RemoteActivity]:

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import asdict
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -12,11 +11,10 @@ from backlog import limits, states
 from backlog.agents.types import ActivityKind, RemoteSession, State
 from backlog.core.changes import change, record
 from backlog.forge.types import PullState
-from backlog.models import AgentSession, BacklogItem, EventKind, Origin, Patch, PullRequest
-from backlog.sessions import failures, requeue
-from backlog.sessions.lifecycle import set_phase
-from backlog.sessions.stop import halt
-from backlog.states import Phase, Status
+from backlog.models import AgentSession, EventKind, Patch, PullRequest
+from backlog.sessions import requeue
+from backlog.sessions.lifecycle import REPORT_OF, On, move
+from backlog.states import Phase
 from backlog.text.names import parse_pull_request, web_link
 
 # These are judged only after a direct read and an activity read: lists hide plans and reasons.
@@ -30,6 +28,7 @@ _PHASES = {
     State.PAUSED: Phase.PAUSED,
 }
 
+ALIVE = "It turned out to be alive."
 OUR_OWN_ECHOES = (ActivityKind.USER_MESSAGE, ActivityKind.PLAN_APPROVED)
 
 
@@ -66,7 +65,7 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
         give_up_if_overdue(session, remote)
         return
     news = news_in(session, remote)
-    if not news and not session.steered_at and session.is_open and remote.state not in ENDINGS:
+    if not news and not session.is_steered and session.is_open and remote.state not in ENDINGS:
         verdict = judge(session, remote)
         if verdict is None or verdict.phase == session.phase:
             return
@@ -79,25 +78,11 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
         verdict = judge(session, remote)
         if verdict and session.is_open and session.queued_at and remote.setback:
             requeue.after_setback(session, remote.setback, verdict.note)
-        elif verdict and session.is_open:
-            set_phase(session, verdict.phase, note=verdict.note)
-        elif verdict and session.watch_until:
-            _take_late_result(session, verdict)
+        elif verdict:
+            revival = "" if session.is_open or remote.state in ENDINGS else ALIVE
+            move(session, REPORT_OF[verdict.phase], note=verdict.note or revival)
         if remote.state in ENDINGS:  # It has probably just pushed.
             PullRequest.objects.filter(sessions=session).update(due_at=timezone.now())
-
-
-def is_overdue(session: AgentSession) -> bool:
-    limit = timedelta(seconds=settings.MAX_RUNTIME_SECONDS)
-    return session.origin == Origin.HERE and session.runtime > limit
-
-
-def end_overdue(session: AgentSession) -> None:
-    """Call this only after a fresh read: one that finished while we were off has finished."""
-    limit = failures.duration(timedelta(seconds=settings.MAX_RUNTIME_SECONDS))
-    note = f"It ran past the max runtime of {limit}."
-    if set_phase(session, Phase.FAILED, note=note, keep_watching=True):
-        halt(session, because=note)
 
 
 def _remark_on(session: AgentSession, news: dict[str, Any]) -> None:
@@ -109,25 +94,6 @@ def _remark_on(session: AgentSession, news: dict[str, Any]) -> None:
         text = f"{label} reports a state that we do not know: {session.remote_state[:100]!r}"
         record(EventKind.SESSION, text, session=session)
         logging.getLogger(session.agent).warning("%s (session=%s)", text, session.pk)
-
-
-def _take_late_result(session: AgentSession, verdict: Verdict) -> None:
-    """Deal with word from a session that ended here without the agent's agreement."""
-    may_resume = session.phase == Phase.FAILED
-    if verdict.phase not in states.OPEN:
-        session.update(watch_until=None, stray=False)
-        if may_resume and verdict.phase in states.COMPLETED:
-            set_phase(session, verdict.phase, note=verdict.note)
-        return
-    if not may_resume or session.archived:
-        return
-    item = BacklogItem.objects.filter(latest_session=session, status=Status.READY)
-    if not is_overdue(session) and item.update(moved_by_person=False):
-        set_phase(session, verdict.phase, note=verdict.note or "It turned out to be alive.")
-    elif not session.stray:
-        session.update(stray=True)
-        text = f"A session that we gave up on is still alive at {session.profile.label}"
-        record(EventKind.SESSION, f"{text}: {session.url}", session=session)
 
 
 def judge(session: AgentSession, remote: RemoteSession) -> Verdict | None:
@@ -207,8 +173,8 @@ def give_up_if_overdue(session: AgentSession, remote: RemoteSession) -> None:
     steering = session.events.filter(kind__in=[EventKind.APPROVED, EventKind.MESSAGE]).last()
     if remote.state == State.COMPLETED and steering and steering.kind == EventKind.APPROVED:
         note = f"The plan was approved, but {label} did not resume. Dispatch the item again."
-        set_phase(session, Phase.FAILED, note=note)
+        move(session, On.FAILS, note=note)
         return
     with change():
-        if set_phase(session, earlier, note=f"{label} did not resume.", again=True):
+        if move(session, On.UNHEARD, note=f"{label} did not resume."):
             session.update(archived=remote.archived)

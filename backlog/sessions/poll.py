@@ -18,9 +18,11 @@ from backlog.core.busy import unless_busy
 from backlog.core.changes import change
 from backlog.core.workers import lease, wake
 from backlog.models import AgentAccount, AgentSession, Installation, Origin, PullRequest
-from backlog.models.sessions import HEALTHY, SessionQuerySet
+from backlog.models.polls import HEALTHY, Poll
+from backlog.models.sessions import SessionQuerySet
 from backlog.sessions import failures
-from backlog.sessions.observe import ENDINGS, is_overdue, news_in, observe
+from backlog.sessions.effects import is_overdue
+from backlog.sessions.observe import ENDINGS, news_in, observe
 
 # Sessions that nobody is looking at share six activity reads a minute.
 ACTIVITY_TURN = timedelta(seconds=10)
@@ -65,7 +67,7 @@ def poll_round(agent: str) -> None:
             _try_key_again(account)
         if (sweeping or _has_rested(account)) and may_call(agent, Errand.POLL):
             AgentAccount.objects.filter(pk=agent).update(polled_at=timezone.now())
-            _glance(account, list(sessions.defer("prompt")))
+            _glance(account, list(sessions.select_related("poll").defer("prompt")))
             if account.profile.can(Capability.ACTIVITIES):
                 _share_out_activity_reads(account.profile)
     if sweeping and account.enabled and account.discovers and account.profile.has_own_sessions:
@@ -97,21 +99,21 @@ def _glance(account: AgentAccount, sessions: list[AgentSession]) -> None:
         logging.getLogger(account.agent).debug("%s list failed: %s", account.agent, error)
         listed = {}
 
-    settled = {s.pk for s in sessions if _settle(s, listed.get(s.remote_id))}
+    current = {s.pk for s in sessions if _take_from_list(s, listed.get(s.remote_id))}
     now = timezone.now()
-    AgentSession.objects.filter(pk__in=settled).update(seen_at=now, read_due_at=None)
-    if recovered := [s.pk for s in sessions if s.pk in settled and s.failing_since]:
+    Poll.objects.filter(pk__in=current).update(seen_at=now, read_due_at=None)
+    if recovered := [s.pk for s in sessions if s.pk in current and s.poll.failing_since]:
         with change():
-            AgentSession.objects.filter(pk__in=recovered).update(**HEALTHY)
-    unsettled = [session.pk for session in sessions if session.pk not in settled]
-    AgentSession.objects.filter(pk__in=unsettled, read_due_at=None).update(read_due_at=now)
+            Poll.objects.filter(pk__in=recovered).update(**HEALTHY)
+    unclear = [session.pk for session in sessions if session.pk not in current]
+    Poll.objects.filter(pk__in=unclear, read_due_at=None).update(read_due_at=now)
 
 
-def _settle(session: AgentSession, remote: RemoteSession | None) -> bool:
+def _take_from_list(session: AgentSession, remote: RemoteSession | None) -> bool:
     """Say whether the list alone was enough to bring the session up to date."""
     if (
         remote is None
-        or session.steered_at
+        or session.is_steered
         or (session.phase in states.WORKING and is_overdue(session))
     ):
         return False
@@ -119,20 +121,20 @@ def _settle(session: AgentSession, remote: RemoteSession | None) -> bool:
     if remote.state in ENDINGS:
         return not changed and session.is_open
     if changed and session.profile.can(Capability.ACTIVITIES):
-        session.update(activities_due=True)
+        session.poll.update(activities_due=True)
     observe(session, remote)
     return True
 
 
 def _share_out_activity_reads(profile: Profile) -> None:
-    now, sessions = timezone.now(), at_agent(profile.name)
+    now, polls = timezone.now(), at_agent(profile.name).polls()
     affordable = timedelta(minutes=REQUESTS_PER_ACTIVITY_TURN) / profile.requests_per_minute
-    sessions.filter(viewed_at__gt=now - ATTENTION_SPAN).update(activities_due=True)
-    unwatched = sessions.exclude(viewed_at__gt=now - ATTENTION_SPAN)
+    polls.filter(viewed_at__gt=now - ATTENTION_SPAN).update(activities_due=True)
+    unwatched = polls.exclude(viewed_at__gt=now - ATTENTION_SPAN)
     if unwatched.filter(activities_read_at__gt=now - max(ACTIVITY_TURN, affordable)).exists():
         return
     stalest = unwatched.order_by(F("activities_read_at").asc(nulls_first=True)).values("pk")[:1]
-    AgentSession.objects.filter(pk__in=stalest).update(activities_due=True)
+    Poll.objects.filter(pk__in=stalest).update(activities_due=True)
 
 
 def beat() -> None:
@@ -143,24 +145,22 @@ def beat() -> None:
         # Guarded, so that two beats cannot both forgive the same gap.
         first = Installation.objects.filter(polled_at=previous).update(polled_at=now)
         if first and previous and now - previous > interval * MISSED_TICKS:
-            AgentSession.objects.open().filter(failing_since__lte=previous + interval).update(
-                failing_since=F("failing_since") + (now - previous - interval)
-            )
+            AgentSession.objects.open().polls().filter(
+                failing_since__lte=previous + interval
+            ).update(failing_since=F("failing_since") + (now - previous - interval))
 
 
 def note_viewing(*, session_id: int) -> None:
     """Ask the poller to keep this session's activities and pull request fresh for a while."""
     now = timezone.now()
-    unwatched = AgentSession.objects.filter(pk=session_id).exclude(
-        viewed_at__gt=now - ATTENTION_SPAN / 2
-    )
+    unwatched = Poll.objects.filter(pk=session_id).exclude(viewed_at__gt=now - ATTENTION_SPAN / 2)
     # Reading first spares SQLite a write lock on most of a page's polls.
     if not unwatched.exists():
         return
     with unless_busy():
         unwatched.update(viewed_at=now)
         # The poller keeps only open sessions fresh, so a finished one's first read is asked for.
-        unread = AgentSession.objects.filter(pk=session_id, activities_read_at=None, deleted=False)
-        unread.exclude(remote_id="").update(activities_due=True)
+        there = AgentSession.objects.filter(pk=session_id, deleted=False).exclude(remote_id="")
+        there.polls().filter(activities_read_at=None).update(activities_due=True)
         stale = PullRequest.objects.filter(sessions=session_id, tried_at__lt=now - ATTENTION_SPAN)
         stale.filter(merged_at=None).update(due_at=now)

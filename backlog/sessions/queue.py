@@ -36,7 +36,7 @@ from backlog.sessions.checks import (
     require_plan_support,
     require_unchanged,
 )
-from backlog.sessions.dispatch import enqueue, rewrite_prompt
+from backlog.sessions.dispatch import begin, rewrite_prompt
 from backlog.sessions.stop import call_off, stop_session
 from backlog.states import Status
 
@@ -120,12 +120,13 @@ def queue_items(
                 item=item,
                 repository=repository,
                 branch=branch,
+                uses_default_branch=not item.branch,
                 title=item.title,
                 model=repository.model_for(profile.name),
                 require_plan_approval=require_plan_approval,
                 open_pull_request=open_pull_request,
             )
-            enqueue(session, actor)
+            begin(session, actor, queue=True)
             queued.sessions.append(session)
     for name in {session.agent for session in queued.sessions}:
         wake("send", name)
@@ -242,6 +243,7 @@ def follow_edit(item: BacklogItem, changed: Collection[str], *, actor: Actor) ->
     if "branch" in changed:
         source = Source.objects.filter(repository=item.repository, agent=session.agent).first()
         try:
-            session.update(branch=pushed_branch(item.branch, source, session.profile))
+            branch = pushed_branch(item.branch, source, session.profile)
+            session.update(branch=branch, uses_default_branch=not item.branch)
         except Invalid:
             withdraw(waiting, "its new branch is not one that we know of.", actor=actor)

@@ -1,7 +1,9 @@
 """Direct reads of the sessions that the poller has marked as due."""
 
 import logging
+from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import F, Q
 from django.utils import timezone
 
@@ -17,8 +19,10 @@ from backlog.core.workers import lease
 from backlog.models import AgentSession
 from backlog.models.sessions import SessionQuerySet
 from backlog.sessions import failures, send
+from backlog.sessions.effects import is_overdue
 from backlog.sessions.log import fetch_activities, store_patch
-from backlog.sessions.observe import ENDINGS, end_overdue, is_overdue, news_in, observe
+from backlog.sessions.observe import ENDINGS, news_in, observe
+from backlog.sessions.stop import end_overdue
 
 # Enough that a stalled session holds up no other, and few enough that a stalled agent
 # cannot fill the worker's pool.
@@ -33,7 +37,7 @@ def due_for_reading(agent: str) -> SessionQuerySet:
     now = timezone.now()
     followed = Q(phase__in=states.HOLDS_SLOT) | Q(watch_until__gt=now)
     return AgentSession.objects.filter(
-        Q(followed, read_due_at__lte=now) | Q(activities_due=True), account=agent
+        Q(followed, poll__read_due_at__lte=now) | Q(poll__activities_due=True), account=agent
     )
 
 
@@ -46,7 +50,7 @@ def read_all(agent: str) -> None:
 
 
 def read_whole(session: AgentSession) -> None:
-    """Take in all that there is, for an agent whose reads cost nothing."""
+    """Take in all that there is now, whatever the budget: a person waits, or it costs nothing."""
     fetch_activities(session)
     with calling(session.profile) as agent:
         remote = agent.read(session.remote_id)
@@ -58,12 +62,15 @@ def read_whole(session: AgentSession) -> None:
 def _drain(agent: str) -> None:
     tried: set[int] = set()
     # Stalest log first: on a small budget only the head of the queue is served.
-    order = F("read_due_at").asc(nulls_last=True), F("activities_read_at").asc(nulls_first=True)
+    order = (
+        F("poll__read_due_at").asc(nulls_last=True),
+        F("poll__activities_read_at").asc(nulls_first=True),
+    )
     queue = due_for_reading(agent).order_by(*order).values_list("pk", flat=True)
     while may_call(agent, Errand.READ_SESSION):
         affordable = queue.all()
         if not may_call(agent, Errand.READ_ACTIVITIES):
-            affordable = queue.exclude(read_due_at=None)
+            affordable = queue.filter(poll__read_due_at__isnull=False)
         session_id = next((pk for pk in affordable if pk not in tried), None)
         if session_id is None:
             return
@@ -75,12 +82,12 @@ def _drain(agent: str) -> None:
 
 def _visit(session: AgentSession) -> None:
     try:
-        if session.read_due_at and session.read_due_at <= timezone.now():
+        if session.poll.read_due_at and session.poll.read_due_at <= timezone.now():
             if session.remote_id:
                 _read(session)
             elif session.attempted_at:
                 send.confirm(session)
-        if session.activities_due and may_call(session.agent, Errand.READ_ACTIVITIES):
+        if session.poll.activities_due and may_call(session.agent, Errand.READ_ACTIVITIES):
             _read_activities(session)
     except AgentError as error:
         failures.note(session, error)
@@ -93,16 +100,18 @@ def _visit(session: AgentSession) -> None:
 def _read(session: AgentSession) -> None:
     with calling(session.profile) as agent:
         remote = agent.read(session.remote_id)
-    if session.steered_at or news_in(session, remote):
+    if session.is_steered or news_in(session, remote):
         _catch_up(session, remote)
     _believe(session, remote)
     if session.phase in states.WORKING and is_overdue(session):
-        end_overdue(session)
+        # Only now, after a fresh read: one that finished while we were off has finished.
+        limit = failures.duration(timedelta(seconds=settings.MAX_RUNTIME_SECONDS))
+        end_overdue(session, f"It ran past the max runtime of {limit}.")
 
 
 def _believe(session: AgentSession, remote: RemoteSession) -> None:
     failures.clear(session)
-    session.update(read_due_at=None, seen_at=timezone.now())
+    session.poll.update(read_due_at=None, seen_at=timezone.now())
     observe(session, remote)
 
 
@@ -112,12 +121,12 @@ def _catch_up(session: AgentSession, remote: RemoteSession) -> None:
         try:
             fetch_activities(session)
         except AgentError as error:
-            if not remote.pull_request and session.failed_reads + 1 < ACTIVITY_ATTEMPTS:
+            if not remote.pull_request and session.poll.failed_reads + 1 < ACTIVITY_ATTEMPTS:
                 raise AgentError(f"It has ended, but its log cannot be read. {error}") from error
     elif may_call(session.agent, Errand.READ_ACTIVITIES):
         _read_activities(session)
     elif session.profile.can(Capability.ACTIVITIES):
-        session.update(activities_due=True)
+        session.poll.update(activities_due=True)
     if remote.patch:
         store_patch(session, remote.patch)
 
@@ -128,8 +137,8 @@ def _read_activities(session: AgentSession) -> None:
     try:
         fetch_activities(session)
     except AgentError as error:
-        session.update(activities_due=False)
+        session.poll.update(activities_due=False)
         problem = str(error) if isinstance(error, InvalidResponse) else ""
-    if problem != session.problem and not session.failing_since:
+    if problem != session.poll.problem and not session.poll.failing_since:
         with change():
-            session.update(problem=problem)
+            session.poll.update(problem=problem)

@@ -9,8 +9,7 @@ from backlog.agents.types import Setback
 from backlog.core.changes import change
 from backlog.models import AgentAccount, AgentSession
 from backlog.models.sessions import SessionQuerySet
-from backlog.sessions.lifecycle import set_phase
-from backlog.states import Phase
+from backlog.sessions.lifecycle import On, move
 
 FIRST_REST = timedelta(minutes=1)
 LONGEST_REST = timedelta(minutes=30)
@@ -22,17 +21,17 @@ PATIENCE = timedelta(days=1)
 def in_doubt(agent: str) -> SessionQuerySet:
     """Refused in a way that sometimes starts the task anyway, and now due a second look."""
     return AgentSession.objects.waiting().filter(
-        account=agent, attempted_at__isnull=False, read_due_at__lte=timezone.now()
+        account=agent, attempted_at__isnull=False, poll__read_due_at__lte=timezone.now()
     )
 
 
 def put_back(session: AgentSession, note: str, *, maybe_started: bool = False) -> None:
     """Return a session to the queue. If it may have started, nothing goes until we know."""
     with change():
-        if not set_phase(session, Phase.WAITING, note=note):
+        if not move(session, On.DEFERRED, note=note):
             return
         if maybe_started:
-            session.update(read_due_at=timezone.now() + FIRST_REST)
+            session.poll.update(read_due_at=timezone.now() + FIRST_REST)
         else:
             forget_attempt(session)
 
@@ -40,17 +39,18 @@ def put_back(session: AgentSession, note: str, *, maybe_started: bool = False) -
 def after_setback(session: AgentSession, setback: Setback, note: str) -> None:
     """Inside `change()`: a task from the queue has failed in a way that the next one would too."""
     if setback == Setback.QUOTA and not has_waited_too_long(session):
-        put_back(session, note)
         session.update(remote_id="", refused_at=session.refused_at or timezone.now())
+        put_back(session, note)
     else:
-        set_phase(session, Phase.FAILED, note=note)
+        move(session, On.FAILS, note=note)
     back_off(session.agent, note)
 
 
 def forget_attempt(session: AgentSession) -> None:
     """The task did not start, so it uses no quota and can be sent again."""
     with change():
-        session.unmoved().update(attempted_at=None, counted_at=None, read_due_at=None)
+        if session.unmoved().update(attempted_at=None, counted_at=None):
+            session.poll.update(read_due_at=None)
 
 
 def has_waited_too_long(session: AgentSession) -> bool:

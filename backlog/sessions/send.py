@@ -1,6 +1,7 @@
 """Starting each task exactly once: commit the attempt, call, then record what came of it."""
 
 import logging
+from contextlib import suppress
 
 from django.utils import timezone
 
@@ -8,23 +9,25 @@ from backlog.agents.errors import AgentError, AtCapacity, Delivery, RateLimited
 from backlog.agents.protocol import Capability
 from backlog.connections.agents import calling, explain
 from backlog.connections.budget import Errand, may_call
+from backlog.connections.sources import load_source
 from backlog.core.changes import change
 from backlog.core.lookups import find_session
+from backlog.core.refusals import Refusal
 from backlog.core.workers import lease
+from backlog.forge.types import PullState
 from backlog.models import AgentSession, EgressConsent
 from backlog.models.sessions import SessionQuerySet
 from backlog.queries.queue import Queue, load_queue
 from backlog.sessions import failures, requeue
 from backlog.sessions.confirm import adopt, search, task_of
-from backlog.sessions.dispatch import promote
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.dispatch import rewrite_prompt
+from backlog.sessions.lifecycle import On, move
 from backlog.sessions.queue import withdraw
-from backlog.sessions.takeover import hand_back
 from backlog.states import Phase
 
 
 def unsent(agent: str) -> SessionQuerySet:
-    return AgentSession.objects.filter(account=agent, phase=Phase.SENDING, attempted_at=None)
+    return AgentSession.objects.unsent().filter(account=agent)
 
 
 def has_work_to_send(agent: str, queue: Queue) -> bool:
@@ -50,7 +53,10 @@ def send_all(agent: str) -> None:
             if not sending:
                 return
             with lease(f"session:{due.pk}") as ours:
-                if ours and (session := _commit_attempt(due.pk)):
+                if not ours:
+                    continue
+                _follow_default_branch(due)
+                if session := _commit_attempt(due.pk):
                     _send(session)
 
 
@@ -72,7 +78,17 @@ def _look_again(agent: str) -> None:
                 try:
                     search(session)
                 except AgentError:
-                    session.update(read_due_at=failures.next_try(since=session.phase_since))
+                    session.poll.update(read_due_at=failures.next_try(since=session.phase_since))
+
+
+def _follow_default_branch(session: AgentSession) -> None:
+    """It may have been renamed while the session waited."""
+    if not (session.is_waiting and session.uses_default_branch and session.repository):
+        return
+    with suppress(Refusal):  # The create will meet the same trouble, and explain it.
+        source = load_source(session.repository, session.profile)
+        if source and source.default_branch not in ("", session.branch):
+            session.unmoved().filter(uses_default_branch=True).update(branch=source.default_branch)
 
 
 def _commit_attempt(session_id: int) -> AgentSession | None:
@@ -85,14 +101,16 @@ def _commit_attempt(session_id: int) -> AgentSession | None:
             if objection := _objection(session):
                 withdraw(session.unmoved(), objection)
                 return None
-            promote(session)
+            rewrite_prompt(session)
+            move(session, On.TURN)
         elif session.phase != Phase.SENDING or session.attempted_at:
             return None
         elif objection := _objection(session):
-            reject(session, f"Not sent: {objection}")
+            _reject(session, f"Not sent: {objection}")
             return None
         now = timezone.now()
-        session.update(attempted_at=now, counted_at=now, read_due_at=now)
+        session.update(attempted_at=now, counted_at=now)
+        session.poll.update(read_due_at=now)
         return session
 
 
@@ -107,7 +125,10 @@ def _objection(session: AgentSession) -> str:
     if sender and not (sender.is_active and sender.can_edit):
         return f"{sender} may no longer dispatch."
     # A follow-up carries on with its pull request, whatever has become of the item.
-    if session.item and not session.pull_request_url:
+    if session.is_follow_up:
+        pull = session.pull_request
+        return "its pull request was closed." if pull and pull.state == PullState.CLOSED else ""
+    if session.item:
         if session.item.repository_id != session.repository_id:
             return "its repository was changed."
         if session.item.blocked_by.unfinished().exists():
@@ -120,7 +141,7 @@ def _send(session: AgentSession) -> None:
         with calling(session.profile) as agent:
             remote = agent.create(task_of(session))
     except AgentError as error:
-        settle(session, error)
+        _not_accepted(session, error)
     else:
         adopt(session.pk, remote)
 
@@ -134,12 +155,12 @@ def _resend(session: AgentSession) -> None:
     except AgentError as error:
         if error.delivery == Delivery.REFUSED and not find_session(session.pk).needs_reconnect:
             # The first request may yet land, and may even be why this was refused.
-            settle_unsure(session, error)
+            _refused_in_doubt(session, error)
     else:
         adopt(session.pk, remote)
 
 
-def settle(session: AgentSession, error: AgentError) -> None:
+def _not_accepted(session: AgentSession, error: AgentError) -> None:
     if error.delivery == Delivery.UNKNOWN:
         _resolve_doubt(session, error)
         return
@@ -150,28 +171,26 @@ def settle(session: AgentSession, error: AgentError) -> None:
         elif error.delivery == Delivery.NEVER_ARRIVED:
             _take_back(session, error)
         else:
-            reject(session, _last_word(session, error))
+            _reject(session, _last_word(session, error))
             if session.queued_at:
                 requeue.back_off(session.agent, note, after=requeue.FAILURES_BEFORE_REST)
 
 
-def settle_unsure(session: AgentSession, error: AgentError) -> None:
+def _refused_in_doubt(session: AgentSession, error: AgentError) -> None:
     """It was refused, though the request may yet land, so its marker is still watched for."""
     with change():
         if _keeps_waiting(session, error):
             _requeue(session, error, maybe_started=True)
-        elif set_phase(session, Phase.FAILED, note=_last_word(session, error), keep_watching=True):
+        elif move(session, On.LOST, note=_last_word(session, error)):
+            session.update(refused_at=session.refused_at or timezone.now())
             _log_rejection(session, session.note)
             if session.queued_at:
                 requeue.back_off(session.agent, explain(session.profile, error))
 
 
-def reject(session: AgentSession, note: str) -> None:
-    """The task provably did not start, so it uses no quota and there is nothing to watch for."""
-    with change():
-        session.update(counted_at=None, read_due_at=None, watch_until=None)
-        if session.is_open and set_phase(session, Phase.FAILED, note=note):
-            hand_back(session)
+def _reject(session: AgentSession, note: str) -> None:
+    """The task provably did not start."""
+    move(session, On.REFUSED, note=note)
     _log_rejection(session, note)
 
 
@@ -203,11 +222,12 @@ def _last_word(session: AgentSession, error: AgentError) -> str:
 
 def _take_back(session: AgentSession, error: AgentError) -> None:
     """Nothing arrived, so a later round may send it again."""
-    session.update(attempted_at=None, read_due_at=None)
-    if session.phase == Phase.SENDING:
+    session.update(attempted_at=None)
+    session.poll.update(read_due_at=None)
+    if session.is_open:
         failures.note(session, error)
-    if not session.is_open:
-        session.update(counted_at=None, watch_until=None, read_due_at=None)
+    else:
+        move(session, On.REFUSED)
 
 
 def _resolve_doubt(session: AgentSession, error: AgentError) -> None:
@@ -222,7 +242,7 @@ def _resolve_doubt(session: AgentSession, error: AgentError) -> None:
         if session.phase != Phase.SENDING:
             return
         if isinstance(error, AtCapacity) and (searched or _keeps_waiting(session, error)):
-            settle_unsure(session, error)
+            _refused_in_doubt(session, error)
             return
         session.update(note=f"The request got no clear answer: {note}")
         if session.queued_at:

@@ -1,173 +1,211 @@
-"""Approvals, replies and follow-ups. Like a dispatch: commit, call once, then record."""
+"""Approvals, replies and follow-ups: check that they still fit, and record them for `tell.py`."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.utils import timezone
 
 from backlog import limits, states
-from backlog.agents.errors import AgentError, Delivery
-from backlog.agents.protocol import Agent, Capability
-from backlog.connections.agents import calling, explain
+from backlog.agents.errors import AgentError
+from backlog.agents.protocol import Capability
+from backlog.connections.agents import explain
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_text
 from backlog.core.lookups import find_session
 from backlog.core.refusals import AgentRefused, Conflict
-from backlog.core.status import set_status
-from backlog.models import AgentSession, BacklogItem, EventKind, Job
-from backlog.sessions.checks import (
-    require_capability,
-    require_capacity,
-    require_egress,
-    require_no_rival,
-    require_runner,
-)
-from backlog.sessions.lifecycle import set_phase
-from backlog.sessions.stop import halt
+from backlog.core.workers import lease
+from backlog.models import AgentRequest, AgentSession, BacklogItem, EventKind, Job
+from backlog.queries.listings import awaited_activity
+from backlog.sessions import checks, tell
+from backlog.sessions.lifecycle import On, move, require
+from backlog.sessions.read import read_whole
+from backlog.sessions.stop import send_stop
 from backlog.sessions.takeover import take_over
-from backlog.states import Phase, Status
+from backlog.states import Phase
 
 DOUBLE_CLICK = timedelta(seconds=3)
+# How long a person waits behind another call about the same session.
+PATIENCE_SECONDS = 5
+
+Kind = AgentRequest.Kind
 
 
-@dataclass(frozen=True)
-class Before:
-    """The session and its item as they stood, to put back if nothing was delivered."""
+class Seen(NamedTuple):
+    """A session as someone saw it: its phase, and the plan or question that it waited on."""
 
-    session: AgentSession
-    item: BacklogItem | None
+    phase: str
+    # None if they do not say.
+    activity_id: str | None = None
+
+    @classmethod
+    def of(cls, session: AgentSession) -> "Seen":
+        awaited = awaited_activity(session)
+        return cls(session.phase, awaited.remote_id if awaited else "")
+
+    def is_outdated(self, session: AgentSession) -> bool:
+        if self.phase in states.WORKING and session.phase in states.WORKING:
+            return False
+        now = Seen.of(session)
+        return self.phase != now.phase or self.activity_id not in (None, now.activity_id)
 
 
-def approve_plan(*, actor: Actor, session_id: int) -> AgentSession:
+class Outdated(Conflict):
+    """The session is no longer as its sender saw it."""
+
+    def __init__(self, session: AgentSession, seen: Seen) -> None:
+        label = session.profile.label
+        told = session.events.filter(kind__in=(EventKind.PHASE, *_DEEDS))
+        last = told.exclude(phase__in=states.WORKING).last()
+        if seen.phase == session.phase == Phase.NEEDS_APPROVAL:
+            news = f"{label} has a newer plan. Read that first."
+        elif seen.phase == session.phase:
+            news = f"{label} has asked something else since. Read that first."
+        elif last and last.actor:
+            deed = _DEEDS.get(last.kind, "stopped this session")
+            news = f"{last.actor} {deed} first, and it is now “{session.badge}”."
+        else:
+            news = f"this session is now “{session.badge}”. Look at it first."
+        super().__init__(f"Nothing was sent: {news}")
+
+
+_DEEDS: dict[str, str] = {EventKind.MESSAGE: "answered", EventKind.APPROVED: "approved the plan"}
+
+
+def approve_plan(*, actor: Actor, session_id: int, plan_id: str | None = None) -> AgentSession:
+    """With no `plan_id`, the plan meant is the one that the board shows now."""
     actor.require_member()
-    with change():
-        session = find_session(session_id)
-        require_capability(session, Capability.APPROVE_PLAN, "approve a plan")
-        if session.phase != Phase.NEEDS_APPROVAL:
-            raise Conflict(f"No plan is waiting for approval: the session is “{session.badge}”.")
-        require_egress(session, actor)
-        steer_as(session, actor)
-        record(EventKind.APPROVED, "Approved the plan", actor=actor, session=session)
-        before = _resume(session)
-    _deliver(session, before, "approval", lambda agent: agent.approve_plan(session.remote_id))
-    logging.getLogger(session.agent).warning(
-        "%s plan approved by %s: session=%s item=%s",
-        *(session.agent, actor.name, session.pk, session.item_id),
-    )
+    seen = None if plan_id is None else Seen(Phase.NEEDS_APPROVAL, plan_id)
+    request = AgentRequest(kind=Kind.APPROVAL, actor=actor.name)
+    if _steer(session_id, request, seen, actor):
+        session = request.session
+        logging.getLogger(session.agent).warning(
+            "%s plan approved by %s: session=%s item=%s",
+            *(session.agent, actor.name, session.pk, session.item_id),
+        )
     return find_session(session_id)
 
 
-def send_message(*, actor: Actor, session_id: int, message: str) -> AgentSession:
+def send_message(
+    *, actor: Actor, session_id: int, message: str, seen: Seen | None = None
+) -> AgentSession:
     """Reply to an open session, or follow up on a finished one. Give the one that now works."""
     actor.require_member()
     message = clean_text(message, field="message", limit=limits.PROMPT, required=True)
     session = find_session(session_id)
     if session.profile.can(Capability.FOLLOW_UP_TASK) and not session.is_open:
+        if seen and seen.is_outdated(session):
+            raise Outdated(session, seen)
         return take_over(actor=actor, session=session, message=message)
-    with change():
-        session = find_session(session_id)
-        if _just_sent(session, actor, message):
-            return session
-        if session.is_open:
-            require_capability(session, Capability.REPLY, "reply while it works")
-        else:
-            require_capability(session, Capability.FOLLOW_UP, "follow up")
-        if session.phase == Phase.MERGED:
-            raise Conflict("Its pull request is merged. Make a new item for further work.")
-        require_egress(session, actor)
-        steer_as(session, actor)
-        record(EventKind.MESSAGE, message, actor=actor, session=session)
-        before = _resume(session)
-    _deliver(
-        session, before, "message", lambda agent: agent.send_message(session.remote_id, message)
-    )
+    _steer(session_id, AgentRequest(kind=Kind.MESSAGE, actor=actor.name, text=message), seen, actor)
     return find_session(session_id)
 
 
-def _just_sent(session: AgentSession, actor: Actor, message: str) -> bool:
-    recent = session.events.filter(created_at__gt=timezone.now() - DOUBLE_CLICK)
-    latest = recent.exclude(kind=EventKind.PHASE, phase=Phase.RUNNING).last()
-    return latest is not None and (latest.kind, latest.actor, latest.text) == (
-        EventKind.MESSAGE,
-        actor.name,
-        message,
-    )
+def _steer(session_id: int, request: AgentRequest, seen: Seen | None, actor: Actor) -> bool:
+    """Say False if it only repeats the last request."""
+    with _turn(session_id):
+        session = find_session(session_id)
+        if _repeats(session, request, seen):
+            return False
+        _require_fit(session, request, seen, actor)
+        # Unless they say otherwise, the sender saw what the board showed.
+        shown = Seen.of(session)
+        if request.kind == Kind.APPROVAL or shown.activity_id:
+            seen = seen or shown
+        _look_afresh(session, request)
+        with change():
+            session = request.session = find_session(session_id)
+            _require_fit(session, request, seen or Seen(shown.phase), actor)
+            request.seen, request.before = str(tuple(seen or ())), tell.snapshot(session)
+            _commit(session, request, actor)
+        tell.deliver(request)
+    return True
 
 
-def _resume(session: AgentSession) -> Before:
+@contextmanager
+def _turn(session_id: int) -> Iterator[None]:
+    """One call at a time, so that the agent hears things in the order that they were said."""
+    try:
+        with lease(f"tell:{session_id}", wait_seconds=PATIENCE_SECONDS) as ours:
+            if not ours:
+                raise Conflict("The agent has yet to answer an earlier request. Try again shortly.")
+            yield
+    finally:
+        send_stop(session_id)  # Any that has had to wait for us.
+
+
+def _repeats(session: AgentSession, request: AgentRequest, seen: Seen | None) -> bool:
+    last = session.requests.last()
+    same = (AgentRequest.State.DELIVERED, request.kind, request.actor, request.text)
+    if last is None or (last.state, last.kind, last.actor, last.text) != same:
+        return False
+    if seen and seen.phase not in states.WORKING:
+        return last.seen == str(tuple(seen)) and seen.is_outdated(session)
+    is_recent = last.created_at > request.created_at - DOUBLE_CLICK
+    return is_recent and request.kind == Kind.MESSAGE and session.phase in states.WORKING
+
+
+def _require_fit(
+    session: AgentSession, request: AgentRequest, seen: Seen | None, actor: Actor
+) -> None:
+    if seen and seen.is_outdated(session):
+        raise Outdated(session, seen)
+    if request.kind == Kind.APPROVAL:
+        checks.require_capability(session, Capability.APPROVE_PLAN, "approve a plan")
+    elif session.is_open:
+        checks.require_capability(session, Capability.REPLY, "reply while it works")
+    else:
+        checks.require_capability(session, Capability.FOLLOW_UP, "follow up")
+    require(session, _event(request))
+    checks.require_egress(session, actor)
+    if session.requests.steering().owed().exists():
+        raise Conflict("We are still finding out whether the last message arrived. Wait a moment.")
+
+
+def _look_afresh(session: AgentSession, request: AgentRequest) -> None:
+    """The board can be a poll behind the agent, and a minute behind the forge."""
+    checks.require_pull_undecided(session)
+    if request.kind == Kind.APPROVAL:
+        try:
+            read_whole(session)
+        except AgentError as error:
+            raise AgentRefused(
+                "Nothing was sent, since we could not check that this is still the plan. "
+                f"{explain(session.profile, error)}"
+            ) from error
+    elif session.waits_on_person:
+        with suppress(AgentError):  # A log that will not load must not keep an answer from it.
+            read_whole(session)
+
+
+def _commit(session: AgentSession, request: AgentRequest, actor: Actor) -> None:
     """Show the session as running, taking back its slot and its item if it had let them go."""
-    before = Before(find_session(session.pk), session.item)
+    _make_it_theirs(session, actor)
     if not AgentSession.objects.holding_a_slot().filter(pk=session.pk).exists():
-        require_no_rival(session)
-        require_capacity(session.account)
+        checks.require_no_rival(session)
+        checks.require_slot(session.account)
         BacklogItem.objects.filter(pk=session.item_id or 0).update(
             latest_session=session, moved_by_person=False
         )
         session.update(history=False, archived=False, dismissed=False, worked=timedelta())
-    if session.phase not in states.WORKING:
-        set_phase(session, Phase.RUNNING)
-    # Even one that is shown as working, since it may have finished since the last poll.
-    if not session.steered_at:
-        now = timezone.now()
-        session.update(
-            # By the later of the two clocks, so that nothing already logged looks like a reaction.
-            steered_at=max(now, session.last_activity_at or now),
-            steered_from=before.session.phase,
-        )
-    return before
+    request.created_at = request.due_at = timezone.now()
+    request.save()
+    if request.kind == Kind.APPROVAL:
+        record(EventKind.APPROVED, "Approved the plan", actor=actor, session=session)
+    else:
+        record(EventKind.MESSAGE, request.text, actor=actor, session=session)
+    move(session, _event(request))
 
 
-def _deliver(
-    session: AgentSession, before: Before, what: str, send: Callable[[Agent], None]
-) -> None:
-    profile = session.profile
-    try:
-        with calling(profile) as agent:
-            if before.session.archived:
-                agent.unarchive(session.remote_id)
-            send(agent)
-    except AgentError as error:
-        cause = explain(profile, error)
-        with change():
-            if error.delivery == Delivery.UNKNOWN:
-                text = f"The {what} may or may not have arrived, and we will not resend it. {cause}"
-            else:
-                text = f"The {what} was not delivered. {cause}"
-                _put_back(session, before)
-            record(EventKind.SESSION, text, session=session)
-        raise AgentRefused(text) from error
-    if (latest := find_session(session.pk)).phase == Phase.STOPPED:
-        halt(latest)  # A Stop overtook us, so the agent has just been set going again.
+def _event(request: AgentRequest) -> On:
+    return On.APPROVE if request.kind == Kind.APPROVAL else On.MESSAGE
 
 
-def _put_back(session: AgentSession, before: Before) -> None:
-    was = before.session
-    if not session.unmoved().exists():
-        return
-    set_phase(session, Phase(was.phase), note=was.note, again=True)
-    session.update(
-        history=was.history,
-        archived=was.archived,
-        watch_until=was.watch_until,
-        worked=was.worked,
-        steered_at=was.steered_at,
-    )
-    if item := before.item:
-        set_status(BacklogItem.objects.get(pk=item.pk), Status(item.status))
-        BacklogItem.objects.filter(pk=item.pk).update(
-            latest_session=item.latest_session_id,
-            moved_by_person=item.moved_by_person,
-            previous_status=item.previous_status,
-            position=item.position,
-            moved_at=item.moved_at,
-        )
-
-
-def steer_as(session: AgentSession, actor: Actor) -> None:
-    """Inside `change()`: whoever sets a job working again makes it their task."""
+def _make_it_theirs(session: AgentSession, actor: Actor) -> None:
+    """Whoever sets a runner's job working again makes it their task."""
     job = Job.objects.brief().filter(pk=session.marker).select_related("runner__owner").first()
     if job is None:
         return
@@ -178,7 +216,7 @@ def steer_as(session: AgentSession, actor: Actor) -> None:
                 "them. Ask them, or stop it and dispatch the item yourself."
             )
     elif job.has_ended:
-        require_runner(session.profile, actor)
+        checks.require_runner(session.profile, actor)
         job.update(sender_id=actor.user_id)
     elif job.sender_id != actor.user_id:
         raise Conflict("No runner has taken this session yet. Send that once it has started.")

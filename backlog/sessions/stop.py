@@ -1,66 +1,101 @@
-"""Stopping always succeeds here, whatever the agent makes of it."""
+"""Stop always succeeds here. The agent is told at once, and then for a day until it hears."""
 
 from django.utils import timezone
 
-from backlog.agents.errors import AgentError
+from backlog.agents.errors import AgentError, NotFound
 from backlog.agents.protocol import Capability
 from backlog.connections.agents import calling, explain
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.lookups import find_session
-from backlog.core.refusals import Conflict
-from backlog.models import AgentSession, EventKind
-from backlog.sessions.lifecycle import set_phase
-from backlog.states import Phase
+from backlog.core.workers import lease
+from backlog.models import AgentRequest, AgentSession, EventKind
+from backlog.sessions.effects import LATE_RESULT_WINDOW
+from backlog.sessions.failures import next_try
+from backlog.sessions.lifecycle import On, move
+from backlog.states import CUT_SHORT
 
 
 def stop_session(*, actor: Actor, session_id: int) -> AgentSession:
     actor.require_member()
     with change():
-        session = find_session(session_id)
-        if session.phase == Phase.STOPPED:
-            return session
-        if not session.is_open:
-            raise Conflict(f"This session has already ended ({session.badge}).")
-        call_off(session, actor=actor)
-    if session.remote_id:
-        halt(session)
-    return session
+        call_off(find_session(session_id), actor=actor)
+    send_stop(session_id)
+    return find_session(session_id)
 
 
 def call_off(session: AgentSession, *, because: str = "", actor: Actor | None) -> None:
-    """Inside `change()`: end an open session here, without telling the agent."""
-    if session.remote_id or session.attempted_at:
-        session.update(read_due_at=timezone.now())
-        set_phase(session, Phase.STOPPED, note=because, actor=actor, keep_watching=True)
+    """Inside `change()`: end a session here. If that leaves a stop owed, it is sent afterwards."""
+    if not session.may_have_started:
+        nothing = "It had not started." if session.refused_at else "Nothing had been sent."
+        move(session, On.STOP, note=because or nothing, actor=actor)
+    elif move(session, On.STOP, note=because, actor=actor):
+        session.requests.stops().owed().update(text=because)
+        session.poll.update(read_due_at=timezone.now())
         # Said now and taken back later, so that a crash leaves the cautious version.
         session.update(note=f"{because} {_may_go_on(session)}".strip())
-    else:
-        session.update(counted_at=None)
-        nothing = "It had not started." if session.refused_at else "Nothing had been sent."
-        set_phase(session, Phase.STOPPED, note=because or nothing, actor=actor)
 
 
-def halt(session: AgentSession, *, because: str = "") -> None:
-    """Tell the agent to stop a session that has ended here, and note whether it heard."""
-    profile, heard = session.profile, False
-    if profile.can(Capability.STOP):
-        try:
-            with calling(profile) as agent:
-                agent.stop(session.remote_id)
-        except AgentError as error:
-            outcome = f"{profile.label} could not be told to stop. {explain(profile, error)}"
-        else:
-            outcome, heard = f"{profile.label} was told to stop.", True
-    else:
-        outcome = f"{profile.label} cannot be stopped from here."
-    if not heard:
-        outcome = f"{outcome} {_may_go_on(session)}"
+def end_overdue(session: AgentSession, because: str) -> None:
     with change():
-        session.update(
-            note=f"{because} {outcome}".strip(),
-            archived=session.archived or (heard and profile.can(Capability.STOP_ARCHIVES)),
+        if move(session, On.OVERRAN, note=because):
+            session.requests.stops().owed().update(text=because)
+    send_stop(session.pk)
+
+
+def send_stop(session_id: int) -> None:
+    """Tell the agent, if a stop is owed. It waits behind a message, or that would undo it."""
+    owed = AgentRequest.objects.stops().owed().filter(session=session_id)
+    if not owed.exists():
+        return
+    with lease(f"tell:{session_id}") as ours:
+        request, session = owed.first(), find_session(session_id)
+        # One that is open again has a follow-up in doubt, which decides whether the stop stands.
+        if ours and request and not session.is_open:
+            _tell(session, request)
+
+
+def _tell(session: AgentSession, request: AgentRequest) -> None:
+    profile = session.profile
+    if not profile.can(Capability.STOP):
+        _unheard(session, request, f"{profile.label} cannot be stopped from here.", final=True)
+        return
+    try:
+        with calling(profile) as agent:
+            agent.stop(session.remote_id)
+    except NotFound as error:
+        _heard(session, request, f"There was nothing to stop. {explain(profile, error)}")
+    except AgentError as error:
+        final = timezone.now() - request.created_at >= LATE_RESULT_WINDOW
+        then = "After a day of trying, we have given up." if final else "We try again for a day."
+        problem = f"{profile.label} could not be told to stop. {explain(profile, error)} {then}"
+        _unheard(session, request, problem, final=final)
+    else:
+        _heard(session, request, f"{profile.label} was told to stop.")
+
+
+def _heard(session: AgentSession, request: AgentRequest, outcome: str) -> None:
+    with change():
+        request.update(state=AgentRequest.State.DELIVERED, problem="")
+        session.unmoved().filter(phase__in=CUT_SHORT).update(
+            note=f"{request.text} {outcome}".strip(),
+            still_alive=False,
+            archived=session.archived or session.profile.can(Capability.STOP_ARCHIVES),
         )
+        record(EventKind.SESSION, outcome, session=session)
+
+
+def _unheard(session: AgentSession, request: AgentRequest, problem: str, *, final: bool) -> None:
+    is_news = final or not request.problem
+    request.update(due_at=next_try(since=request.created_at), problem=problem)
+    if not is_news:
+        return
+    outcome = f"{problem} {_may_go_on(session)}"
+    with change():
+        if final:
+            session.requests.stops().drop()
+        watched = session.unmoved().exclude(watch_until=None)
+        watched.update(note=f"{request.text} {outcome}".strip(), still_alive=True)
         record(EventKind.SESSION, outcome, session=session)
 
 

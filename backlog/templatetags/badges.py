@@ -35,8 +35,8 @@ MEANINGS = {
     Phase.DONE: "Finished, without a pull request.",
     Phase.MERGED: "Its pull request was merged.",
     Phase.CLOSED: "Its pull request was closed unmerged.",
-    Phase.FAILED: "The item is back in Ready, with the reason.",
-    Phase.STOPPED: "A person stopped it. The item is back in Ready.",
+    Phase.FAILED: "It did not finish, and the item has the reason.",
+    Phase.STOPPED: "A person stopped it.",
 }
 
 

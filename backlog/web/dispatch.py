@@ -16,13 +16,13 @@ from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.usage import usage_of
 from backlog.sessions import prompts
-from backlog.sessions.checks import AlreadyDispatched, has_consent
+from backlog.sessions.checks import has_consent
 from backlog.sessions.consent import grant_consent
 from backlog.sessions.dispatch import dispatch_item
 from backlog.sessions.draft import Draft, draft_dispatch
 from backlog.states import Phase
 from backlog.web.consent import OUTDATED, Terms
-from backlog.web.helpers import actor_of, done, refusals_on
+from backlog.web.helpers import actor_of, done, refusals_on, valid
 
 NAME_A_BRANCH = (
     "We could not learn this repository's branches, so name one that is on GitHub. "
@@ -65,13 +65,31 @@ class DispatchForm(forms.Form):
         super().__init__(auto_id="dispatch-%s", **kwargs)
         if not profile.can(Capability.CHOOSE_MODEL):
             del self.fields["model"]
+        if not profile.can(Capability.APPROVE_PLAN):
+            # Kept out of sight, for if they switch to an agent that can.
+            self.fields["require_plan_approval"].widget = forms.HiddenInput()
         if profile.on_runners:
             self.fields["branch"].widget.attrs["placeholder"] = "The repository's default"
+
+    def choices(self, item: BacklogItem, *, queue: bool) -> dict[str, Any]:
+        """As `dispatch_item` takes them."""
+        chosen = {**self.cleaned_data, "queue": queue}
+        if chosen.pop("suggested_branch") == chosen["branch"] and queue and not item.branch:
+            chosen["branch"] = ""  # It was left at the default, which may change while it waits.
+        if self["require_plan_approval"].is_hidden:
+            chosen["require_plan_approval"] = False
+        return chosen
 
     def leave_typing_undisturbed(self) -> None:
         """For a form that replaces one in use: focus stays, and so do the latest keystrokes."""
         del self.fields["branch"].widget.attrs["autofocus"]
         self.fields["prompt"].widget.attrs["hx-preserve"] = True
+
+
+class SeenForm(forms.Form):
+    """The item's latest session when the dialog was drawn, or 0 for none."""
+
+    seen_session_id = forms.IntegerField(required=False, min_value=0)
 
 
 def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
@@ -85,12 +103,11 @@ def dispatch(request: HttpRequest, item_id: int) -> HttpResponse:
 
 
 def _open(request: HttpRequest, item_id: int) -> HttpResponse:
-    draft = draft_dispatch(actor=actor_of(request), item_id=item_id, agent=request.GET.get("agent"))
-    prompt = draft.prompt
-    if draft.feedback and "retry" in request.GET:
-        prompt = f"{prompt.rstrip()}\n\n{prompts.feedback_section(draft.feedback)}"
-    initial = {"branch": draft.branch, "suggested_branch": draft.branch, "prompt": prompt}
-    form = DispatchForm(draft.profile, initial={**initial, "model": draft.model})
+    agent, retry = request.GET.get("agent"), "retry" in request.GET
+    draft = draft_dispatch(actor=actor_of(request), item_id=item_id, agent=agent, retry=retry)
+    form = DispatchForm(
+        draft.profile, initial={**vars(draft), "suggested_branch": draft.usual_branch}
+    )
     return _dialog(request, form, draft.item, draft.profile, draft=draft)
 
 
@@ -105,7 +122,7 @@ def _switch(request: HttpRequest, item_id: int) -> HttpResponse:
         initial["model"] = draft.model  # One agent's model means nothing to another.
     form = DispatchForm(draft.profile, initial=initial)
     form.leave_typing_undisturbed()
-    return _dialog(request, form, draft.item, draft.profile, draft=draft)
+    return _dialog(request, form, draft.item, draft.profile, draft=draft, seen=_seen(request))
 
 
 def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
@@ -123,9 +140,9 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
                 grant_consent(actor=actor, repo=repo, agent=profile.name, hosts=hosts)
                 if not has_consent(repo, profile, actor):
                     raise Conflict(OUTDATED)
-            del form.cleaned_data["suggested_branch"]
+            choices = {**form.choices(item, queue=queue), "seen_session_id": _seen(request)}
             try:
-                session = _send(actor, item, profile, repo, {**form.cleaned_data, "queue": queue})
+                session = _send(actor, item, profile, repo, choices)
             except (CapReached, Blocked):
                 can_queue = True
                 raise
@@ -134,7 +151,12 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
             )
             message = wording.format(item.pk, session.profile.label)
             return done(request, message, to=item.get_absolute_url())
-    return _dialog(request, form, item, profile, can_queue=can_queue)
+    return _dialog(request, form, find_item(item_id), profile, can_queue=can_queue)
+
+
+def _seen(request: HttpRequest) -> int | None:
+    seen_session_id: int | None = valid(SeenForm(request.POST))["seen_session_id"]
+    return seen_session_id
 
 
 def _send(
@@ -147,8 +169,6 @@ def _send(
         )
     try:
         return dispatch_item(actor=actor, item_id=item.pk, agent=profile.name, **choices)
-    except AlreadyDispatched as repeat:  # A double click: the first one did what was asked.
-        return repeat.session
     except ConsentRequired as refusal:
         if not actor.role.may_consent:
             raise
@@ -163,6 +183,7 @@ def _dialog(
     *,
     draft: Draft | None = None,
     can_queue: bool = False,
+    seen: int | None = None,
 ) -> HttpResponse:
     """Needs no draft, so a refused form comes back whatever has become of the item or agent."""
     actor, repo = actor_of(request), item.repository.name if item.repository else ""
@@ -183,7 +204,7 @@ def _dialog(
         "branches": draft.branches if draft else source and source.branches,
         "models": Fleet.load().models(profile.name),
         "terms": Terms.load(repo, profile, actor) if needs_consent else None,
-        "can_approve_plan": profile.can(Capability.APPROVE_PLAN),
+        "seen_session_id": (item.latest_session_id or 0) if seen is None else seen,
         "usage": usage_of(AgentAccount.load(profile.name)),
     }
     if draft and draft.feedback:

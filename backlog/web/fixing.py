@@ -9,7 +9,7 @@ from backlog.sessions import prompts
 from backlog.sessions.actions import actions_for
 from backlog.sessions.steer import send_message
 from backlog.web.helpers import actor_of, done, refusals_on
-from backlog.web.steering import MessageForm, page_of
+from backlog.web.steering import MessageForm, page_of, seen_in
 
 
 def fix(request: HttpRequest, session_id: int) -> HttpResponse:
@@ -19,7 +19,8 @@ def fix(request: HttpRequest, session_id: int) -> HttpResponse:
         form = MessageForm(request.POST, auto_id="fix-%s")
         if form.is_valid():
             with refusals_on(form):
-                sent = send_message(actor=actor, session_id=session_id, **form.cleaned_data)
+                text, seen = form.cleaned_data["message"], seen_in(request)
+                sent = send_message(actor=actor, session_id=session_id, message=text, seen=seen)
                 return done(request, f"Sent to {sent.profile.label}.", to=page_of(sent))
     elif (pull := session.pull_request) and actions_for(session).fix:
         message = prompts.fix_request(
@@ -32,5 +33,6 @@ def fix(request: HttpRequest, session_id: int) -> HttpResponse:
         form = MessageForm(initial={"message": message}, auto_id="fix-%s")
     else:
         raise Conflict(f"There is nothing that {session.profile.label} can be asked to fix now.")
+    session = find_session(session_id)  # As a refusal has just described it.
     context = {"session": session, "form": form, "back": page_of(session)}
     return render(request, "pulls/fix.html", context)

@@ -25,7 +25,6 @@ from backlog.queries.transcript import newest_window, plan_outside, window_befor
 from backlog.runner.messages import Stage
 from backlog.sessions.actions import actions_for
 from backlog.sessions.poll import note_viewing
-from backlog.states import Phase
 from backlog.text.highlighting import stretch_of
 from backlog.web.helpers import valid
 
@@ -49,7 +48,7 @@ class PlaceForm(forms.Form):
 def session_context(request: HttpRequest, session: AgentSession) -> dict[str, Any]:
     """What sessions/current.html needs, on an item's page or on the session's own."""
     can = {capability.value: session.profile.can(capability) for capability in Capability}
-    unread = can["activities"] and session.exists_at_agent and not session.activities_read_at
+    unread = can["activities"] and session.exists_at_agent and not session.poll.activities_read_at
     if unread:
         note_viewing(session_id=session.pk)
     window = newest_window(session, since=valid(PlaceForm(request.GET))["since"])
@@ -61,7 +60,7 @@ def session_context(request: HttpRequest, session: AgentSession) -> dict[str, An
         "unread": unread,
         "window": window,
         "plan": plan_outside(window, session),
-        "question": awaited_activity(session) if session.phase == Phase.NEEDS_REPLY else None,
+        "awaited": awaited_activity(session),
         "changes": changes_of(session),
         **(_on_runner(session) if session.profile.on_runners else {}),
     }

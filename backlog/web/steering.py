@@ -8,13 +8,15 @@ from django.views.decorators.http import require_POST
 
 from backlog.core.lookups import find_session
 from backlog.models import AgentSession
+from backlog.queries.listings import awaited_activity
 from backlog.sessions.archive import (
     archive_session,
     delete_session,
     dismiss_session,
     unarchive_session,
 )
-from backlog.sessions.steer import approve_plan, send_message
+from backlog.sessions.effects import has_delivered
+from backlog.sessions.steer import Seen, approve_plan, send_message
 from backlog.sessions.stop import stop_session
 from backlog.web.helpers import actor_of, done, is_htmx, leave, refusals_on
 
@@ -25,7 +27,8 @@ class MessageForm(forms.Form):
 
 @require_POST
 def approve(request: HttpRequest, session_id: int) -> HttpResponse:
-    session = approve_plan(actor=actor_of(request), session_id=session_id)
+    plan_id = request.POST.get("plan_id")
+    session = approve_plan(actor=actor_of(request), session_id=session_id, plan_id=plan_id)
     return done(request, "Plan approved.", to=page_of(session))
 
 
@@ -33,7 +36,9 @@ def approve(request: HttpRequest, session_id: int) -> HttpResponse:
 def message(request: HttpRequest, session_id: int) -> HttpResponse:
     def send() -> HttpResponse:
         text = request.POST.get("message", "")
-        session = send_message(actor=actor_of(request), session_id=session_id, message=text)
+        session = send_message(
+            actor=actor_of(request), session_id=session_id, message=text, seen=seen_in(request)
+        )
         if session.pk == session_id:
             return done(request, f"Sent to {session.profile.label}.", to=page_of(session))
         notice = f"Sent to {session.profile.label}, as a new session on the pull request."
@@ -54,7 +59,7 @@ def stop(request: HttpRequest, session_id: int) -> HttpResponse:
     if request.method == "POST":
         stop_session(actor=actor, session_id=session_id)
         return done(request, to=page_of(session))
-    return _dialog(request, "sessions/stop.html", session)
+    return _dialog(request, "sessions/stop.html", session, has_delivered=has_delivered(session))
 
 
 @require_POST
@@ -85,6 +90,12 @@ def dismiss(request: HttpRequest, session_id: int) -> HttpResponse:
     return done(request, "Dismissed.", to=reverse("inbox"))
 
 
+def seen_in(request: HttpRequest) -> Seen | None:
+    """From the fields in sessions/seen.html."""
+    phase = request.POST.get("phase")
+    return Seen(phase, request.POST.get("activity_id")) if phase else None
+
+
 def page_of(session: AgentSession) -> str:
     if session.item and session.item.latest_session_id == session.pk:
         return session.item.get_absolute_url()
@@ -94,4 +105,5 @@ def page_of(session: AgentSession) -> str:
 def _dialog(
     request: HttpRequest, template: str, session: AgentSession, **context: object
 ) -> HttpResponse:
-    return render(request, template, {"session": session, "back": page_of(session), **context})
+    context |= {"session": session, "awaited": awaited_activity(session), "back": page_of(session)}
+    return render(request, template, context)

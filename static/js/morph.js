@@ -1,6 +1,7 @@
 // Changes a region to match fresh markup while keeping its nodes, and with them focus, scroll,
 // selection, typed text and open disclosures. Nodes are matched by id, else by position.
 // What was loaded into a `data-keep` element stays, and so does a `data-draft` one with unsent text.
+// That text was written for what was on show then, so its `data-seen` fields keep their values.
 import { bookmark } from "./focus.js";
 
 export function morph(region, fresh) {
@@ -14,7 +15,7 @@ export function morph(region, fresh) {
 function update(node, fresh, byId) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.data !== fresh.data) node.data = fresh.data;
-  } else if (!isFilled(node) && !node.isEqualNode(fresh)) {
+  } else if (!isFilled(node) && !isBeingAnswered(node) && !node.isEqualNode(fresh)) {
     updateAttributes(node, fresh);
     updateChildren(node, fresh, byId);
   }
@@ -50,6 +51,7 @@ function updateChildren(parent, fresh, byId) {
 }
 
 const isFilled = (node) => node.hasAttribute("data-keep") && node.hasChildNodes();
+const isBeingAnswered = (node) => node.hasAttribute("data-seen") && holdsDraft(node.form ?? node);
 const holdsDraft = (node) => node.matches?.("[data-draft]") && node.querySelector("textarea")?.value;
 
 function take(nodes, like) {

@@ -20,7 +20,9 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.successful && detail.elt.matches("form[data-reset]")) detail.elt.reset();
 });
 
-document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+document.addEventListener("htmx:responseError", ({ detail: { xhr, elt } }) => {
+  // They have now been told what has changed, so sending again means what the page then shows.
+  if (xhr.status === 409) for (const seen of elt.querySelectorAll("[data-seen]")) delete seen.dataset.seen;
   const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   toast(explained ? xhr.responseText : `The server answered ${xhr.status}. Try again.`, "error");
   refresh();

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from backlog.items.edit import add_note, create_item, update_item
 from backlog.items.move import move_item
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.lifecycle import On, move
 from backlog.states import Phase
 from tests.samples import give_session
 
@@ -69,17 +69,17 @@ def test_an_update_keeps_a_half_typed_note_and_an_open_prompt(page, member, item
 
 def test_changes_are_announced_once_and_only_failure_assertively(page, member, item, poll):
     session = give_session(item, Phase.QUEUED)
-    set_phase(session, Phase.RUNNING)
+    move(session, On.RUNS)
     page.goto("/")
     polite, assertive = page.locator("#announce-polite p"), page.locator("#announce-assertive p")
 
-    set_phase(session, Phase.NEEDS_REPLY)
+    move(session, On.ASKS)
     poll(page)
     expect(polite).to_have_text([f"{item}. Jules: Reply needed"])
     expect(page).to_have_title(re.compile(r"^\(1\) Board"))
     expect(assertive).to_have_count(0)
 
-    set_phase(session, Phase.FAILED, note="No disk.")
+    move(session, On.FAILS, note="No disk.")
     poll(page)
     expect(page.locator("#cards-ready").get_by_test_id("jules-status-badge")).to_have_text(
         "Jules: Failed"

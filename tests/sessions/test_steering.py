@@ -198,10 +198,9 @@ def test_a_refused_follow_up_does_not_undo_an_archived_item(finished, say, item,
     assert list(BacklogItem.objects.values()) == before
 
 
-def test_a_message_whose_answer_is_lost_is_not_resent(asked, say, remote, jules, tick):
+def test_a_message_whose_answer_is_lost_is_found_in_the_log(asked, say, remote, jules, tick):
     jules.inject(Drop(), on="send_message", after=True)
-    with pytest.raises(AgentRefused, match="may or may not"):
-        say()
+    assert say().phase == "running"
     tick(2)
     assert remote.messages == ["Use euros"]
 

@@ -11,7 +11,7 @@ from django.utils.html import strip_tags
 
 from backlog.items.edit import add_note
 from backlog.models import AgentAccount, Installation, Patch
-from backlog.sessions.lifecycle import set_phase
+from backlog.sessions.lifecycle import On, move
 from backlog.states import Phase, Status
 from tests.samples import PULL_REQUEST, give_session
 
@@ -170,7 +170,7 @@ def test_a_poll_costs_three_queries_until_a_change(client, item, django_assert_n
     seen = {"revision": first["revision"], "event": first["event"]}
     with django_assert_num_queries(3):
         assert client.get("/live/", seen).status_code == 204
-    set_phase(session, Phase.FAILED, note="No disk.")
+    move(session, On.FAILS, note="No disk.")
     assert client.get("/live/", seen).json()["announcements"] == [
         {"text": f"{item}. Jules: Failed. No disk.", "urgent": True}
     ]

@@ -107,7 +107,7 @@ class Session(BaseModel):
             phase_since=session.phase_since,
             badge=session.badge,
             note=cut(session.note, excerpts.ENTRY, "board_url"),
-            problem=session.problem,
+            problem=session.poll.problem,
             waiting=Waiting.of(session, queue or load_queue()),
             remote_id=session.remote_id or None,
             remote_state=session.remote_state or None,
@@ -128,6 +128,7 @@ class Session(BaseModel):
 
 class AskingSession(Session):
     plan: str | None = Field(description="The plan that awaits approve_plan.")
+    plan_id: str | None = Field(description="Pass it to approve_plan.")
     question: str | None = Field(description="The question that awaits send_message.")
     activity_id: str | None = Field(description="The plan's or question's id, for get_activity.")
 
@@ -138,6 +139,9 @@ class AskingSession(Session):
         return super().of(
             session,
             plan=text if session.phase == Phase.NEEDS_APPROVAL else None,
+            plan_id=awaited.remote_id
+            if awaited and session.phase == Phase.NEEDS_APPROVAL
+            else None,
             question=text if session.phase == Phase.NEEDS_REPLY else None,
             activity_id=awaited.remote_id if awaited else None,
             **more,
@@ -153,6 +157,7 @@ class Output(BaseModel):
 
 
 class SessionDetail(AskingSession, Untrusted):
+    warnings: list[str] = Field([], description="After a dispatch: tell your user of these.")
     prompt: str
     output: Output
     activity_count: int

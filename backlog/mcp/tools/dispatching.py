@@ -10,6 +10,7 @@ from backlog.mcp.calls import caller, in_thread
 from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.mcp.waiting import wait
 from backlog.sessions import dispatch
+from backlog.sessions.draft import warnings_about
 
 PlanApproval = Annotated[bool, Field(description="Make the agent wait for approve_plan.")]
 PullRequest = Annotated[bool, Field(description="Have the agent open a pull request at the end.")]
@@ -51,7 +52,7 @@ async def dispatch_item(
             model=model or None,
         )
     )
-    return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)
+    return await _follow(session.pk, wait_seconds, context)
 
 
 async def create_session(
@@ -86,4 +87,11 @@ async def create_session(
             model=model or None,
         )
     )
-    return await wait(await in_thread(lambda: find_session(session.pk)), wait_seconds, context)
+    return await _follow(session.pk, wait_seconds, context)
+
+
+async def _follow(session_id: int, wait_seconds: float, context: Context) -> SessionDetail:
+    session = await in_thread(lambda: find_session(session_id))
+    warnings = await in_thread(lambda: warnings_about(session.item) if session.item else [])
+    detail = await wait(session, wait_seconds, context)
+    return detail.model_copy(update={"warnings": warnings})

@@ -46,6 +46,7 @@ def list_items(
         "latest_session__account",
         "latest_session__repository",
         "latest_session__pull_request",
+        "latest_session__poll",
     ).defer(
         "description",
         "acceptance_criteria",

@@ -8,26 +8,44 @@ from backlog.mcp.calls import caller
 from backlog.mcp.shapes.sessions import Session
 from backlog.models import AgentSession
 from backlog.sessions import archive, steer, stop
+from backlog.states import Phase
 
 
 def send_message(
-    session_id: a.SessionId, message: Annotated[str, Field(description="What to tell the agent.")]
+    session_id: a.SessionId,
+    message: Annotated[str, Field(description="What to tell the agent.")],
+    phase: Annotated[
+        Phase | None, Field(description="As you last saw it. If it has changed, nothing is sent.")
+    ] = None,
+    activity_id: Annotated[
+        str | None, Field(description="The plan or question that you are answering.")
+    ] = None,
 ) -> Session:
     """Answer the agent's question, ask for changes to its plan, or steer it as it works. A message
-    to a finished session takes a slot, and either reopens it or starts a new session on its pull
-    request. Then call wait_for_session with the id that this returns."""
-    return _steer(steer.send_message, session_id, message=message)
+    to a finished or stopped session takes a slot, and either reopens it or starts a new session on
+    its pull request, so pass phase and activity_id to be sure of what you are answering. Then call
+    wait_for_session with the id that this returns."""
+    seen = None
+    if phase or activity_id:
+        seen = steer.Seen(phase or a.session_for(session_id).phase, activity_id or None)
+    return _steer(steer.send_message, session_id, message=message, seen=seen)
 
 
-def approve_plan(session_id: a.SessionId) -> Session:
+def approve_plan(
+    session_id: a.SessionId,
+    plan_id: Annotated[
+        str | None, Field(description="From get_session. If the plan has changed, it is refused.")
+    ] = None,
+) -> Session:
     """Approve the plan of a session in needs_approval, so that the agent starts work. It is logged
     in your user's name, so show them the plan from get_session first."""
-    return _steer(steer.approve_plan, session_id)
+    return _steer(steer.approve_plan, session_id, plan_id=plan_id or None)
 
 
 def stop_session(session_id: a.SessionId) -> Session:
     """Stop an open session, free its slot and return its item to ready. If the task goes on at
-    the agent, as it does at one that cannot be stopped, the note says so: tell your user."""
+    the agent, as it does at one that cannot be stopped, the note says so: tell your user.
+    A stop that the agent did not hear is sent again for a day, and at once if you repeat this."""
     return _steer(stop.stop_session, session_id)
 
 

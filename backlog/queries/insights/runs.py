@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from statistics import median
 from typing import NamedTuple, Self
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from backlog.models import AgentSession, Event, Origin
@@ -74,29 +74,26 @@ def active_in(period: Period) -> QuerySet[AgentSession]:
     return sent_from_here().filter(moved)
 
 
-def successors(*, of: str = "") -> QuerySet[AgentSession]:
-    """Later sessions on the outer session's pull request. `of` is the path to that session."""
-    sharing = sent_from_here().filter(pull_request=OuterRef(f"{of}pull_request"))
-    return sharing.filter(pk__gt=OuterRef(f"{of}pk")).order_by("pk")
-
-
 def runs_in(period: Period) -> list[Run]:
     deliveries = Event.objects.filter(session=OuterRef("pk"), phase__in=WITH_PULL_REQUEST)
-    rows = active_in(period).values_list(
-        *("account", "repository__name", "item", "phase", "attempted_at"),
-        # GitHub's own times hold even if the board was off when it happened.
-        Coalesce("pull_request__merged_at", "pull_request__closed_at", "phase_since"),
-        "phase_since",
-        Subquery(deliveries.values("created_at")[:1]),
-        # A pull request ends once, with the last session that worked on it.
-        Exists(successors()),
+    # A follow-up is part of the dispatch that opened its pull request.
+    rows = (
+        active_in(period)
+        .filter(is_follow_up=False)
+        .values_list(
+            *("account", "repository__name", "item", "phase", "attempted_at"),
+            # GitHub's own times hold even if the board was off when it happened.
+            Coalesce("pull_request__merged_at", "pull_request__closed_at", "phase_since"),
+            "phase_since",
+            Subquery(deliveries.values("created_at")[:1]),
+        )
     )
     runs = []
-    for agent, repo, item, phase, sent_at, decided_at, since, delivered_at, superseded in rows:
+    for agent, repo, item, phase, sent_at, decided_at, since, delivered_at in rows:
         ended_on = to_pull_request = None
         if phase in (Phase.FAILED, Phase.STOPPED):
             ended_on = period.day_of(since)
-        elif phase in ENDINGS and not superseded:
+        elif phase in ENDINGS:
             ended_on = period.day_of(decided_at)
         if delivered_at and period.day_of(delivered_at):
             to_pull_request = delivered_at - sent_at

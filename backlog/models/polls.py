@@ -1,0 +1,29 @@
+from django.db import models
+
+from backlog.models.base import Row
+
+# A poll whose calls are getting through.
+HEALTHY = {"problem": "", "failing_since": None, "failed_reads": 0, "not_found_reads": 0}
+
+
+class Poll(Row):
+    """The poller's notes on one session: what to ask next, and how the asking has gone."""
+
+    session = models.OneToOneField(
+        "AgentSession", models.CASCADE, primary_key=True, related_name="poll"
+    )
+    read_due_at = models.DateTimeField(null=True, db_index=True)
+    seen_at = models.DateTimeField(null=True)
+    viewed_at = models.DateTimeField(null=True)
+    activities_due = models.BooleanField(default=False, db_index=True)
+    activities_read_at = models.DateTimeField(null=True)
+    activity_cursor = models.TextField(blank=True)
+    branch_searched_at = models.DateTimeField(null=True)
+
+    problem = models.TextField(blank=True)
+    failing_since = models.DateTimeField(null=True)
+    failed_reads = models.PositiveIntegerField(default=0)
+    not_found_reads = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Poll of session {self.pk}"
