@@ -195,6 +195,6 @@ def test_the_longest_ordinary_description_is_still_markdown():
 
 @pytest.mark.parametrize("line", ["a " * 250, " " * 500], ids=["words", "blanks"])
 def test_a_diff_that_would_be_slow_to_colour_is_shown_plain(monkeypatch, line):
-    monkeypatch.setattr("backlog.highlighting.COLOURING_CPU_SECONDS", 0.02)
+    monkeypatch.setattr("backlog.text.highlighting.COLOURING_CPU_SECONDS", 0.02)
     [file] = split_files("--- a/a.c\n+++ b/a.c\n@@ -0,0 +1,300 @@\n" + f"+{line}\n" * 300)
     assert [each.html for each in stretch_of(file).lines[1:]] == [line] * 300

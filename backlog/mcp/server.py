@@ -6,15 +6,16 @@ from functools import partial, wraps
 from importlib.metadata import version
 from typing import Any
 
-from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
+from mcp.types import ToolAnnotations
 from starlette.types import Receive, Scope, Send
 
 from backlog import limits
 from backlog.core.refusals import Refusal
 from backlog.mcp.calls import DatabaseAway, in_thread
+from backlog.mcp.checking import CheckingServer
 from backlog.mcp.legible import if_legible
 from backlog.mcp.tools import agents, dispatching, items, output, sessions, steering
 
@@ -93,24 +94,8 @@ def _served(tool: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-class StrictServer(MCPServer):
-    """The SDK drops an argument that it does not know, so a misspelt option would go unnoticed."""
-
-    async def call_tool(
-        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
-    ) -> CallToolResult | InputRequiredResult:
-        if tool := self._tool_manager.get_tool(name):
-            known = tool.parameters["properties"]
-            if unknown := sorted(arguments.keys() - known.keys()):
-                raise ToolError(
-                    f"{name} has no argument “{unknown[0]:.50}”, so nothing was done. "
-                    f"It takes: {', '.join(known) or 'none'}."
-                )
-        return await super().call_tool(name, arguments, context)
-
-
 def _build() -> MCPServer:
-    built = StrictServer(
+    built = CheckingServer(
         "backlog-dispatcher",
         title="Backlog Dispatcher",
         instructions=INSTRUCTIONS,

@@ -10,6 +10,9 @@ INTRODUCTION = """\
 
 To connect a client, see [Assistants](assistants.md). Every tool returns structured content.
 A refusal is a tool error that says what to do next. Text that is cut says where the rest is.
+
+A null for an optional argument means that it was left out, as does an empty string for anything but
+free text. An empty `description`, `branch` or `repo` in `update_item` clears that field.
 """
 HINTS = {
     "readOnlyHint": "read-only",

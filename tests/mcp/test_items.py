@@ -57,7 +57,7 @@ def test_bad_input_is_explained_and_changes_nothing(assistant, item):
         ({"repo": "shop"}, "owner/name"),
         ({"branch": "a..b"}, "not a valid Git branch"),
         ({"priority": "soon"}, "Choose from"),
-        ({"status": "someday"}, "'ready'"),
+        ({"status": "someday"}, "idea, ready"),
     ]:
         assert words in assistant.refusal("create_item", **good | bad)
         assert words in assistant.refusal("update_item", item_id=item.pk, **good | bad)

@@ -5,7 +5,6 @@ import json
 import httpx
 import pytest
 
-from backlog.mcp.server import server
 from backlog.models import AgentAccount
 from backlog.people.tokens import create_token
 from tests.odd_text.values import NUL, NUMBERS, NUMERALS, SURROGATE, TEXTS
@@ -46,11 +45,12 @@ def call(transactional_db, mcp_url, admin):
     [[NUL, 2**63], pytest.param([*TEXTS, *NUMBERS, *NUMERALS], marks=pytest.mark.slow)],
     ids=["NUL and a huge number", "everything"],
 )
-def test_no_tool_crashes(things, call, crashes, make_item, values):
+def test_no_tool_crashes(things, call, crashes, make_item, assistant_of, admin, values):
     AgentAccount.objects.update(max_concurrent=1000, max_daily=1000)
+    schemas = {tool.name: tool.input_schema for tool in assistant_of(admin).tools()}
     failures = []
     for tool, (_, sound) in TOOLS.items():
-        for name, schema in server._tool_manager.get_tool(tool).parameters["properties"].items():
+        for name, schema in schemas[tool]["properties"].items():
             for value in shaped_for(schema, values):
                 arguments = filled(sound, things | {"item_id": make_item().pk}) | {name: value}
                 answer = call(tool, arguments)

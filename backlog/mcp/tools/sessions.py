@@ -14,6 +14,9 @@ from backlog.queries import listings
 from backlog.queries.queue import load_queue
 from backlog.sessions.poll import note_viewing
 
+# The TypeScript SDK gives up on a call after 60 seconds.
+DEFAULT_WAIT_SECONDS = 45
+
 
 class Sessions(Paged):
     sessions: list[Session]
@@ -61,7 +64,7 @@ def get_session(session_id: a.SessionId) -> SessionDetail:
 
 
 async def wait_for_session(
-    context: Context, session_id: a.SessionId, wait_seconds: a.WaitSeconds = 60
+    context: Context, session_id: a.SessionId, wait_seconds: a.WaitSeconds = DEFAULT_WAIT_SECONDS
 ) -> SessionDetail:
     """Wait until a session ends or needs a person, then return what get_session does. Running out
     of time is no error: if the phase is still sending, queued or running, call again. Cancelling
