@@ -119,10 +119,21 @@ def test_a_large_request_is_refused_before_its_end(
         assert f"larger than {most} MB" in answer.read().decode()
 
 
-def test_only_utf8_is_read(mcp_url):
-    headers = {"Content-Type": "text/plain; charset=utf-7"}
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ('charset="UTF-8"', 200),
+        ("charset=utf-7", 415),
+        ("CHARSET=utf-7", 415),
+        ("charset*=utf-8''utf-7", 415),
+        ("name*=unknown''a", 415),
+        ("name*=a; name*0=b", 415),
+    ],
+)
+def test_only_utf8_is_read(transactional_db, admin, mcp_url, options, status):
+    headers = {"Content-Type": f"text/plain; {options}"}
     url = mcp_url.replace("/mcp", "/login/?next=%2B2AA-")
-    assert httpx.get(url, headers=headers, trust_env=False).status_code == 415
+    assert httpx.get(url, headers=headers, trust_env=False).status_code == status
 
 
 @pytest.mark.parametrize(

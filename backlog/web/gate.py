@@ -3,6 +3,7 @@
 Django saves a whole body to disk before any view runs, so a view would refuse too late.
 """
 
+from django.utils.http import parse_header_parameters
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -43,13 +44,11 @@ async def to_tools(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> 
 
 def _names_another_charset(scope: Scope) -> bool:
     """Django would decode with it, and UTF-7, for one, can spell text that no page can hold."""
-    content_type = Headers(scope=scope).get("content-type", "").lower()
-    for parameter in content_type.split(";"):
-        name, _, value = (part.strip(' \t"') for part in parameter.partition("="))
-        # A starred parameter names a charset of its own.
-        if name.endswith("*") or (name == "charset" and value != "utf-8"):
-            return True
-    return False
+    try:
+        _, options = parse_header_parameters(",".join(Headers(scope=scope).getlist("content-type")))
+    except (TypeError, ValueError):
+        return True  # Django would raise the same, before it could answer.
+    return options.get("charset", "utf-8").lower() != "utf-8"
 
 
 def _bounded(app: ASGIApp, most_bytes: int, refusal: Response) -> ASGIApp:

@@ -5,8 +5,9 @@ import json
 import httpx
 import pytest
 
-from backlog.models import AgentAccount
+from backlog.models import AgentAccount, BacklogItem
 from backlog.people.tokens import create_token
+from tests.conftest import REPO
 from tests.odd_text.values import NUL, NUMBERS, NUMERALS, SURROGATE, TEXTS
 from tests.test_roles import TOOLS, filled
 
@@ -64,4 +65,6 @@ def test_no_tool_crashes(things, call, crashes, make_item, assistant_of, admin, 
 
 
 def test_half_an_emoji_is_refused_with_its_cause(call):
-    assert "half of a surrogate pair (U+DC80)" in call("create_item", {"title": SURROGATE}).text
+    answer = call("create_item", {"title": SURROGATE, "repo": REPO})
+    assert "surrogate pair" in answer.json()["error"]["message"]
+    assert not BacklogItem.objects.exists()
