@@ -57,6 +57,7 @@ MODULES = {
     "operations.withdrawing": "sessions.queue",
     "prompts": "sessions.prompts",
     "queries.actions": "sessions.actions",
+    "queries.exports": "importing.exports",
 }
 # These moved whole, with every module in them.
 PACKAGES = {"operations.importing": "importing", "github": "forge"}

@@ -13,10 +13,13 @@ from backlog.importing.keys import issue_key, key_for
 from backlog.importing.progress import Progress, batches
 from backlog.importing.saved import check_events, clean_repository, clean_session, finished_task
 from backlog.importing.wording import bad_row
-from backlog.items.fields import clean_fields
+from backlog.items.fields import FIELDS, clean_fields
 from backlog.states import Phase, Status
 
 T = TypeVar("T")
+
+# A file's reader has already named the priority, and its blockers are keys rather than numbers.
+AS_TYPED = [name for name in FIELDS if name not in ("priority", "blocked_by")]
 
 
 @dataclass(kw_only=True)
@@ -80,17 +83,8 @@ def _row(record: ItemRecord, *, source: str, repo: str) -> Row:
     if len(record.blocked_by) > limits.BLOCKERS_COUNT:
         raise Invalid(f"An item can have up to {limits.BLOCKERS_COUNT} blockers.")
     defaulted = repo and not record.repo.strip()
-    fields = clean_fields(
-        {
-            "title": record.title,
-            "description": record.description,
-            "acceptance_criteria": record.acceptance_criteria,
-            "repo": record.repo.strip() or repo,
-            "branch": record.branch,
-            "labels": record.labels,
-            "assignee": record.assignee,
-        }
-    )
+    typed = {name: getattr(record, name) for name in AS_TYPED}
+    fields = clean_fields(typed | {"repo": record.repo.strip() or repo})
     record = replace(
         record,
         **fields,

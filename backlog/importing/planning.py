@@ -7,11 +7,11 @@ from backlog.formats.own import SavedRepository, SavedSession
 from backlog.formats.records import BadRow
 from backlog.importing.checking import Checked, Row
 from backlog.importing.circles import in_circles
+from backlog.importing.exports import item_keys
 from backlog.importing.keys import issue_key, lasting_key
 from backlog.importing.wording import bad_row, quote, some_of
 from backlog.models import AgentSession, BacklogItem, User
 from backlog.queries.blockers import links, numbered
-from backlog.queries.exports import item_keys
 from backlog.states import Status
 from backlog.text.plurals import counted
 

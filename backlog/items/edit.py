@@ -11,18 +11,18 @@ from backlog.core.cleaning import clean_text
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Conflict
 from backlog.core.status import top_of
-from backlog.items.fields import ItemFields, clean_fields, clean_status, store_fields
+from backlog.items.fields import (
+    FIELDS,
+    ItemFields,
+    clean_fields,
+    clean_status,
+    plain_fields,
+    store_fields,
+)
 from backlog.items.move import move_item
 from backlog.models import BacklogItem, EventKind
-from backlog.queries.items import plain_fields
 from backlog.sessions.queue import follow_edit
 from backlog.states import Status
-
-WORDING = {
-    "repo": "repository",
-    "acceptance_criteria": "acceptance criteria",
-    "blocked_by": "blockers",
-}
 
 
 def create_item(
@@ -82,5 +82,5 @@ def _count_edit(
         )
     item.version += 1
     item.save(update_fields=["version"])
-    names = get_text_list([WORDING.get(name, name) for name in changed], "and")
+    names = get_text_list([FIELDS[name].wording for name in changed], "and")
     record(EventKind.EDITED, f"Edited the {names}", actor=actor, item=item)

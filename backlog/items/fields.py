@@ -1,9 +1,10 @@
-"""An item's editable fields: plain values in, checked values out."""
+"""An item's editable fields. `ItemFields` declares how each is named, checked, read and stored."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict, get_type_hints
 
 from backlog import limits
 from backlog.core.cleaning import clean_branch, clean_line, clean_repo, clean_text
@@ -13,41 +14,15 @@ from backlog.models import BacklogItem, Label, Repository, User
 from backlog.states import Priority, Status
 
 
-class ItemFields(TypedDict, total=False):
-    """A blank `repo`, `branch` or `assignee` means none."""
-
-    title: str
-    description: str
-    acceptance_criteria: Sequence[str]
-    repo: str
-    branch: str
-    priority: int | str
-    labels: Sequence[str]
-    assignee: str
-    blocked_by: Sequence[int]
-
-
-def clean_fields(fields: ItemFields) -> dict[str, Any]:
-    """Check values that need no database, so that bad input never waits for the write lock."""
-    if unknown := sorted(fields.keys() - _CLEANERS.keys()):
-        raise Invalid(f"An item has no field “{unknown[0]}”. Choose from: {', '.join(_CLEANERS)}.")
-    return {name: _CLEANERS[name](value) for name, value in fields.items()}
-
-
-def store_fields(item: BacklogItem, fields: dict[str, Any]) -> None:
-    """Save cleaned values, creating the repository and labels that they name."""
-    for name, value in fields.items():
-        if name == "repo":
-            item.repository = Repository.objects.ensure(value) if value else None
-        elif name == "assignee":
-            item.assignee = _find_person(value) if value else None
-        elif name not in ("labels", "blocked_by"):
-            setattr(item, name, value)
-    item.save()
-    if "labels" in fields:
-        item.labels.set([_ensure_label(name) for name in fields["labels"]])
-    if "blocked_by" in fields:
-        store_blockers(item, fields["blocked_by"])
+@dataclass(frozen=True)
+class Field:
+    wording: str
+    clean: Callable[[Any], object]
+    # Without these two, it is the item's column of the same name.
+    read: Callable[[BacklogItem], object] | None = None
+    store: Callable[[BacklogItem, Any], None] | None = None
+    # Links to many rows can be stored only once the item is saved.
+    many: bool = False
 
 
 def clean_status(value: str) -> Status:
@@ -78,6 +53,13 @@ def _clean_list(
         raise Invalid(str(error), field=field) from None
 
 
+def _clean_criteria(values: Sequence[str]) -> list[str]:
+    limit, most = limits.CRITERION, limits.CRITERIA_COUNT
+    return _clean_list(
+        values, field="acceptance_criteria", each="criterion", limit=limit, most=most
+    )
+
+
 def _clean_labels(values: Sequence[str]) -> list[str]:
     names = _clean_list(
         values, field="labels", each="label", limit=limits.LABEL, most=limits.LABELS_COUNT
@@ -87,32 +69,113 @@ def _clean_labels(values: Sequence[str]) -> list[str]:
     return names
 
 
+def _store_repo(item: BacklogItem, name: str) -> None:
+    item.repository = Repository.objects.ensure(name) if name else None
+
+
+def _store_labels(item: BacklogItem, names: list[str]) -> None:
+    item.labels.set([_ensure_label(name) for name in names])
+
+
 def _ensure_label(name: str) -> Label:
     # Not iexact, which SQLite applies to ASCII only.
     known = Label.objects.filter(name__iregex=f"^{re.escape(name)}$").first()
     return known or Label.objects.create(name=name)
 
 
-def _find_person(name: str) -> User:
-    if person := User.objects.filter(username__iexact=name).first():
-        return person
-    raise Invalid(f"There is nobody called “{name}” on this board.", field="assignee")
+def _store_assignee(item: BacklogItem, name: str) -> None:
+    item.assignee = User.objects.filter(username__iexact=name).first() if name else None
+    if name and not item.assignee:
+        raise Invalid(f"There is nobody called “{name}” on this board.", field="assignee")
 
 
-_CLEANERS: dict[str, Callable[[Any], object]] = {
-    "title": partial(clean_line, field="title", limit=limits.TITLE, required=True),
-    "description": partial(clean_text, field="description", limit=limits.DESCRIPTION),
-    "acceptance_criteria": partial(
-        _clean_list,
-        field="acceptance_criteria",
-        each="criterion",
-        limit=limits.CRITERION,
-        most=limits.CRITERIA_COUNT,
-    ),
-    "repo": lambda value: clean_repo(value) if value.strip() else "",
-    "branch": clean_branch,
-    "priority": _clean_priority,
-    "labels": _clean_labels,
-    "assignee": partial(clean_line, field="assignee", limit=limits.TITLE),
-    "blocked_by": clean_blockers,
+class ItemFields(TypedDict, total=False):
+    """A blank `repo`, `branch` or `assignee` means none."""
+
+    title: Annotated[
+        str, Field("title", partial(clean_line, field="title", limit=limits.TITLE, required=True))
+    ]
+    description: Annotated[
+        str,
+        Field("description", partial(clean_text, field="description", limit=limits.DESCRIPTION)),
+    ]
+    acceptance_criteria: Annotated[Sequence[str], Field("acceptance criteria", _clean_criteria)]
+    repo: Annotated[
+        str,
+        Field(
+            "repository",
+            lambda value: clean_repo(value) if value.strip() else "",
+            read=lambda item: item.repository.name if item.repository else "",
+            store=_store_repo,
+        ),
+    ]
+    branch: Annotated[str, Field("branch", clean_branch)]
+    priority: Annotated[int | str, Field("priority", _clean_priority)]
+    labels: Annotated[
+        Sequence[str],
+        Field(
+            "labels",
+            _clean_labels,
+            read=lambda item: [label.name for label in item.labels.all()],
+            store=_store_labels,
+            many=True,
+        ),
+    ]
+    assignee: Annotated[
+        str,
+        Field(
+            "assignee",
+            partial(clean_line, field="assignee", limit=limits.TITLE),
+            read=lambda item: item.assignee.username if item.assignee else "",
+            store=_store_assignee,
+        ),
+    ]
+    blocked_by: Annotated[
+        Sequence[int],
+        Field(
+            "blockers",
+            clean_blockers,
+            read=lambda item: sorted(blocker.pk for blocker in item.blocked_by.all()),
+            store=store_blockers,
+            many=True,
+        ),
+    ]
+
+
+FIELDS: dict[str, Field] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(ItemFields, include_extras=True).items()
 }
+
+
+def clean_fields(fields: Mapping[str, object]) -> dict[str, Any]:
+    """Check values that need no database, so that bad input never waits for the write lock."""
+    if unknown := sorted(fields.keys() - FIELDS.keys()):
+        raise Invalid(f"An item has no field “{unknown[0]}”. Choose from: {', '.join(FIELDS)}.")
+    return {name: FIELDS[name].clean(value) for name, value in fields.items()}
+
+
+def store_fields(item: BacklogItem, fields: dict[str, Any]) -> None:
+    """Save cleaned values, creating the repository and labels that they name."""
+
+    def store(name: str) -> None:
+        if special := FIELDS[name].store:
+            special(item, fields[name])
+        else:
+            setattr(item, name, fields[name])
+
+    for name in fields:
+        if not FIELDS[name].many:
+            store(name)
+    item.save()
+    for name in fields:
+        if FIELDS[name].many:
+            store(name)
+
+
+def plain_fields(item: BacklogItem) -> dict[str, Any]:
+    """The editable fields, in the form that `update_item` takes them."""
+    return {
+        name: field.read(item) if field.read else getattr(item, name)
+        for name, field in FIELDS.items()
+    }

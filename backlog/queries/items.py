@@ -1,7 +1,7 @@
 """One item, with all that happened to it."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef
 
@@ -20,21 +20,6 @@ class Links(NamedTuple):
     blocks: list[BacklogItem]
     # A blocker was archived unfinished, so a person has to release this item.
     stranded: bool
-
-
-def plain_fields(item: BacklogItem) -> dict[str, Any]:
-    """The editable fields, in the form that `update_item` takes them."""
-    return {
-        "title": item.title,
-        "description": item.description,
-        "acceptance_criteria": item.acceptance_criteria,
-        "repo": item.repository.name if item.repository else "",
-        "branch": item.branch,
-        "priority": item.priority,
-        "labels": [label.name for label in item.labels.all()],
-        "assignee": item.assignee.username if item.assignee else "",
-        "blocked_by": sorted(item.blocked_by.values_list("pk", flat=True)),
-    }
 
 
 def links_of(item: BacklogItem) -> Links:

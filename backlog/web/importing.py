@@ -17,7 +17,7 @@ from backlog.forge import SERVICE
 from backlog.formats.records import MAX_BYTES, MAX_ROWS
 from backlog.formats.sizes import TOO_LARGE
 from backlog.importing import uploads
-from backlog.queries.exports import FORMATS
+from backlog.importing.exports import FORMATS
 from backlog.queries.items import connected_repositories
 from backlog.web.helpers import actor_of, leave, refusals_on
 from backlog.web.streaming import News, narrate, stream

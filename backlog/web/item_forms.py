@@ -8,8 +8,9 @@ from typing import Any, Self
 
 from django import forms
 
+from backlog.items.fields import plain_fields
 from backlog.models import BacklogItem
-from backlog.queries.items import assignable_people, plain_fields
+from backlog.queries.items import assignable_people
 from backlog.states import COLUMNS, Priority, Status
 
 AS_TEXT: dict[str, Callable[[Any], str]] = {

@@ -8,6 +8,7 @@ from django.utils import timezone
 from backlog.core.refusals import Forbidden, Invalid
 from backlog.formats.records import MAX_BYTES
 from backlog.importing import BadRows, import_backlog, read_file, read_path
+from backlog.importing.exports import as_csv, as_json
 from backlog.items.edit import add_note, create_item
 from backlog.items.move import move_item
 from backlog.models import (
@@ -24,7 +25,6 @@ from backlog.models import (
     User,
 )
 from backlog.queries.audit import audit_log
-from backlog.queries.exports import as_csv, as_json
 from backlog.queries.inbox import inbox_count
 from backlog.sessions.consent import grant_consent
 from backlog.sessions.steer import send_message

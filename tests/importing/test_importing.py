@@ -9,8 +9,8 @@ from backlog.core.refusals import AgentRefused, Forbidden, Invalid
 from backlog.importing import BadRows, import_backlog, preview, read_file
 from backlog.importing.circles import in_circles
 from backlog.importing.issues import open_issues
+from backlog.items.fields import plain_fields
 from backlog.models import AgentSession, BacklogItem, Event, Label, Repository
-from backlog.queries.items import plain_fields
 from backlog.sessions.dispatch import dispatch_item
 from backlog.states import Priority
 from tests.conftest import REPO

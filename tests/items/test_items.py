@@ -2,10 +2,12 @@ import pytest
 
 from backlog import limits
 from backlog.core.refusals import Conflict, Forbidden, Invalid, Missing
+from backlog.formats.own import SavedItem
 from backlog.items import edit, move
+from backlog.items.fields import FIELDS, plain_fields
 from backlog.models import BacklogItem, Label, Repository
-from backlog.queries.items import plain_fields
 from backlog.states import Phase, Priority, Status
+from backlog.web.item_forms import ItemForm
 from tests.samples import give_session
 
 
@@ -148,3 +150,8 @@ def test_a_label_is_reused_whatever_the_case_of_its_accented_letters(member):
     edit.create_item(actor=member, title="One", labels=["Équipe (1)"])
     item = edit.create_item(actor=member, title="Two", labels=["équipe (1)", "équipe"])
     assert {label.name for label in item.labels.all()} == {"Équipe (1)", "équipe"}
+
+
+def test_every_field_can_be_typed_in_the_form_and_is_exported():
+    assert ItemForm.base_fields.keys() == FIELDS.keys()
+    assert SavedItem.model_fields.keys() >= FIELDS.keys()

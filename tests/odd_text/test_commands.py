@@ -8,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import transaction
 
-from backlog.queries.exports import as_json
+from backlog.importing.exports import as_json
 from tests.importing.test_exports import start_afresh
 from tests.odd_text.mutants import mutants
 from tests.odd_text.values import NUL, NUMBERS, NUMERALS, SURROGATE, TEXTS

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from backlog.core.refusals import Invalid
 from backlog.importing import import_backlog, read_file
+from backlog.importing.exports import as_csv, as_json
 from backlog.items.edit import create_item
+from backlog.items.fields import plain_fields
 from backlog.models import BacklogItem
-from backlog.queries.exports import as_csv, as_json
-from backlog.queries.items import plain_fields
 from backlog.states import Status
 from tests.conftest import REPO
 from tests.formats.files import sample

@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from backlog.formats.records import MAX_BYTES
+from backlog.importing.exports import FORMATS
 from backlog.management.base import ProductCommand
-from backlog.queries.exports import FORMATS
 
 
 class Command(ProductCommand):

@@ -6,12 +6,13 @@ from typing import Any, Self
 from django.conf import settings
 from pydantic import BaseModel, Field
 
+from backlog.items.fields import plain_fields
 from backlog.mcp import excerpts
 from backlog.mcp.excerpts import cut
 from backlog.mcp.shapes.base import Untrusted
 from backlog.mcp.shapes.sessions import Session
 from backlog.models import BacklogItem
-from backlog.queries.items import plain_fields, timeline
+from backlog.queries.items import timeline
 from backlog.queries.queue import Queue
 from backlog.states import Priority
 

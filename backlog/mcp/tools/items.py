@@ -5,6 +5,7 @@ from pydantic import Field
 from backlog.core.cleaning import clean_repo
 from backlog.core.lookups import find_item
 from backlog.items import edit, once
+from backlog.items.fields import FIELDS
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.mcp.shapes.base import Paged
@@ -76,16 +77,7 @@ def create_item(
     request_id: a.RequestId = None,
 ) -> Item:
     """Add an item to the backlog. Nothing goes to an agent until dispatch_item."""
-    fields = _given(
-        title=title,
-        repo=repo,
-        description=description,
-        acceptance_criteria=acceptance_criteria,
-        branch=branch,
-        priority=priority,
-        labels=labels,
-        blocked_by=blocked_by,
-    )
+    fields = _item_fields(locals())
     return Item.of(
         once.create_item(actor=caller.get(), request_id=request_id or "", status=status, **fields)
     )
@@ -105,16 +97,7 @@ def update_item(
 ) -> Item:
     """Change the fields given, and leave the rest. A list replaces the old list. An item with an
     open session keeps its status until stop_session."""
-    fields = _given(
-        title=title,
-        repo=repo,
-        description=description,
-        acceptance_criteria=acceptance_criteria,
-        branch=branch,
-        priority=priority,
-        labels=labels,
-        blocked_by=blocked_by,
-    )
+    fields = _item_fields(locals())
     return Item.of(edit.update_item(actor=caller.get(), item_id=item_id, status=status, **fields))
 
 
@@ -125,5 +108,6 @@ def add_note(
     return Item.of(edit.add_note(actor=caller.get(), item_id=item_id, text=text))
 
 
-def _given(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
+def _item_fields(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a tool's arguments that are an item's fields, and were given."""
+    return {name: arguments[name] for name in FIELDS if arguments.get(name) is not None}

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from backlog.formats import own
 from backlog.formats.csv_export import write_csv
 from backlog.formats.records import ItemRecord
+from backlog.items.fields import plain_fields
 from backlog.models import AgentSession, BacklogItem, Event, Installation, Repository
 from backlog.states import Priority
 
@@ -61,18 +62,12 @@ def _sessions() -> QuerySet[AgentSession]:
 
 
 def _fields(item: BacklogItem, keys: dict[int, str]) -> dict[str, Any]:
-    return {
+    fields = plain_fields(item)
+    return fields | {
         "key": keys[item.pk],
-        "title": item.title,
-        "description": item.description,
-        "acceptance_criteria": tuple(item.acceptance_criteria),
         "status": item.status,
-        "repo": str(item.repository or ""),
-        "branch": item.branch,
         "priority": Priority(item.priority).name.lower(),
-        "labels": tuple(label.name for label in item.labels.all()),
-        "assignee": item.assignee.username if item.assignee else "",
-        "blocked_by": tuple(sorted(keys[blocker.pk] for blocker in item.blocked_by.all())),
+        "blocked_by": sorted(keys[pk] for pk in fields["blocked_by"]),
     }
 
 
