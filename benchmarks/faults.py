@@ -1,4 +1,4 @@
-"""The long storm: `python -m benchmarks.faults`. docs/reliability.md describes it."""
+"""The long fault test: `python -m benchmarks.faults`. docs/reliability.md describes it."""
 
 import argparse
 import sys
@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from dispatcher.environment import isolate
-from tests.faults import checks, storm
+from tests.faults import checks, scenario
 from tests.faults.board import DATABASES
 from tests.faults.evidence import Evidence
 
@@ -19,25 +19,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--database", choices=DATABASES, help="default: each in turn")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--quick", action="store_true", help="run the short storm that CI does")
+    parser.add_argument("--quick", action="store_true", help="run the short test that CI does")
     options = parser.parse_args()
 
-    weather = storm.QUICK if options.quick else storm.LONG
+    chosen = scenario.QUICK if options.quick else scenario.LONG
     databases = [options.database] if options.database else DATABASES
-    held = [weather_out(database, weather, options.seed) for database in databases]
+    held = [run_on(database, chosen, options.seed) for database in databases]
     sys.exit(0 if all(held) else 1)
 
 
-def weather_out(database: str, weather: storm.Weather, seed: int) -> bool:
-    """Print a storm's counts, and tell whether every promise held."""
-    folder, began = Path(tempfile.mkdtemp(prefix=f"storm-{database}-")), time.monotonic()
+def run_on(database: str, chosen: scenario.Scenario, seed: int) -> bool:
+    """Print a fault test's counts, and tell whether every promise held."""
+    folder, began = Path(tempfile.mkdtemp(prefix=f"faults-{database}-")), time.monotonic()
     isolate(str(folder))
 
     def say(line: str) -> None:
         print(f"{time.monotonic() - began:5.0f} s  {line}", file=sys.stderr, flush=True)
 
     say(f"The logs are in {folder}")
-    evidence = storm.run(folder, database, weather, seed=seed, say=say)
+    evidence = scenario.run(folder, database, chosen, seed=seed, say=say)
     breaches = checks.breaches(evidence)
 
     print(f"\n{database}, seed {seed}, {time.monotonic() - began:.0f} s")

@@ -15,7 +15,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher.settings")
 django.setup(set_prefix=False)
 pages = PageHandler()
 
-from backlog.mcp import door  # noqa: E402 (It needs Django to be set up.)
+from backlog.mcp import endpoint  # noqa: E402 (It needs Django to be set up.)
 from backlog.web.runner_bell import bells  # noqa: E402
 
 
@@ -24,7 +24,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         # Unless X-Forwarded-Proto disagrees. A proxy that omits it must not be redirected for ever.
         scope["scheme"] = "https"
     if scope["type"] == "http" and scope["path"] in ("/mcp", "/mcp/"):
-        await gate.to_tools(door.application, scope, receive, send)
+        await gate.to_tools(endpoint.application, scope, receive, send)
     elif scope["type"] == "http" and scope["path"] == WAIT:
         await bells(scope, receive, send)
     elif scope["type"] == "http":

@@ -1,6 +1,6 @@
 """SQLite has one writer at a time, and one that waits too long for its turn gives up.
 
-Only doors make a refusal of that. Inside the engine it stays an error, which ends the round and
+Only entry points make a refusal of that. In a worker it stays an error, which ends the round and
 condemns no session.
 """
 

@@ -1,6 +1,6 @@
 """A few weeks of finished, archived work, so that Insights has something to show.
 
-It is written straight to the tables, since playing it through the engine would slow the start.
+It is written straight to the tables, since playing it through the workers would slow the start.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.core.actors import Actor
-from backlog.demo.courses import Step, attempts
+from backlog.demo.attempts import Step, attempts
 from backlog.demo.samples import SampleRepository, Samples
 from backlog.forge.types import PullState
 from backlog.models import (

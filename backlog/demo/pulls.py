@@ -1,4 +1,4 @@
-"""A sample's pull request: it is shaped on the simulated GitHub, and the engine reads it there."""
+"""A sample's pull request: it is shaped on the simulated GitHub, and the board reads it there."""
 
 from backlog.demo.samples import SampleSession
 from backlog.models import AgentSession

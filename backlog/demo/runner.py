@@ -1,4 +1,4 @@
-"""The demo's runner. It starts before the board listens, so it calls the engine directly."""
+"""The demo's runner. It starts before the board listens, so it calls `fleet` directly."""
 
 import logging
 import threading

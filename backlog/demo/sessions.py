@@ -1,4 +1,4 @@
-"""Giving a sample item a session: the engine reads it from the simulator, then it is backdated."""
+"""Giving a sample item a session: the board reads it from the simulator, then it is backdated."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from backlog.formats.own import SavedRepository, SavedSession
 from backlog.formats.records import BadRow
 from backlog.importing.checking import Checked, Row
-from backlog.importing.circles import in_circles
+from backlog.importing.cycles import in_cycles
 from backlog.importing.exports import item_keys
 from backlog.importing.keys import issue_key, lasting_key
 from backlog.importing.wording import bad_row, quote, some_of
@@ -123,11 +123,11 @@ def _link_blockers(plan: Plan, in_file: dict[str, str]) -> None:
         }
         for row in plan.rows
     }
-    trapped = in_circles({key: named.values() for key, named in plan.blockers.items()})
+    trapped = in_cycles({key: named.values() for key, named in plan.blockers.items()})
     for row in plan.rows:
         if row.key in trapped:
             names = [name for name, key in plan.blockers.pop(row.key).items() if key in trapped]
-            message = f"Its blockers lead round in a circle, through {some_of(names)}."
+            message = f"Its blockers form a cycle, through {some_of(names)}."
             plan.bad_rows.append(bad_row(row.record, message))
     plan.rows = [row for row in plan.rows if row.key not in trapped]
 
@@ -152,12 +152,12 @@ def _link_late_blockers(plan: Plan, in_file: dict[str, str]) -> None:
     graph |= {key: set(map(node, named.values())) for key, named in plan.blockers.items()}
     for key, blockers in late.items():
         graph.setdefault(node(key), set()).update(blockers)
-    trapped = in_circles(graph)
+    trapped = in_cycles(graph)
     plan.late_blockers = {key: new for key, new in late.items() if node(key) not in trapped}
     if linked := sorted(plan.on_board[key] for key in plan.late_blockers):
         plan.warnings.append(f"New rows block items that are already here: {numbered(linked)}.")
     if left := sorted(plan.on_board[key] for key in late.keys() - plan.late_blockers.keys()):
-        plan.warnings.append(f"To avoid a circle, no blocker is added to {numbered(left)}.")
+        plan.warnings.append(f"To avoid a cycle, no blocker is added to {numbered(left)}.")
 
 
 def _take_new_sessions(plan: Plan, sessions: list[SavedSession]) -> None:

@@ -1,1 +1,1 @@
-"""The door for assistants. Only `door` is light: the other modules import the MCP SDK."""
+"""The entry point for assistants. Only `endpoint` is light: the rest imports the MCP SDK."""

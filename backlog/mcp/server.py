@@ -118,7 +118,7 @@ def _build() -> MCPServer:
 
 
 server = _build()
-# The door has checked these headers by Django's rules, which the SDK's lists cannot express.
+# The endpoint has checked these headers by Django's rules, which the SDK's lists cannot express.
 _CHECKED_ALREADY = TransportSecuritySettings(enable_dns_rebinding_protection=False)
 
 

@@ -20,7 +20,7 @@ PROGRESS_SECONDS = 2
 ACTIVITIES_GRACE_SECONDS = 5
 
 
-class Lookout:
+class Watcher:
     """Whichever waiter finds the last look stale takes the next one for all of them."""
 
     def __init__(self) -> None:
@@ -45,13 +45,13 @@ class Lookout:
         return self._seen.get(session_id) if self._seen_at >= since else None
 
 
-_lookout = Lookout()
+_watcher = Watcher()
 
 
 async def wait(session: AgentSession, seconds: float, context: Context) -> SessionDetail:
     began = moving_at = time.monotonic()
     report_at = 0.0
-    with _lookout.watching(session.pk):
+    with _watcher.watching(session.pk):
         while (waited := time.monotonic() - began) < seconds:
             if session.is_open and not (session.waits_on_person or session.needs_reconnect):
                 moving_at = time.monotonic()
@@ -64,5 +64,5 @@ async def wait(session: AgentSession, seconds: float, context: Context) -> Sessi
                 await context.report_progress(round(waited, 1), seconds, session.badge)
                 report_at = waited + PROGRESS_SECONDS
             await anyio.sleep(min(CHECK_SECONDS, seconds - waited))
-            session = await _lookout.look(session.pk, since=began) or session
+            session = await _watcher.look(session.pk, since=began) or session
     return await in_thread(lambda: SessionDetail.of(find_session(session.pk)))

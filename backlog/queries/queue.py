@@ -1,4 +1,4 @@
-"""The queue: what starts next, and why the rest waits. The engine and the pages share this."""
+"""The queue: what starts next, and why the rest waits. The sender and the pages share this."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -3,13 +3,13 @@
 import signal
 import sys
 
-from tests.faults.doors import Doors
+from tests.faults.client import BoardClient
 from tests.faults.services import Service, reserve_port, start_postgresql, start_redis
 from tests.processes import ROOT, Deployment
 
 DATABASES = ("sqlite", "postgresql")
-PASSWORD = "any port in a storm"
-UNRATIONED = [sys.executable, "-m", "tests.faults.unrationed"]
+PASSWORD = "a long enough password"
+WITHOUT_BUDGET = [sys.executable, "-m", "tests.faults.without_budget"]
 
 
 class Board(Deployment):
@@ -27,7 +27,7 @@ class Board(Deployment):
         self.services = {}
 
     def launch(self, database, *, copies=2):
-        """Start it all, and give an admin's ways in."""
+        """Start it all, and give a client that is signed in as an admin."""
         if database == "postgresql":
             self.services |= {"postgresql": start_postgresql(self), "redis": start_redis(self)}
         self.run("user", "add", "admin", "--role", "admin", "--password-stdin", stdin=PASSWORD)
@@ -42,13 +42,13 @@ class Board(Deployment):
         for service in self.services.values():
             service.wait_until_ready()
 
-        doors = self.enter_context(Doors(f"http://127.0.0.1:{port}", token))
-        doors.sign_in("admin", PASSWORD)
-        doors.post("/settings/agents/jules/switch/", enabled="on")
-        return doors
+        client = self.enter_context(BoardClient(f"http://127.0.0.1:{port}", token))
+        client.sign_in("admin", PASSWORD)
+        client.post("/settings/agents/jules/switch/", enabled="on")
+        return client
 
     def _add(self, name, *arguments, ready):
-        command = [*UNRATIONED, *arguments]
+        command = [*WITHOUT_BUDGET, *arguments]
         self.services[name] = Service(self, command, ready=ready).start()
 
     def __exit__(self, *exception):

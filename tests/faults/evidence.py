@@ -1,4 +1,4 @@
-"""What the three parties to a storm each know afterwards. Times are `time.monotonic()`."""
+"""What a fault test's three parties each know afterwards. Times are `time.monotonic()`."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A storm proves nothing unless each of its checks can fail."""
+"""A fault test proves nothing unless each of its checks can fail."""
 
 import math
 
@@ -24,7 +24,7 @@ def session(number, title, phase, *, remote_id=None, url=None, note=""):
 
 @pytest.fixture
 def evidence():
-    """A storm that went well, with each promise at its very edge."""
+    """A fault test that went well, with each promise at its very edge."""
     sessions = [
         session(1, "First", "needs_review", remote_id="a", url=PULL),
         session(2, "Second", "failed", remote_id="b", note="No network."),
@@ -86,7 +86,7 @@ SPOILERS = {
 }
 
 
-def test_a_storm_that_went_well_passes(evidence):
+def test_a_run_that_went_well_passes(evidence):
     assert breaches(evidence) == {}
 
 

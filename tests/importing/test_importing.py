@@ -7,7 +7,7 @@ from django.db import connection
 
 from backlog.core.refusals import AgentRefused, Forbidden, Invalid
 from backlog.importing import BadRows, import_backlog, preview, read_file
-from backlog.importing.circles import in_circles
+from backlog.importing.cycles import in_cycles
 from backlog.importing.issues import open_issues
 from backlog.items.fields import plain_fields
 from backlog.models import AgentSession, BacklogItem, Event, Label, Repository
@@ -163,22 +163,22 @@ def test_a_blocker_may_come_from_an_earlier_import_and_an_unknown_one_is_noted(b
     assert notes("Two") == ["It was blocked by ENG-9, not found on this board."]
 
 
-def test_a_circle_of_blockers_is_reported_by_line(bring):
+def test_a_cycle_of_blockers_is_reported_by_line(bring):
     rows = [("1", "ENG-2"), ("2", "ENG-1"), ("3", "ENG-3"), ("4", "ENG-1")]
     text = LINEAR + "".join(f"ENG-{n},Item {n},,Todo,,,{by},\n" for n, by in rows)
     plan = bring(text, skip_bad_rows=True)
     assert plan.problems == [
-        f"Line {line}: Its blockers lead round in a circle, through “ENG-{n}”."
+        f"Line {line}: Its blockers form a cycle, through “ENG-{n}”."
         for line, n in [(2, 2), (3, 1), (4, 3)]
     ]
     assert titles() == ["Item 4"]
     assert "ENG-1" in notes("Item 4")[0]
 
 
-def test_a_long_chain_is_no_circle_until_it_closes():
+def test_a_long_chain_is_no_cycle_until_it_closes():
     chain = {str(n): [str(n + 1)] for n in range(5000)}
-    assert in_circles(chain) == set()
-    assert in_circles(chain | {"5000": ["4998"]}) == {"4998", "4999", "5000"}
+    assert in_cycles(chain) == set()
+    assert in_cycles(chain | {"5000": ["4998"]}) == {"4998", "4999", "5000"}
 
 
 def test_an_assignee_is_matched_by_name_or_noted(bring, member):
@@ -245,11 +245,11 @@ def test_a_corrected_row_blocks_what_was_imported_without_it(bring):
     assert not second.blocked_by.exists()
 
 
-def test_a_late_blocker_closes_no_circle(bring):
+def test_a_late_blocker_closes_no_cycle(bring):
     bring("ID,Title,Blocked by\nA,First,\nB,Second,A\n")
     plan = bring("ID,Title,Blocked by\nA,First,C\nB,Second,\nC,Third,B\n")
     assert not BacklogItem.objects.get(title="First").blocked_by.exists()
-    assert "To avoid a circle" in plan.warnings[0]
+    assert "To avoid a cycle" in plan.warnings[0]
 
 
 def test_adding_a_forgotten_default_repository_makes_no_duplicates(bring):

@@ -19,7 +19,7 @@ LONG_PATCH = samples.FULL_PATCH + samples.new_file_patch("notes.md", "All work. 
 
 
 class Board:
-    """A running server, with the member's two doors into it."""
+    """A running server, with the member's two ways into it."""
 
     def __init__(self, deployment, jules):
         self.jules, self.deployment = jules, deployment
@@ -73,13 +73,13 @@ async def call(client, tool, **arguments):
     return content_of(await client.call_tool(tool, arguments))
 
 
-@pytest.mark.parametrize("door", ["over_http", "over_stdio"])
-def test_an_assistant_takes_an_item_to_a_pull_request(board, door):
-    repo = f"acme/{door}"
+@pytest.mark.parametrize("transport", ["over_http", "over_stdio"])
+def test_an_assistant_takes_an_item_to_a_pull_request(board, transport):
+    repo = f"acme/{transport}"
     board.jules.add_source(repo, default_branch="trunk")
 
     async def journey():
-        async with getattr(board, door)() as client:
+        async with getattr(board, transport)() as client:
             item = await call(client, "create_item", title="Fix the cart total", repo=repo)
             order = {"item_id": item["id"], "require_plan_approval": True}
 
@@ -121,8 +121,8 @@ def test_an_assistant_takes_an_item_to_a_pull_request(board, door):
     run(journey())
 
 
-def test_both_doors_leave_the_same_events(board):
-    repo = "acme/doors"
+def test_both_entry_points_leave_the_same_events(board):
+    repo = "acme/both"
     board.jules.add_source(repo, default_branch="trunk")
     board.post(f"/consent/jules/{repo}/")
 
@@ -152,9 +152,9 @@ def test_both_doors_leave_the_same_events(board):
         board.post(f"/sessions/{session}/message/", message="Half even.")
         board.post(f"/sessions/{session}/stop/")
 
-    async def events_left_by(door):
+    async def events_left_by(entry_point):
         async with board.over_http() as client:
-            steps = door(client)
+            steps = entry_point(client)
             item = await anext(steps)
             await anext(steps)
             session = (await call(client, "get_item", item_id=item))["session"]

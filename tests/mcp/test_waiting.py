@@ -82,11 +82,11 @@ def test_running_out_of_time_is_no_error(assistant, session):
 def test_cancelling_ends_the_wait_and_not_the_session(assistant, session):
     wait, reports = begin_waiting(assistant, session_id=session.pk, wait_seconds=300)
     next_of(reports)
-    assert session.pk in waiting._lookout._watched
+    assert session.pk in waiting._watcher._watched
 
     wait.cancel()
 
-    wait_until(lambda: session.pk not in waiting._lookout._watched)
+    wait_until(lambda: session.pk not in waiting._watcher._watched)
     assert assistant.call("get_session", session_id=session.pk)["phase"] == "queued"
 
 
@@ -100,7 +100,7 @@ def test_a_client_of_an_older_protocol_gets_progress_and_ends_its_wait_by_leavin
     wait.cancel()
     assistant.close()
 
-    wait_until(lambda: session.pk not in waiting._lookout._watched)
+    wait_until(lambda: session.pk not in waiting._watcher._watched)
 
 
 def test_fifty_waiters_add_no_calls_to_the_agent_and_block_nobody(

@@ -119,7 +119,7 @@ class Board(RuleBasedStateMachine):
 
     @property
     def person(self):
-        """Someone who is deactivated gets through no door."""
+        """Someone who is deactivated gets in nowhere."""
         self.member.refresh_from_db()
         return Actor.of(self.member) if self.member.is_active else self.admin
 

@@ -1,4 +1,4 @@
-"""Each measure, from history that the engine wrote while following simulated agents."""
+"""Each measure, from history that the board wrote while following simulated agents."""
 
 from datetime import UTC, date, datetime, timedelta
 

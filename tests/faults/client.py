@@ -19,7 +19,7 @@ class NoAnswer(Exception):
     """The request may or may not have taken effect."""
 
 
-class Doors(httpx.Client):
+class BoardClient(httpx.Client):
     def __init__(self, url, token):
         super().__init__(base_url=url, timeout=PATIENCE_SECONDS, trust_env=False)
         self.token = token

@@ -1,6 +1,6 @@
-"""`python -m tests.faults.unrationed MODULE ...` runs MODULE with Jules's request budget lifted.
+"""`python -m tests.faults.without_budget MODULE ...` runs MODULE without Jules's request budget.
 
-The real budget allows about one dispatch a second, so a storm would spend its time waiting.
+The real budget allows about one dispatch a second, so a fault test would mostly wait.
 """
 
 import runpy

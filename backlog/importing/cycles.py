@@ -3,8 +3,8 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 
-def in_circles(blockers: Mapping[str, Iterable[str]]) -> set[str]:
-    """The keys that are on a circle of blockers, or on the way from one circle to another."""
+def in_cycles(blockers: Mapping[str, Iterable[str]]) -> set[str]:
+    """The keys that are on a cycle of blockers, or on the way from one cycle to another."""
     forwards, backwards = TopologicalSorter[str](), TopologicalSorter[str]()
     for key, others in blockers.items():
         for other in others:
@@ -15,7 +15,7 @@ def in_circles(blockers: Mapping[str, Iterable[str]]) -> set[str]:
 
 
 def _reachable(sorter: TopologicalSorter[str]) -> set[str]:
-    """All that can be put in order before a circle gets in the way."""
+    """All that can be put in order before a cycle gets in the way."""
     with suppress(CycleError):
         sorter.prepare()
     ordered: set[str] = set()

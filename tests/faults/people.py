@@ -1,4 +1,4 @@
-"""The people in a storm. They ask again until they are answered, and log what they were told."""
+"""A fault test's people. They ask again until they are answered, and log what they were told."""
 
 import itertools
 import math
@@ -7,22 +7,22 @@ import re
 import threading
 import time
 
-from tests.faults.doors import NoAnswer, Refused
+from tests.faults.client import NoAnswer, Refused
 from tests.faults.evidence import Period
 
-TRUSTED, FICKLE, SECRET = "acme/shop", "acme/fickle", "acme/secret"
+TRUSTED, REVOKED, SECRET = "acme/shop", "acme/revoked", "acme/secret"
 SETTINGS = "/settings/agents/jules"
 # Longer than the queue rests after a few setbacks in a row.
 PATIENCE_SECONDS = 600
 
 
 class Abandoned(Exception):
-    """Another part of the storm has failed."""
+    """Another part of the fault test has failed."""
 
 
-class Crowd:
-    def __init__(self, doors, evidence, *, seed, dispatches):
-        self.doors, self.evidence, self.seed, self.dispatches = doors, evidence, seed, dispatches
+class People:
+    def __init__(self, client, evidence, *, seed, dispatches):
+        self.client, self.evidence, self.seed, self.dispatches = client, evidence, seed, dispatches
         self.tally = evidence.tally
         self.over = threading.Event()
         self.abandoned = False
@@ -35,8 +35,8 @@ class Crowd:
 
     def prepare(self):
         self.evidence.without_consent.append(Period(SECRET, 0, math.inf))
-        for repo in (TRUSTED, FICKLE):
-            self.doors.post(f"/consent/jules/{repo}/")
+        for repo in (TRUSTED, REVOKED):
+            self.client.post(f"/consent/jules/{repo}/")
         self.raise_daily_cap(self.dispatches // 3)
 
     def keep_dispatching(self):
@@ -46,13 +46,13 @@ class Crowd:
             order = {
                 "title": f"Order {number}",
                 "prompt": dice.choices(["Do it.", "Try it. [sim:fail]"], [9, 1])[0],
-                "repo": dice.choices([TRUSTED, FICKLE, SECRET], [12, 7, 1])[0],
+                "repo": dice.choices([TRUSTED, REVOKED, SECRET], [12, 7, 1])[0],
                 "open_pull_request": dice.random() < 0.9,
                 "queue": dice.random() < 0.4,
             }
             item = self.dispatch(**order)
             if dice.random() < 0.2:
-                self.insist(self.doors.call, "add_note", item_id=item, text=f"Note {number}")
+                self.insist(self.client.call, "add_note", item_id=item, text=f"Note {number}")
                 self.evidence.acknowledged_notes[item] = f"Note {number}"
 
     def dispatch(self, *, title, **order):
@@ -60,7 +60,7 @@ class Crowd:
         order |= {"title": title, "request_id": title, "branch": "main"}
         for _ in self._attempts():
             try:
-                session = self.insist(self.doors.call, "create_session", **order)
+                session = self.insist(self.client.call, "create_session", **order)
             except Refused as refusal:
                 reason = self._reason(str(refusal))
                 self.tally[f"refused: {reason}"] += 1
@@ -78,12 +78,12 @@ class Crowd:
     def keep_changing_consent(self):
         dice = random.Random(f"{self.seed} consent")
         while not self.over.wait(dice.uniform(2, 8)):
-            self.insist(self.doors.post, f"{SETTINGS}/revoke/", repo=FICKLE)
+            self.insist(self.client.post, f"{SETTINGS}/revoke/", repo=REVOKED)
             revoked_at = time.monotonic()
             self.tally["consent revoked"] += 1
             self.over.wait(dice.uniform(2, 5))
-            self.evidence.without_consent.append(Period(FICKLE, revoked_at, time.monotonic()))
-            self.insist(self.doors.post, f"/consent/jules/{FICKLE}/")
+            self.evidence.without_consent.append(Period(REVOKED, revoked_at, time.monotonic()))
+            self.insist(self.client.post, f"/consent/jules/{REVOKED}/")
 
     def keep_raising_the_daily_cap(self):
         """Each time, the board is first left pressing against it."""
@@ -97,7 +97,7 @@ class Crowd:
         daily = by + (caps[-1][1] if caps else 0)
         caps.append((time.monotonic(), daily))
         slots = self.evidence.slots
-        self.insist(self.doors.post, f"{SETTINGS}/caps/", concurrent=slots, daily=daily)
+        self.insist(self.client.post, f"{SETTINGS}/caps/", concurrent=slots, daily=daily)
 
     def insist(self, request, /, *arguments, **fields):
         for _ in self._attempts():

@@ -17,7 +17,7 @@ DOUBTFUL = (Drop(), Status(500), Status(503), Html(502), Malformed(), Stall(2))
 COSTLY = (Stall(23), Status(400, "FAILED_PRECONDITION"))
 
 
-class Witness(JulesSimulator):
+class FaultyJules(JulesSimulator):
     """It has no limits and deduplicates nothing, so whatever the board sends it will start."""
 
     activity_lists_per_minute = None
@@ -27,7 +27,7 @@ class Witness(JulesSimulator):
         super().__init__(**options)
         self.latency = 0.05
         self.evidence = evidence
-        self.dawdling = True  # No task moves until `stop_dawdling`.
+        self.holding = True  # No task moves until `let_tasks_move`.
         self.starting = threading.Event()  # Set as a task starts, before the board can know.
 
     def misbehave(self, *, seed, chance, costly):
@@ -44,20 +44,20 @@ class Witness(JulesSimulator):
             for after in (True, False):
                 self.inject(fault, on="create", times=None, chance=0.002, after=after)
 
-    def stop_dawdling(self):
+    def let_tasks_move(self):
         with self.lock:
-            self.dawdling = False
+            self.holding = False
             for session in self.sessions:
                 session.complete()
 
     def add_session(self, **options):
-        session = super().add_session(**options | {"autopilot": not self.dawdling})
+        session = super().add_session(**options | {"autopilot": not self.holding})
         task = Task(session.id, session.title, time.monotonic(), self.concurrent)
         self.evidence.tasks.append(task)
         self.starting.set()
         return session
 
-    def testify(self):
+    def record_evidence(self):
         self.evidence.creates = [
             Create(call.body["sourceContext"]["source"].removeprefix(SOURCE_PREFIX), call.at)
             for call in self.calls

@@ -26,7 +26,7 @@ def http(transactional_db, member):
 
 
 @pytest.fixture
-def knock(http, mcp_url):
+def attempt(http, mcp_url):
     """Try to create an item, and give the status. Only a 200 may have created one."""
 
     def post(**headers):
@@ -38,45 +38,45 @@ def knock(http, mcp_url):
     return post
 
 
-def test_only_a_bearer_token_that_we_made_gets_in(http, knock, mcp_url):
+def test_only_a_bearer_token_that_we_made_gets_in(http, attempt, mcp_url):
     secret = http.headers.pop("Authorization").split()[1]
 
     for wrong in ("", "Bearer", "Bearer bdt_wrong", f"Basic {secret}", secret):
-        assert knock(Authorization=wrong) == 401
+        assert attempt(Authorization=wrong) == 401
     missing = http.post(mcp_url, json=CREATE)
     assert (missing.status_code, missing.headers["WWW-Authenticate"]) == (401, "Bearer")
     assert "dispatcher token create" in missing.json()["error"]
     assert Token.objects.get().used_at is None
 
-    assert knock(Authorization=f"bearer {secret}") == 200
+    assert attempt(Authorization=f"bearer {secret}") == 200
     assert Token.objects.get().used_at
 
 
-def test_a_revoked_token_stops_working_at_once(knock, member):
-    assert knock() == 200
+def test_a_revoked_token_stops_working_at_once(attempt, member):
+    assert attempt() == 200
     revoke_token(actor=member, token_id=Token.objects.get().pk)
-    assert knock() == 401
+    assert attempt() == 401
 
 
-def test_a_token_follows_its_owners_standing(assistant, knock, item):
+def test_a_token_follows_its_owners_standing(assistant, attempt, item):
     User.objects.update(role=Role.VIEWER)
     assert "Viewers can only read" in assistant.refusal("add_note", item_id=item.pk, text="Hello")
 
     User.objects.update(is_active=False)
-    assert knock() == 401
+    assert attempt() == 401
 
 
-def test_a_foreign_host_or_origin_is_turned_away(knock, mcp_url, settings):
-    assert knock(Host="board.example") == 421
+def test_a_foreign_host_or_origin_is_turned_away(attempt, mcp_url, settings):
+    assert attempt(Host="board.example") == 421
     for origin in ("https://board.example", "http://127.0.0.1:1", "null"):
-        assert knock(Origin=origin) == 403
-    assert knock(Origin=mcp_url.removesuffix("/mcp")) == 200
+        assert attempt(Origin=origin) == 403
+    assert attempt(Origin=mcp_url.removesuffix("/mcp")) == 200
 
     settings.ALLOWED_HOSTS, settings.PUBLIC_URL = ["board.example"], "https://board.example"
-    assert knock(Host="board.example", Origin="https://board.example") == 200
+    assert attempt(Host="board.example", Origin="https://board.example") == 200
 
     settings.ALLOWED_HOSTS = ["*"]
-    assert knock(Host="other.example", Origin="http://other.example") == 403
+    assert attempt(Host="other.example", Origin="http://other.example") == 403
 
 
 def test_there_is_no_stream_to_open_and_no_room_for_a_huge_request(http, mcp_url):
