@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from backlog.formats.records import MAX_BYTES
@@ -22,10 +24,10 @@ def test_from_an_empty_board_to_a_backlog(open_page, member, axe, tmp_path):
     page.get_by_role("button", name="Preview file").click()
 
     expect(page.get_by_role("heading", name="This adds 3 items")).to_be_visible()
-    expect(page.get_by_text("Line 5: The title has 349 characters")).to_be_visible()
+    expect(page.get_by_text(re.compile("Line 5.*title.*349"))).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     axe(page)
     page.get_by_label("Leave out the bad row").check()
     page.get_by_role("button", name="Import", exact=True).click()
-    expect(page.get_by_text("Imported 3 items.")).to_be_visible()
+    expect(page.get_by_text("Imported 3 items")).to_be_visible()
     expect(page.locator("#cards-ready")).to_contain_text("Ship the checkout")

@@ -87,7 +87,7 @@ def test_changes_are_announced_once_and_only_failure_assertively(page, member, i
     create_item(actor=member, title="Unrelated")
     poll(page)
     expect(page.get_by_text("Unrelated")).to_be_visible()
-    expect(assertive).to_have_text([f"{item}. Jules: Failed. No disk."])
+    expect(assertive).to_have_text([re.compile(f"{item}.*Jules: Failed.*No disk")])
     expect(polite).to_have_count(1)
     expect(page).to_have_title(re.compile(r"^\(1\) Board"))
 

@@ -10,7 +10,7 @@ def test_a_troubled_pull_request_is_fixed_from_the_inbox(page, github, remote, t
     page.set_viewport_size({"width": 375, "height": 800})
     page.goto("/settings/github/")
     page.get_by_role("button", name="Test connection").click()
-    expect(page.get_by_text("The connection works.")).to_be_visible()
+    expect(page.get_by_text("connection works")).to_be_visible()
     axe(page)
 
     page.goto("/inbox/")

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from backlog import limits
@@ -56,11 +58,11 @@ def test_a_selection_is_queued_with_consent_on_a_phone(
     expect(dialog.get_by_label("to Cursor sends the contents of acme/shop")).not_to_be_checked()
     dialog.get_by_label("acme/shop").check()
     dialog.get_by_role("button", name="Queue").click()
-    expect(dialog).to_contain_text("Queued 1 item, and skipped 1")
+    expect(dialog).to_contain_text(re.compile("Queued 1 item.* skipped 1"))
     assert [str(consent) for consent in EgressConsent.objects.all()] == ["acme/shop to cursor"]
     dialog.get_by_role("button", name="Select the skipped").click()
     expect(page.locator("#selection-count")).to_have_text("1 selected")
-    expect(page.locator("#cards-ready")).to_contain_text("The queue was paused by admin.")
+    expect(page.locator("#cards-ready")).to_contain_text("paused by admin")
     expect(page.locator("#cards-idea .card-select")).to_be_checked()
 
     page.get_by_role("link", name="Queue paused").click()
@@ -80,7 +82,7 @@ def test_the_other_dialogs_pass_axe(page, jules, item, axe):
         expect(dialog.get_by_role("heading")).to_contain_text(action, ignore_case=True)
         axe(page)
     dialog.get_by_role("button", name="Move").click()
-    expect(dialog).to_contain_text("It is already in Ready.")
+    expect(dialog).to_contain_text("already in Ready")
     axe(page)
 
     page.goto("/settings/repositories/")

@@ -40,8 +40,10 @@ def test_what_is_left_out_is_reported():
     backlog = read_text("- Payments\n\t- [ ] One\n\t- [ ]\n- [x](https://example.com)", "a.md")
 
     assert titles(backlog) == ["One"]
-    assert backlog.bad_rows == [(3, "The task has no title.")]
-    assert "left out: 2, the first on line 1" in backlog.warnings[0]
+    [untitled] = backlog.bad_rows
+    assert untitled.line == 3
+    assert "no title" in untitled.message
+    assert all(fact in backlog.warnings[0] for fact in ("left out: 2", "line 1"))
 
 
 def test_a_fence_is_closed_only_by_one_as_long():

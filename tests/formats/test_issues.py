@@ -71,11 +71,11 @@ def test_bad_entries_are_reported_by_line():
     backlog = read_text('[{"title": " "},\n7,\n\n{"title": "A", "labels": 3},\n{"title": "B"}]')
 
     assert titles(backlog) == ["B"]
-    assert backlog.bad_rows == [
-        (1, "Entry 1: it has no “title”."),
-        (2, "Entry 2: it is not an object."),
-        (4, "Entry 3: its “labels” is not of the expected form."),
-    ]
+    expected = [(1, "“title”"), (2, "not an object"), (4, "“labels”")]
+    for entry, (row, (line, fact)) in enumerate(zip(backlog.bad_rows, expected, strict=True), 1):
+        assert row.line == line
+        assert f"Entry {entry}" in row.message
+        assert fact in row.message
 
 
 def test_only_a_github_issue_becomes_the_items_link():

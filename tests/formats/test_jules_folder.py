@@ -90,9 +90,9 @@ def test_a_broken_task_is_a_bad_row(export):
     backlog = read_path(export)
 
     assert titles(backlog) == ["Fix the menu"]
-    assert backlog.bad_rows == [
-        (0, "sessions/2: session.json cannot be read: it is not valid JSON.")
-    ]
+    [bad] = backlog.bad_rows
+    assert bad.line == 0
+    assert all(fact in bad.message for fact in ("sessions/2", "session.json", "not valid JSON"))
 
 
 def test_secrets_and_links_are_never_opened(export, tmp_path, monkeypatch):

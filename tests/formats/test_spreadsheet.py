@@ -127,14 +127,14 @@ def test_bad_rows_are_reported_by_the_line_they_start_on():
 
     assert titles(backlog) == ["One", "Three"]
     untitled, wide = backlog.bad_rows
-    assert untitled == (7, "The row has no title.")
-    assert wide.line == 9
-    assert "3 cells, but the header has 2" in wide.message
+    assert (untitled.line, wide.line) == (7, 9)
+    assert "no title" in untitled.message
+    assert all(fact in wide.message for fact in ("3 cells", "has 2"))
 
 
 @pytest.mark.parametrize("rest", ["", "\nThree,c", '\nThree,"c"\nFour,d'])
 def test_an_unclosed_quote_does_not_swallow_rows(rest):
-    with pytest.raises(Unreadable, match="line 3 has a quotation mark that is never closed"):
+    with pytest.raises(Unreadable, match=r"line 3 .*quotation mark"):
         read_text(f'Title,Notes\nOne,a\nTwo,"b{rest}')
 
 

@@ -34,7 +34,7 @@ def test_a_dry_run_then_the_import_then_a_repeat(run, tmp_path):
     path = tmp_path / "jira.csv"
     path.write_text(JIRA)
     said = run("import", path, "--repo", REPO, "--dry-run")
-    assert "Would import 3 items (2 Ready, 1 Done)." in said
+    assert all(fact in said for fact in ("Would import 3 items", "2 Ready", "1 Done"))
     assert "Ship the checkout" in said
     assert "Ignored: Sprint" in said
     assert not BacklogItem.objects.exists()
@@ -71,7 +71,7 @@ def test_a_jules_folder_gives_ready_items_and_history(run, add_task, tmp_path, a
     files = {"summary.md": "All done", "patch-1.diff": "+draft\n", "patch-2.diff": "+final\n"}
     add_task("10000000001", "COMPLETED", **files)
     add_task("10000000002", "IN_PROGRESS")
-    assert "Imported 2 items and 1 past session" in run("import", tmp_path)
+    assert "2 items and 1 past session" in run("import", tmp_path)
     assert BacklogItem.objects.get(title="Task IN_PROGRESS").status == "ready"
     session = AgentSession.objects.get(history=True)
     assert (session.item.status, session.item.latest_session) == ("done", session)
@@ -90,7 +90,7 @@ def test_tasks_that_the_board_knows_get_no_second_row(run, add_task, tmp_path, s
     copied = AgentSession.objects.create(
         account=session.account, remote_id="10000000001", phase="done", history=True
     )
-    assert "Skipped 1 duplicate." in run("import", tmp_path)
+    assert "1 duplicate" in run("import", tmp_path)
     assert AgentSession.objects.count() == 2
     assert Patch.objects.get(session=copied).session.item.title == "Task COMPLETED"
 

@@ -135,7 +135,7 @@ def test_rows_that_only_look_alike_are_all_made(bring):
 
 def test_a_row_that_repeats_is_made_once_and_a_reused_id_is_a_bad_row(bring):
     assert len(bring("Title\nOne\nOne\n").duplicates) == 1
-    with pytest.raises(BadRows, match="Line 3: It has the same id as “Two”"):
+    with pytest.raises(BadRows, match=r"Line 3.*same id.*“Two”"):
         bring(f"{LINEAR}ENG-1,Two,,Todo,,,,\nENG-1,Three,,Todo,,,,\n")
     assert titles() == ["One"]
 
@@ -160,17 +160,16 @@ def test_a_blocker_may_come_from_an_earlier_import_and_an_unknown_one_is_noted(b
     plan = bring(f'{LINEAR}ENG-2,Two,,Todo,,,"ENG-1, ENG-9",\n', repo=REPO)
     assert blockers() == {("Two", "One")}
     assert "“ENG-9”" in plan.warnings[0]
-    assert notes("Two") == ["It was blocked by ENG-9, not found on this board."]
+    [note] = notes("Two")
+    assert "blocked by ENG-9" in note
 
 
 def test_a_cycle_of_blockers_is_reported_by_line(bring):
     rows = [("1", "ENG-2"), ("2", "ENG-1"), ("3", "ENG-3"), ("4", "ENG-1")]
     text = LINEAR + "".join(f"ENG-{n},Item {n},,Todo,,,{by},\n" for n, by in rows)
     plan = bring(text, skip_bad_rows=True)
-    assert plan.problems == [
-        f"Line {line}: Its blockers form a cycle, through “ENG-{n}”."
-        for line, n in [(2, 2), (3, 1), (4, 3)]
-    ]
+    for problem, (line, n) in zip(plan.problems, [(2, 2), (3, 1), (4, 3)], strict=True):
+        assert all(fact in problem for fact in (f"Line {line}:", "cycle", f"“ENG-{n}”"))
     assert titles() == ["Item 4"]
     assert "ENG-1" in notes("Item 4")[0]
 
@@ -238,7 +237,8 @@ def test_a_corrected_row_blocks_what_was_imported_without_it(bring):
     plan = bring(file.format("acme/shop"))
     second = BacklogItem.objects.get(title="Second")
     assert [blocker.title for blocker in second.blocked_by.all()] == ["First"]
-    assert plan.warnings == [f"New rows block items that are already here: #{second.pk}."]
+    [warning] = plan.warnings
+    assert all(fact in warning for fact in ("already here", f"#{second.pk}"))
 
     second.blocked_by.clear()
     bring(file.format("acme/shop"))

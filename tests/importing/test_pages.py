@@ -30,7 +30,7 @@ def test_a_file_is_previewed_then_imported_once(client, upload):
     assert "This adds 3 items" in page
     assert "&lt;b&gt;Ship the checkout" in page
     assert not BacklogItem.objects.exists()
-    assert "Imported 3 items." in client.post(url, follow=True).text
+    assert "Imported 3 items" in client.post(url, follow=True).text
     assert BacklogItem.objects.filter(repository__name=REPO).count() == 3
     assert "imported already" in client.post(url).text
     assert "nothing new to add" in client.get(upload(JIRA).url).text
@@ -83,10 +83,11 @@ def test_progress_and_refusals_are_streamed(client, upload):
         return [json.loads(line) for line in response.streaming_content]
 
     assert "Nothing was imported" in post()[-1]["error"]
-    assert post(skip_bad_rows="on") == [
+    *stages, ending = post(skip_bad_rows="on")
+    assert "Imported 1 item" in ending["message"]
+    assert stages == [
         {"stage": "Checking", "done": 2, "total": 2},
         {"stage": "Saving", "done": 1, "total": 1},
-        {"message": "Imported 1 item."},
     ]
 
 

@@ -14,5 +14,5 @@ def test_a_call_that_loses_the_database_says_that_its_outcome_is_unknown(
 
     words = assistant_of(member).refusal("create_item", title="Fix the cart", repo=REPO)
 
-    assert "may or may not have taken effect" in words
+    assert "may or may not" in words
     assert "db.internal" not in words

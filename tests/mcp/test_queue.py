@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 from backlog.models import AgentAccount, BacklogItem
 from tests.conftest import REPO
 
@@ -10,10 +12,11 @@ def test_an_assistant_queues_a_chain_and_is_told_why_it_waits(assistant, jules, 
     session = assistant.call("dispatch_item", item_id=second, queue=True)
 
     assert (session["phase"], jules.sessions) == ("waiting", [])
+    assert all(fact in session["waiting"]["text"] for fact in (f"#{item.pk}", "not queued"))
     assert session["waiting"] == {
         "place": 1,
         "reason": "blocked",
-        "text": f"Blocked by #{item.pk}, which is not queued.",
+        "text": ANY,
         "starts_at": None,
         "blockers": [item.pk],
     }

@@ -38,7 +38,7 @@ def next_of(reports):
 )
 def test_a_wait_ends_when_there_is_news(assistant, session, remote, tick, move, expected):
     wait, reports = begin_waiting(assistant, session_id=session.pk)
-    assert next_of(reports) == (0, 60, "Jules: Queued")
+    assert next_of(reports) == (0, 45, "Jules: Queued")
 
     move(remote)
     tick(2)

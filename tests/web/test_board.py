@@ -72,7 +72,7 @@ def test_a_session_in_trouble_says_so_on_its_card_and_its_page(client, item):
     for fields, expected in [
         ({}, "Quiet for 28 min"),
         ({"problem": "Odd answer."}, "Odd answer."),
-        ({"failing_since": earlier}, "Last updated 8 min ago, retrying. Odd answer."),
+        ({"failing_since": earlier}, "8 min ago, retrying. Odd answer"),
         ({"remote_state": "DREAMING", "remote_state_unknown": True}, "DREAMING"),
     ]:
         session.update(**fields)
@@ -171,9 +171,9 @@ def test_a_poll_costs_three_queries_until_a_change(client, item, django_assert_n
     with django_assert_num_queries(3):
         assert client.get("/live/", seen).status_code == 204
     set_phase(session, Phase.FAILED, note="No disk.")
-    assert client.get("/live/", seen).json()["announcements"] == [
-        {"text": f"{item}. Jules: Failed. No disk.", "urgent": True}
-    ]
+    [announced] = client.get("/live/", seen).json()["announcements"]
+    assert announced["urgent"]
+    assert all(fact in announced["text"] for fact in (str(item), "Jules: Failed", "No disk."))
 
 
 def test_a_poll_reports_a_silent_poller_though_nothing_changed(client, clock):

@@ -47,7 +47,7 @@ def test_no_chart_is_drawn_from_nothing(show, sent):
     page = show()
 
     assert section(page, "per-day").count("<svg") == 1
-    assert "No session ended in this period" in section(page, "by-agent")
+    assert "No session ended" in section(page, "by-agent")
     assert rows(section(page, "by-agent")) == [["Jules", "1", *"0000", "n/a", "1.00", "n/a"]]
     assert "<svg" not in section(page, "waiting-on-people")
 

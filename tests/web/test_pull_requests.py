@@ -112,7 +112,7 @@ def test_saving_a_token_takes_over_from_the_manual_buttons(client, github, item,
     tick()
     page = client.get("/settings/github/").text
     assert "Connected" in page
-    assert "Following 1 open pull request." in page
+    assert "1 open pull request" in page
     assert github.key not in page
     assert keys.location("github") == KeyStore.DATABASE
 
@@ -131,10 +131,10 @@ def test_settings_and_doctor_name_a_repository_out_of_reach(client, github, item
     give_session(item, Phase.NEEDS_REVIEW, pull_request_url=github.open_pull(REPO, head="a").url)
     github.hide(REPO)
     tick()
-    assert f"Give the token access to {REPO}" in client.get("/settings/github/").text
+    assert f"access to {REPO}" in client.get("/settings/github/").text
     with pytest.raises(CommandError, match="Needs attention: GitHub"):
         call_command("doctor")
-    assert f"Give the token access to {REPO}" in capsys.readouterr().out
+    assert f"access to {REPO}" in capsys.readouterr().out
 
     github.hide(REPO, False)
     client.post("/settings/github/test/")

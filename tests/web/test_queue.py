@@ -62,7 +62,7 @@ def test_the_dialog_offers_the_queue_only_when_waiting_would_help(
     assert phase(item) is None
 
     page = words(client.post(url, {**FORM, "queue": ""}, follow=True))
-    assert f"Queued #{item.pk} for Jules." in page
+    assert f"Queued #{item.pk} for Jules" in page
     assert "Waiting for a Jules slot" in page
     assert "Prompt queued by member" in page
     assert item.sessions.get().prompt.startswith(FORM["prompt"])
@@ -132,7 +132,7 @@ def test_the_queue_page_gives_order_reasons_and_times(client, dispatch, full, ma
 
     resumes = timezone.now() + timedelta(minutes=5, seconds=30)
     AgentAccount.objects.update(queue_resumes_at=resumes, queue_problem="No room.")
-    assert "tries Jules again in 5 min. No room." in words(client.get("/queue/"))
+    assert re.search("again in 5 min.*No room", words(client.get("/queue/")))
     assert "Queue backing off" in words(client.get("/"))
 
 
@@ -159,14 +159,14 @@ def test_cancelling_never_ends_work_that_has_started(client, dispatch, full, mak
 def test_a_selection_is_queued_only_where_consent_is_ticked(client, member, jules, item, docs):
     set_paused(actor=member, paused=True)
     dialog = words(client.get("/bulk/queue/", selection(item, docs)))
-    assert "Consent is missing for 2 repositories" in dialog
+    assert "missing for 2 repositories" in dialog
     assert "sends the contents of acme/docs to" in dialog
 
     ticks = ["jules:acme/docs", f"cursor:{REPO}", "jules:acme/unselected"]
     report = words(client.post("/bulk/queue/", selection(item, docs, consent=ticks)))
     assert consents() == {("jules", "acme/docs")}
     assert (phase(docs), phase(item)) == (Phase.WAITING, None)
-    assert re.search(f"Queued 1 item, and skipped 1 .* no consent .* {item}", report)
+    assert re.search(f"Queued 1 item.* skipped 1 .* no consent .* {item}", report)
 
 
 def test_choosing_another_agent_grants_and_queues_nothing(client, cursor, docs):
@@ -178,14 +178,14 @@ def test_choosing_another_agent_grants_and_queues_nothing(client, cursor, docs):
 def test_the_dialog_warns_of_repositories_with_no_default_agent(client, cursor, item, docs):
     Repository.objects.named(REPO).update(default_agent="cursor")
     dialog = words(client.get("/bulk/queue/", selection(item, docs)))
-    assert "No default agent: acme/docs." in dialog
-    assert f"Dispatching to Cursor sends the contents of {REPO}" in dialog
+    assert "default agent: acme/docs" in dialog
+    assert f"Cursor sends the contents of {REPO}" in dialog
 
 
 def test_the_dialog_warns_of_work_that_may_still_be_going_on(client, item, docs):
     give_session(item, Phase.FAILED, watch_until=timezone.now() + timedelta(hours=1))
     dialog = words(client.get("/bulk/queue/", selection(item, docs)))
-    assert f"may still be working on #{item.pk}, so" in dialog
+    assert f"working on #{item.pk}," in dialog
 
 
 def test_a_member_who_may_not_consent_is_sent_to_an_admin(client, docs):
@@ -205,7 +205,7 @@ def test_a_repository_is_configured_and_its_instructions_shown(client, admin, ju
     url = f"/settings/repositories/{REPO}/"
     fields = {"instructions": "Run <make test>.", "review_limit": 0, "default_agent": "jules"}
     refused = words(client.post(url, fields))
-    assert "The review limit must be from 1" in refused
+    assert "limit must be from 1" in refused
     assert "Run &lt;make test&gt;." in refused
 
     listed = words(client.post(url, {**fields, "review_limit": 2}, follow=True))

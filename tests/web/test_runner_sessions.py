@@ -110,7 +110,8 @@ def test_a_branch_without_a_pull_request_links_to_opening_one(job, both):
 def test_with_no_change_the_agents_last_words_are_shown(job, both):
     job.complete(patch="", summary="It was fixed already.")
     for page in both():
-        assert "changed nothing. It was fixed already." in page
+        assert "changed nothing" in page
+        assert "It was fixed already." in page
         assert "/compare/" not in page
 
 

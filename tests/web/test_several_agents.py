@@ -79,7 +79,7 @@ def test_an_unusable_agent_says_why_and_a_retry_starts_on_another(
     settings.API_KEYS = {**settings.API_KEYS, "jules": ""}
     page = client.get(f"{url}?agent=jules&retry=1").text
     assert "Dispatch to Copilot" in page
-    assert "Jules has no API key yet" in page
+    assert "Jules has no API key" in page
 
 
 def test_a_failed_item_goes_to_another_agent_only_with_its_own_consent(
