@@ -121,8 +121,8 @@ def test_a_bad_address_gets_an_error_page(client, url, status):
     assert (response.status_code, "Go to the board" in response.text) == (status, True)
 
 
-def test_the_item_form_works_as_a_plain_page_and_keeps_refused_input(client):
-    assert "No repository is connected yet" in client.get("/items/new/").text
+def test_the_item_form_works_as_a_plain_page_and_keeps_refused_input(client, jules):
+    assert "connect it to Jules" in client.get("/items/new/").text
     typed = {"title": "Plain", "status": "idea", "description": "Keep me", "repo": "shop"}
     refused = client.post("/items/new/", typed)
     assert "owner/name or as its GitHub URL" in refused.text
