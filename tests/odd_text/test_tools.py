@@ -5,9 +5,9 @@ import json
 import httpx
 import pytest
 
-from backlog.mcp.server import server
-from backlog.models import AgentAccount
+from backlog.models import AgentAccount, BacklogItem
 from backlog.people.tokens import create_token
+from tests.conftest import REPO
 from tests.odd_text.values import NUL, NUMBERS, NUMERALS, SURROGATE, TEXTS
 from tests.test_roles import TOOLS, filled
 
@@ -46,11 +46,12 @@ def call(transactional_db, mcp_url, admin):
     [[NUL, 2**63], pytest.param([*TEXTS, *NUMBERS, *NUMERALS], marks=pytest.mark.slow)],
     ids=["NUL and a huge number", "everything"],
 )
-def test_no_tool_crashes(things, call, crashes, make_item, values):
+def test_no_tool_crashes(things, call, crashes, make_item, assistant_of, admin, values):
     AgentAccount.objects.update(max_concurrent=1000, max_daily=1000)
+    schemas = {tool.name: tool.input_schema for tool in assistant_of(admin).tools()}
     failures = []
     for tool, (_, sound) in TOOLS.items():
-        for name, schema in server._tool_manager.get_tool(tool).parameters["properties"].items():
+        for name, schema in schemas[tool]["properties"].items():
             for value in shaped_for(schema, values):
                 arguments = filled(sound, things | {"item_id": make_item().pk}) | {name: value}
                 answer = call(tool, arguments)
@@ -64,4 +65,6 @@ def test_no_tool_crashes(things, call, crashes, make_item, values):
 
 
 def test_half_an_emoji_is_refused_with_its_cause(call):
-    assert "half of a surrogate pair (U+DC80)" in call("create_item", {"title": SURROGATE}).text
+    answer = call("create_item", {"title": SURROGATE, "repo": REPO})
+    assert "surrogate pair" in answer.json()["error"]["message"]
+    assert not BacklogItem.objects.exists()
