@@ -16,6 +16,8 @@ class Delivery(Enum):
 
 class AgentError(Exception):
     delivery = Delivery.UNKNOWN
+    # The message says all that there is to say, so nobody should guess at another cause.
+    cause_is_known = False
 
 
 class AuthError(AgentError):
@@ -24,14 +26,27 @@ class AuthError(AgentError):
     delivery = Delivery.REFUSED
 
 
+class WrongKey(AuthError):
+    """401, or text that cannot be a key."""
+
+    cause_is_known = True
+
+
 class NotFound(AgentError):
     """404 or 410."""
 
     delivery = Delivery.REFUSED
 
 
+class NotConnected(NotFound):
+    """The agent lists its repositories, and this is not among them."""
+
+    cause_is_known = True
+
+
 class RateLimited(AgentError):
     delivery = Delivery.NEVER_ARRIVED
+    cause_is_known = True
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -55,6 +70,8 @@ class AtCapacity(ClientError):
 class Unsupported(ClientError):
     """The agent has no such call. Ask its capabilities first."""
 
+    cause_is_known = True
+
 
 class ServerError(AgentError):
     """5xx."""
@@ -64,6 +81,12 @@ class NetworkError(AgentError):
     def __init__(self, message: str, *, delivery: Delivery) -> None:
         super().__init__(message)
         self.delivery = delivery
+
+
+class Misconfigured(NetworkError):
+    """Our own proxy or certificate settings cannot be used."""
+
+    cause_is_known = True
 
 
 class InvalidResponse(AgentError):

@@ -129,8 +129,12 @@ class Profile:
     # Shown in Settings and in the dispatch dialog.
     notice: str = ""
     notice_url: str = ""
-    # Added to the explanation whenever the agent refuses us or disappears.
+    # Added to the explanation when the agent refuses us or disappears for no known cause.
     likely_cause: str = ""
+    # Its list also holds chats from editors, which push no branch and use none of the account.
+    lists_chats: bool = False
+    # It asks a question by ending its work, so a session that needs a reply takes up no room there.
+    asks_by_ending: bool = False
     # It runs on the team's runners, which hold its key. The board has no key or URL for it.
     on_runners: bool = False
     # Where a runner reaches its model, unless that runner says otherwise.

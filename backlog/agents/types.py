@@ -100,6 +100,8 @@ class RemoteSession:
     tokens: int | None = None
     cost_usd: float | None = None
     todo: tuple[TodoStep, ...] = ()
+    # When it ended its work with a question. If a pull request turns up, that was only an offer.
+    ended_asking_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,6 +30,7 @@ class Response:
     content_type: str = "application/json; charset=UTF-8"
     headers: dict[str, str] = field(default_factory=dict)
     endless: bool = False  # After `content`, the connection stays open until the client leaves.
+    pause: tuple[int, float] = (0, 0.0)  # After so many bytes of `content`, so many seconds.
 
     @classmethod
     def json(cls, document: object, status: int = 200) -> Self:

@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -82,7 +83,11 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in response.headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(response.content)
+        sent, seconds = response.pause
+        if seconds:
+            self.wfile.write(response.content[:sent])
+            time.sleep(seconds)
+        self.wfile.write(response.content[sent:])
         if response.endless:
             self.rfile.read()
 

@@ -137,7 +137,6 @@ class TestRead:
         [
             ("queued", State.QUEUED, ""),
             ("in_progress", State.RUNNING, ""),
-            ("idle", State.PAUSED, ""),
             ("waiting_for_user", State.NEEDS_REPLY, ""),
             ("completed", State.COMPLETED, ""),
             ("timed_out", State.FAILED, "Copilot ran out of time."),

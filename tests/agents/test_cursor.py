@@ -2,9 +2,11 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+import httpx
 import pytest
 
 from backlog.agents.cursor import PROFILE, http
+from backlog.agents.cursor.questions import ends_with_question
 from backlog.agents.errors import (
     AgentError,
     AtCapacity,
@@ -89,7 +91,9 @@ class TestCreating:
         ("switches", "changes", "kind", "words"),
         [
             ({"paid_plan": False}, {}, ClientError, "need a paid plan"),
-            ({"concurrent_limit": 0}, {}, AtCapacity, "reached its usage limit"),
+            ({"usage_spent": True}, {}, AtCapacity, "usage limit"),
+            ({"concurrent_limit": 0}, {}, AtCapacity, "as many agents"),
+            ({"github_connected": False}, {}, ClientError, r"https://cursor\S+connect=github"),
             ({}, {"repo": "acme/other"}, NotFound, "acme/other: Cursor cannot reach"),
             ({}, {"branch": "gone"}, ClientError, "exists on GitHub"),
         ],
@@ -99,6 +103,26 @@ class TestCreating:
         with pytest.raises(kind, match=words) as raised:
             agent.create(replace(task, **changes))
         assert raised.value.delivery == Delivery.REFUSED
+
+    def test_another_limit_is_the_tasks_own_fault(self, sim, agent, task):
+        sim.inject(Status(400, message="The prompt is over the limit."), on="create")
+        with pytest.raises(ClientError) as raised:
+            agent.create(task)
+        assert not isinstance(raised.value, AtCapacity)
+
+    def test_slow_calls_are_given_their_time(self, agent, remote, monkeypatch):
+        allowed, stream = {}, httpx.Client.stream
+
+        def timed(client, method, url, **options):
+            allowed[url.rpartition("/")[2]] = options["timeout"].read
+            return stream(client, method, url, **options)
+
+        monkeypatch.setattr(httpx.Client, "stream", timed)
+        remote.complete()
+        agent.get_source(REPO)
+        agent.send_message(remote.id, "More")
+        assert allowed["repositories"] >= 60
+        assert allowed["runs"] > 90
 
     def test_a_bad_key(self, sim):
         with pytest.raises(AuthError, match="Cursor rejected the key"):
@@ -149,6 +173,21 @@ class TestStates:
         read = agent.read(remote.id)
         assert (read.state, read.failure.partition(".")[0]) == (state, failure)
 
+    @pytest.mark.parametrize(
+        ("error", "words"),
+        [
+            ({"code": "oom", "message": "Out of memory"}, "Out of memory"),
+            ({"code": "oom"}, "oom"),
+            ("Out of memory", "Out of memory"),
+            ([7], "gave no cause"),
+        ],
+    )
+    def test_a_runs_error_is_its_failure(self, agent, remote, monkeypatch, error, words):
+        remote.fail()
+        sent = remote.run.as_json() | {"error": error}
+        monkeypatch.setattr(remote.run, "as_json", lambda: sent)
+        assert words in agent.read(remote.id).failure
+
     def test_a_missing_link_leaves_the_branch(self, agent, remote):
         remote.complete(reported=False)
         read = agent.read(remote.id)
@@ -193,10 +232,59 @@ class TestStates:
         assert agent.list_sessions().sessions[0].state == State.COMPLETED
 
 
+class TestQuestions:
+    @pytest.mark.parametrize(
+        ("text", "asks"),
+        [
+            ("I read it.\n\n**Which currency?**\n", True),
+            ("Which do you want?\n\n1. Euros\n2. Pounds\n\nLet me know.", True),
+            ("I need to know:\n- Which currency?\n- The rounding rule", True),
+            ("Euros or pounds? Tell me and I will go on.", True),
+            ("どの通貨ですか\N{FULLWIDTH QUESTION MARK}", True),
+            ("Why did it fail?\n\nThe total was rounded twice.", False),
+            ("Nothing to change. Let me know if you want more.", False),
+            ("The query is now:\n```sql\nSELECT 1 WHERE id = ?\n```", False),
+            ("It now matches `colou?`", False),
+            ("Please see https://example.com/?page=2", False),
+            ("", False),
+        ],
+    )
+    def test_what_counts_as_one(self, text, asks):
+        assert ends_with_question(text) == asks
+
+    def test_beside_a_pull_request_or_in_the_archive_it_needs_no_reply(self, sim, agent, remote):
+        remote.complete(summary="Shall I add more tests?")
+        shelved = sim.add_session(repo=REPO)
+        shelved.ask("Which one?")
+        shelved.archived = True
+        assert {agent.read(each.id).state for each in (remote, shelved)} == {State.COMPLETED}
+
+    def test_waiting_costs_no_reads_until_someone_answers(self, agent, remote):
+        remote.ask("Which one?")
+        assert agent.glance(started([remote])) == {}
+        read = agent.read(remote.id)
+        assert agent.glance(started([remote])) == {remote.id: read}
+        remote.follow_up("This one")
+        remote.complete()
+        assert agent.glance(started([remote])) == {}
+
+
 class TestSteering:
-    def test_a_follow_up_waits_for_the_end_and_has_its_own(self, agent, remote):
-        with pytest.raises(ClientError, match="still working"):
+    def test_a_message_reaches_the_run_that_is_working(self, agent, remote):
+        agent.send_message(remote.id, "Mind the tax")
+        assert (remote.messages, len(remote.runs)) == (["Mind the tax"], 1)
+
+    def test_a_steer_that_just_misses_the_run_is_sent_once(self, sim, agent, remote):
+        remote.complete()
+        sim.inject(Status(409, "agent_busy"), on="send_message")
+        agent.send_message(remote.id, "More")
+        assert (remote.messages, len(remote.runs)) == (["More"], 2)
+
+    def test_without_steering_a_follow_up_waits_for_the_end(self, sim, agent, remote):
+        sim.steering = False
+        with pytest.raises(ClientError, match="cannot steer") as raised:
             agent.send_message(remote.id, "More")
+        assert raised.value.delivery == Delivery.REFUSED
         remote.complete()
         first = agent.read(remote.id)
         agent.send_message(remote.id, "More")
@@ -290,6 +378,42 @@ class TestLog:
         remote.ask("Which one?")
         sim.log_lifetime = 0
         assert read() == ["Cursor no longer keeps this run's log.", "Which one?", "completed"]
+
+    def test_a_pause_in_the_replay_is_not_its_end(self, sim, remote, read):
+        remote.work("Fixed")
+        sim.replay_pause = (10, 1.2)
+        assert read() == ["Fixed"]
+
+    def test_a_stream_that_fails_is_taken_up_where_it_broke(self, sim, remote, read):
+        remote.work("First")
+        remote.ask("Which one?")
+        sim.stream_failures, sim.events_before_failure = 1, 3
+        assert read() == ["First", "Which one?", "completed"]
+        assert sim.calls[-1].headers["last-event-id"] == remote.run.events[1][0]
+
+    def test_a_stream_that_keeps_failing_is_read_later(self, sim, remote, read):
+        remote.work("First")
+        sim.stream_failures = 100
+        assert read() == []
+        remote.ask("Which one?")
+        with pytest.raises(AgentError, match="broke off"):
+            read()
+        sim.stream_failures = 0
+        assert read() == ["First", "Which one?", "completed"]
+
+    def test_a_stream_that_never_recovers_leaves_a_note(self, sim, remote, read, clock):
+        remote.ask("Which one?")
+        sim.stream_failures, sim.events_before_failure = 100, 1
+        clock(600)
+        note, *rest = read()
+        assert "rest of this run's log" in note
+        assert rest == ["Which one?", "completed"]
+
+    def test_a_truncated_result_has_no_exit_code(self, remote, read):
+        remote.work("Tested", "pytest", exit_code=1, truncated=True)
+        read()
+        [[command]] = [activity.commands for activity in read.stored.values()]
+        assert (command.command, command.exit_code) == ("pytest", None)
 
     def test_a_forgotten_place_starts_over(self, sim, remote, read):
         remote.work("First")

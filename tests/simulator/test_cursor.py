@@ -117,3 +117,18 @@ def test_the_autopilot_opens_one_pull_request_for_all_runs(sim, http, clock):
     runs = http.get(f"/agents/{AGENT_ID}/runs").json()["items"]
     assert [run["status"] for run in runs] == ["FINISHED", "FINISHED"]
     assert [pull.url for pull in sim.github.pulls] == [runs[0]["git"]["branches"][0]["prUrl"]]
+
+
+def test_a_steer_needs_the_feature_and_becomes_a_follow_up_after_the_end(sim, http):
+    session = sim.add_session()
+    path, steer = f"/agents/{session.id}/runs", {"prompt": {"text": "More"}, "delivery": "steer"}
+    assert http.post(path, json=steer).json() == {"delivery": "steered", "runId": session.run.id}
+    session.complete()
+    assert http.post(path, json=steer).json() == {"delivery": "queued", "runId": session.runs[1].id}
+    sim.steering = False
+    assert refusal(http.post(path, json=steer))[1] == "feature_unavailable"
+
+
+def test_the_limit_on_agents_has_no_code_of_its_own(sim, http):
+    sim.concurrent_limit = 0
+    assert refusal(http.post("/agents", json=TASK)) == (400, "validation_error")

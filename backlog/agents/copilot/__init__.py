@@ -14,4 +14,5 @@ PROFILE = Profile(
     requests_per_minute=60,
     connect=CopilotAgent,
     sources_url=SERVICE.key_url,
+    lists_chats=True,
 )

@@ -8,7 +8,7 @@ from datetime import datetime
 from backlog.agents.copilot import translate, wire
 from backlog.agents.copilot.client import NEEDS, CopilotClient
 from backlog.agents.copilot.pulls import PullFinder
-from backlog.agents.copilot.search import search
+from backlog.agents.copilot.search import findable, search
 from backlog.agents.errors import AuthError, ClientError, NotFound, Unsupported
 from backlog.agents.http import QUICK
 from backlog.agents.http.github import GitHubHttp
@@ -52,7 +52,7 @@ class CopilotAgent:
         try:
             created = self._client.create_task(
                 task.repo,
-                prompt=task.prompt,
+                prompt=findable(task.prompt),
                 base=self._pulls.base_of_open(task.repo, head) if head else task.branch,
                 head=head,
                 model=task.model,

@@ -14,6 +14,16 @@ from backlog.agents.types import State
 LATEST_CREATION = timedelta(hours=1)
 # A task usually shows its prompt well within this.
 USUAL_START = timedelta(minutes=2)
+# GitHub states no limit, but its own editor cuts a prompt at 29,950 characters.
+SURELY_KEPT_BYTES = 29_000
+
+
+def findable(prompt: str) -> str:
+    """Repeat a long prompt's last line, which holds the marker, where no cut can reach it."""
+    if len(prompt.encode(errors="replace")) <= SURELY_KEPT_BYTES:
+        return prompt
+    marker_line = prompt.rstrip().rpartition("\n")[2]
+    return f"{marker_line}\n\n{prompt}"
 
 
 def search(client: CopilotClient, marker: str, sent_at: datetime) -> wire.Task | None:
@@ -21,7 +31,7 @@ def search(client: CopilotClient, marker: str, sent_at: datetime) -> wire.Task |
     for archived in (False, True):
         pages = list(client.task_pages(since=sent_at - CLOCK_SKEW, archived=archived))
         for task in _read_suspects(client, [t for page in pages for t in page.tasks], sent_at):
-            if any(marker in run.prompt.rstrip().rpartition("\n")[2] for run in task.sessions):
+            if any(_is_marked(run.prompt, marker) for run in task.sessions):
                 return task
             if _is_slow_to_start(task):
                 doubt = AgentError(
@@ -35,6 +45,11 @@ def search(client: CopilotClient, marker: str, sent_at: datetime) -> wire.Task |
         # "Not found" would let the task start twice.
         raise doubt
     return None
+
+
+def _is_marked(prompt: str, marker: str) -> bool:
+    lines = prompt.strip().split("\n")
+    return marker in lines[0] or marker in lines[-1]
 
 
 def _read_suspects(

@@ -9,8 +9,8 @@ from backlog.agents.types import RemoteSession, State
 STATES = {
     "queued": State.QUEUED,
     "in_progress": State.RUNNING,
-    # GitHub does not say what this means. The task is neither working nor over.
-    "idle": State.PAUSED,
+    # Its turn is over and nothing is pending.
+    "idle": State.COMPLETED,
     "waiting_for_user": State.NEEDS_REPLY,
     "completed": State.COMPLETED,
     "failed": State.FAILED,
@@ -32,7 +32,8 @@ def session(task: wire.Task) -> RemoteSession:
     return RemoteSession(
         id=task.id,
         state=STATES.get(task.state, State.UNKNOWN),
-        raw_state=task.state,
+        # Not plain "idle", which a session that is stored as Paused would take for no news.
+        raw_state="idle (finished)" if task.state == "idle" else task.state,
         url=_link(task),
         title=task.name,
         prompt=first.prompt,

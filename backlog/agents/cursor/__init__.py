@@ -11,6 +11,7 @@ PROFILE = Profile(
     service=SERVICE,
     capabilities=frozenset(
         {
+            Capability.REPLY,
             Capability.FOLLOW_UP,
             Capability.STOP,
             Capability.ARCHIVE,
@@ -26,4 +27,5 @@ PROFILE = Profile(
     poll_gap_seconds=9,
     connect=CursorAgent,
     sources_url=INTEGRATIONS,
+    asks_by_ending=True,
 )

@@ -10,7 +10,7 @@ from backlog.agents.cursor.http import SERVICE, Refused
 from backlog.agents.cursor.log import Log
 from backlog.agents.cursor.memory import Memory
 from backlog.agents.cursor.sources import Sources
-from backlog.agents.errors import AgentError, InvalidResponse, NotFound, Unsupported
+from backlog.agents.errors import AgentError, ClientError, InvalidResponse, NotFound, Unsupported
 from backlog.agents.http import QUICK, parse
 from backlog.agents.protocol import CLOCK_SKEW, Connection
 from backlog.agents.types import (
@@ -65,20 +65,21 @@ class CursorAgent:
             return None
 
     def glance(self, created: Mapping[str, datetime]) -> dict[str, RemoteSession]:
-        """Give those that are working. The list does not say how the others ended."""
-        unseen, working, token = dict(created), {}, ""
+        """Give those that work or still need a reply. The list does not say how others ended."""
+        unseen, known, token = dict(created), {}, ""
         pages_read = 0
         while pages_read < len(unseen):
-            page = self.list_sessions(token=token)
+            page = self._client.list_agents(cursor=token)
             pages_read += 1
-            for session in page.sessions:
-                if unseen.pop(session.id, None) and session.state == State.RUNNING:
-                    working[session.id] = session
-            if not (token := page.next_token) or not _may_follow(page, unseen):
+            agents, _ = _sift(page)
+            for agent in agents:
+                if unseen.pop(agent.id, None) and (session := self._at_a_glance(agent)):
+                    known[agent.id] = session
+            if not (token := page.next_cursor) or not _may_follow(agents, unseen):
                 break
-        # Cursor does not promise that ACTIVE ends with the run, so each gets a read in its turn.
-        doubted = self._memory.spot_check(working)
-        return {session_id: seen for session_id, seen in working.items() if session_id != doubted}
+        # ACTIVE may outlast the run, and a pull request come late, so each gets a read in its turn.
+        doubted = self._memory.spot_check(known)
+        return {session_id: seen for session_id, seen in known.items() if session_id != doubted}
 
     def read(self, session_id: str) -> RemoteSession:
         agent = self._client.get_agent(session_id)
@@ -89,28 +90,30 @@ class CursorAgent:
         except NotFound as error:
             # The session is still there, which a NotFound would deny.
             raise AgentError("Cursor has the session but cannot find its latest run.") from error
-        self._memory.note_latest_run(session_id, run)
-        return translate.session(agent, run)
+        session = translate.session(agent, run)
+        self._memory.note_read(session, run)
+        return session
 
     def list_sessions(self, *, token: str = "") -> SessionPage:
         page = self._client.list_agents(cursor=token)
-        sessions, problems = [], []
-        for index, entry in enumerate(page.items):
-            try:
-                agent = parse(wire.Agent, entry, sender=SERVICE.label, at=f"items[{index}]")
-            except InvalidResponse as problem:
-                problems.append(str(problem))
-            else:
-                sessions.append(self._as_listed(agent))
+        agents, problems = _sift(page)
         return SessionPage(
-            sessions=tuple(sessions), next_token=page.next_cursor, problems=tuple(problems)
+            sessions=tuple(map(self._as_listed, agents)),
+            next_token=page.next_cursor,
+            problems=tuple(problems),
         )
 
     def list_activities(self, session_id: str, *, cursor: str = "") -> ActivityPage:
         return self._log.read_page(session_id, cursor)
 
     def send_message(self, session_id: str, text: str) -> None:
-        self._client.create_run(session_id, text)
+        """Every account can start a run, but only some can steer one, so that comes second."""
+        try:
+            self._client.create_run(session_id, text)
+        except Refused as error:
+            if error.code != "agent_busy":
+                raise
+            self._steer(session_id, text)
 
     def approve_plan(self, session_id: str) -> None:
         raise Unsupported("Cursor has no plan to approve.")
@@ -139,6 +142,23 @@ class CursorAgent:
             # This error's own delivery would say that the task never started.
             raise AgentError(f"Cursor has the task, but it cannot be read yet. {error}") from error
 
+    def _steer(self, session_id: str, text: str) -> None:
+        try:
+            self._client.steer_run(session_id, text)
+        except Refused as error:
+            if error.code not in ("feature_unavailable", "agent_busy"):
+                raise
+            raise ClientError(
+                "Cursor is still working, and this account cannot steer a running agent. "
+                "Send the message once it has finished, or stop it first."
+            ) from error
+
+    def _at_a_glance(self, agent: wire.Agent) -> RemoteSession | None:
+        has_ended = self._memory.ending(agent.id, agent.latest_run_id)
+        if agent.status == "ACTIVE" and not has_ended:
+            return translate.session(agent)
+        return self._memory.asking(agent)
+
     def _as_listed(self, agent: wire.Agent) -> RemoteSession:
         if agent.status != "ACTIVE":
             return translate.session(agent)
@@ -150,7 +170,18 @@ def _agent_id(task: Task) -> str:
     return f"bc-{task.marker}"
 
 
-def _may_follow(page: SessionPage, wanted: Mapping[str, datetime]) -> bool:
+def _sift(page: wire.AgentList) -> tuple[list[wire.Agent], list[str]]:
+    """Split a page into its agents, and what is wrong with each malformed entry."""
+    agents, problems = [], []
+    for index, entry in enumerate(page.items):
+        try:
+            agents.append(parse(wire.Agent, entry, sender=SERVICE.label, at=f"items[{index}]"))
+        except InvalidResponse as problem:
+            problems.append(str(problem))
+    return agents, problems
+
+
+def _may_follow(page: list[wire.Agent], wanted: Mapping[str, datetime]) -> bool:
     """Whether any of the wanted sessions is old enough to be on a later page."""
-    oldest = page.sessions[-1].created_at if page.sessions else None
+    oldest = page[-1].created_at if page else None
     return any(oldest is None or born - CLOCK_SKEW <= oldest for born in wanted.values())

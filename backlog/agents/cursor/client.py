@@ -1,16 +1,16 @@
 """The calls of Cursor's cloud agents API, one method each."""
 
-from httpx_sse import ServerSentEvent
-
 from backlog.agents.cursor import wire
-from backlog.agents.cursor.http import CursorHttp
+from backlog.agents.cursor.http import CursorHttp, Stream
 from backlog.agents.http import ORDINARY, QUICK, Patience, segment
 from backlog.agents.protocol import Connection
 
 PAGE_SIZE = 100
 MAX_NAME_UNITS = 100
-# A create can take 90 seconds.
+# A create can take 90 seconds, and so can a follow-up.
 CREATING = Patience(seconds=120)
+# It takes tens of seconds, and a second try would be over its limit.
+LISTING_REPOSITORIES = Patience(seconds=60, retry=False)
 
 
 class CursorClient:
@@ -20,8 +20,9 @@ class CursorClient:
     def get_account(self) -> wire.Account:
         return self._http.read("v1/me", patience=QUICK).parse(wire.Account)
 
-    def list_repositories(self, *, patience: Patience) -> wire.RepositoryList:
-        return self._http.read("v1/repositories", patience=patience).parse(wire.RepositoryList)
+    def list_repositories(self) -> wire.RepositoryList:
+        answer = self._http.read("v1/repositories", patience=LISTING_REPOSITORIES)
+        return answer.parse(wire.RepositoryList)
 
     def create_agent(
         self,
@@ -67,7 +68,12 @@ class CursorClient:
 
     def create_run(self, agent_id: str, prompt: str) -> None:
         body = {"prompt": {"text": prompt}}
-        self._http.write("POST", f"{_path(agent_id)}/runs", body).acknowledge()
+        self._http.write("POST", f"{_path(agent_id)}/runs", body, patience=CREATING).acknowledge()
+
+    def steer_run(self, agent_id: str, prompt: str) -> None:
+        """If the run has just ended, Cursor makes the prompt a follow-up by itself."""
+        body = {"prompt": {"text": prompt}, "delivery": "steer"}
+        self._http.write("POST", f"{_path(agent_id)}/runs", body, patience=CREATING).acknowledge()
 
     def list_runs(self, agent_id: str) -> wire.RunList:
         """The latest hundred, newest first."""
@@ -80,9 +86,7 @@ class CursorClient:
         path = f"{_run_path(agent_id, run_id)}/cancel"
         self._http.write("POST", path, patience=QUICK).acknowledge()
 
-    def stream_run(
-        self, agent_id: str, run_id: str, *, after: str, to_the_end: bool
-    ) -> list[ServerSentEvent]:
+    def stream_run(self, agent_id: str, run_id: str, *, after: str, to_the_end: bool) -> Stream:
         path = f"{_run_path(agent_id, run_id)}/stream"
         return self._http.events(path, after=after, to_the_end=to_the_end)
 

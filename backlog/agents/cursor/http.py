@@ -4,10 +4,13 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import httpx
 from httpx_sse import EventSource, ServerSentEvent
+from pydantic import ValidationError
 
+from backlog.agents.cursor import wire
 from backlog.agents.errors import AgentError, AtCapacity, ClientError, InvalidResponse
 from backlog.agents.http import ORDINARY, Answer, Http
 from backlog.agents.http.answers import excerpt
@@ -26,6 +29,8 @@ REFUSALS = {
     "agent_archived": "The session is archived at Cursor. Unarchive it first.",
     "agent_busy": "Cursor is still working on this session. Wait until it ends, or stop it.",
     "agent_id_conflict": "Cursor already has this task.",
+    "feature_unavailable": "This Cursor account does not have that feature.",
+    "integration_not_connected": "The Cursor account is not connected to GitHub.",
     "invalid_branch_name": "Cursor does not accept the branch. Check that it exists on GitHub.",
     "invalid_last_event_id": "Cursor no longer knows our place in the log.",
     "plan_required": "Cursor's cloud agents need a paid plan, which this account lacks.",
@@ -33,11 +38,20 @@ REFUSALS = {
     "run_not_cancellable": "The session has already ended at Cursor.",
     "stream_expired": "Cursor no longer keeps this log.",
 }
+# The limit on agents at once has no code of its own: it is a validation_error in such words.
+PLAN_LIMIT = re.compile(r"(?=.*\blimit)(?=.*\b(upgrade|your (\w+ )?plan)\b)", re.I | re.DOTALL)
 EVENT_STREAM = "text/event-stream"
-LAST_EVENTS = ("result", "done")
+LAST_EVENTS: tuple[str, ...] = ("result", "done", "error")
 # A working run's stream never ends. This much silence means that we have all there is so far.
-QUIET_SECONDS = 1.0
-LISTENING_SECONDS = 3.0
+# A replay can itself pause for over a second.
+QUIET_SECONDS = 5.0
+LISTENING_SECONDS = 10.0
+
+
+class Stream(NamedTuple):
+    events: list[ServerSentEvent]
+    # It failed or closed early, so there may be more to read.
+    broke_off: bool
 
 
 class Refused(ClientError):
@@ -53,7 +67,7 @@ class CursorHttp(Http):
         headers = {"Authorization": f"Bearer {connection.key}"}
         super().__init__(connection, service=SERVICE, headers=headers)
 
-    def events(self, path: str, *, after: str, to_the_end: bool) -> list[ServerSentEvent]:
+    def events(self, path: str, *, after: str, to_the_end: bool) -> Stream:
         """Read a stream from the event with the id `after`: all of it, or what is there now."""
         headers = {"Accept": EVENT_STREAM}
         if re.fullmatch(r"[!-~]+", after):
@@ -64,7 +78,7 @@ class CursorHttp(Http):
             with self._open().stream("GET", url, headers=headers, timeout=ORDINARY.seconds) as sent:
                 self._log.debug("GET %s: %d", path, sent.status_code)
                 self._require_stream(sent)
-                return _read_to_the_end(sent) if to_the_end else _read_so_far(sent)
+                return _listen(sent, to_the_end=to_the_end)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._network_error(error) from None
 
@@ -83,6 +97,13 @@ class CursorHttp(Http):
         if answer.status == 410:
             code = "stream_expired"
         words = f" It said: “{excerpt(said, key=self._connection.key)}”" if said.strip() else ""
+        if (link := answer.detail("helpUrl")).startswith("https://"):
+            words += f" See {excerpt(link, key=self._connection.key)}"
+        if answer.status < 500 and code == "validation_error" and PLAN_LIMIT.match(said):
+            return AtCapacity(
+                "The Cursor account is running as many agents as its plan allows. Old ones may "
+                f"count until they are archived.{words}"
+            )
         if answer.status < 500 and code == "usage_limit_exceeded":
             return AtCapacity(f"The Cursor account has reached its usage limit.{words}")
         if answer.status < 500 and code in REFUSALS:
@@ -90,18 +111,31 @@ class CursorHttp(Http):
         return super()._error(answer)
 
 
-def _read_to_the_end(sent: httpx.Response) -> list[ServerSentEvent]:
-    return list(_events(sent, seconds=ORDINARY.seconds, until=LAST_EVENTS))
-
-
-def _read_so_far(sent: httpx.Response) -> list[ServerSentEvent]:
-    # The headers may be slow to come, so only the body gets the short timeout.
-    sent.request.extensions["timeout"]["read"] = QUIET_SECONDS
+def _listen(sent: httpx.Response, *, to_the_end: bool) -> Stream:
+    seconds, until = ORDINARY.seconds, LAST_EVENTS
+    if not to_the_end:
+        seconds, until = LISTENING_SECONDS, (*LAST_EVENTS, "heartbeat")
+        # The headers may be slow to come, so only the body gets the short timeout.
+        sent.request.extensions["timeout"]["read"] = QUIET_SECONDS
     events = []
-    with suppress(httpx.ReadTimeout):
-        for event in _events(sent, seconds=LISTENING_SECONDS, until=(*LAST_EVENTS, "heartbeat")):
+    try:
+        for event in _events(sent, seconds=seconds, until=until):
             events.append(event)
-    return events
+    except httpx.ReadTimeout:
+        return Stream(events, broke_off=to_the_end)
+    except httpx.TransportError:
+        return Stream(events, broke_off=True)
+    last = events[-1].event if events else ""
+    if last == "error":
+        _raise_if_refusal(events[-1])
+    return Stream(events, broke_off=last == "error" or last not in until)
+
+
+def _raise_if_refusal(error: ServerSentEvent) -> None:
+    with suppress(ValidationError):
+        code = wire.Problem.model_validate_json(error.data).code
+        if code in ("stream_expired", "invalid_last_event_id"):
+            raise Refused(REFUSALS[code], code=code)
 
 
 def _events(

@@ -1,17 +1,22 @@
 """A session's log: the streams of its runs, one after another and one to a page."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from httpx_sse import ServerSentEvent
 from pydantic import BaseModel
 
 from backlog.agents.cursor import wire
 from backlog.agents.cursor.client import CursorClient
-from backlog.agents.cursor.http import Refused
+from backlog.agents.cursor.http import Refused, Stream
 from backlog.agents.cursor.memory import Memory
 from backlog.agents.cursor.transcript import Transcript
 from backlog.agents.cursor.translate import ENDINGS
-from backlog.agents.types import ActivityPage
+from backlog.agents.errors import AgentError
+from backlog.agents.types import ActivityPage, RemoteActivity
+
+# Streams often fail, and often work at the next try.
+CONNECTIONS = 2
+# For so long after a run's end, its broken stream is worth waiting for. Later runs wait too.
+PATIENCE = timedelta(minutes=5)
 
 
 class Place(BaseModel):
@@ -49,32 +54,40 @@ class Log:
         return following
 
     def _read_run(self, agent_id: str, place: Place, ended: wire.Run | None) -> ActivityPage:
-        events = self._stream(agent_id, place, to_the_end=ended is not None)
-        if events is None and not (ended and ended.result):
-            run = self._client.get_run(agent_id, place.run)
-            ended = run if run.status in ENDINGS else None
         time = (ended and ended.updated_at) or datetime.now(UTC)
         place.time = max(time, place.time or time)
+        activities: dict[str, RemoteActivity] = {}
+        for _ in range(CONNECTIONS):
+            stream = self._stream(agent_id, place, to_the_end=ended is not None)
+            transcript = Transcript(place.run, after=place.event, time=place.time)
+            for event in stream.events if stream else ():
+                transcript.take(event)
+            if not (stream and stream.broke_off):
+                break
+            activities |= {activity.id: activity for activity in transcript.activities}
+            place.event = transcript.settled_event
 
-        transcript = Transcript(place.run, after=place.event, time=place.time)
-        for event in events or ():
-            transcript.take(event)
-        if events is None:
+        if (stream is None or stream.broke_off) and not (ended and ended.result):
+            run = self._client.get_run(agent_id, place.run)
+            ended = run if run.status in ENDINGS else None
+        if stream is None:
             transcript.note_expiry()
-        if ended and not transcript.has_ended:
-            transcript.end(ended.status, ended.result)
+        elif stream.broke_off and ended:
+            if ended.updated_at and datetime.now(UTC) - ended.updated_at < PATIENCE:
+                raise AgentError("Cursor broke off the log. It may give the rest shortly.")
+            transcript.note_gap()
+        transcript.close(ended)
+        activities |= {activity.id: activity for activity in transcript.activities}
 
         place.event, place.run_is_read = transcript.settled_event, transcript.has_ended
         latest = self._memory.latest_run(agent_id)
         return ActivityPage(
-            activities=tuple(transcript.activities),
+            activities=tuple(activities.values()),
             cursor=place.model_dump_json(exclude_defaults=True),
             has_more=place.run_is_read and (latest is None or latest.id != place.run),
         )
 
-    def _stream(
-        self, agent_id: str, place: Place, *, to_the_end: bool
-    ) -> list[ServerSentEvent] | None:
+    def _stream(self, agent_id: str, place: Place, *, to_the_end: bool) -> Stream | None:
         """Give None if Cursor no longer keeps it."""
         try:
             return self._client.stream_run(

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 
 from backlog.agents.cursor import wire
 from backlog.agents.cursor.translate import ENDINGS
+from backlog.agents.types import RemoteSession, State
 
 REMEMBERED = 1000
 SPOT_CHECK_GAP = timedelta(minutes=2)
@@ -17,6 +18,7 @@ class Memory:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._latest_runs: LRUCache[str, wire.Run] = LRUCache(REMEMBERED)
+        self._asking: LRUCache[tuple[str, str], RemoteSession] = LRUCache(REMEMBERED)
         self._checked_at: LRUCache[str, datetime] = LRUCache(REMEMBERED)
         self._last_check: datetime | None = None
 
@@ -32,6 +34,20 @@ class Memory:
         """The run, if we have seen it end. No run ever starts again."""
         run = self.latest_run(agent_id)
         return run if run and run.id == run_id and run.status in ENDINGS else None
+
+    def note_read(self, session: RemoteSession, run: wire.Run) -> None:
+        self.note_latest_run(session.id, run)
+        with self._lock:
+            if session.state == State.NEEDS_REPLY:
+                self._asking[session.id, run.id] = session
+            else:
+                self._asking.pop((session.id, run.id), None)
+
+    def asking(self, agent: wire.Agent) -> RemoteSession | None:
+        """The session as it was last read, if it needed a reply and has had none since."""
+        with self._lock:
+            session = self._asking.get((agent.id, agent.latest_run_id))
+        return None if agent.status == "ARCHIVED" else session
 
     def spot_check(self, agent_ids: Collection[str]) -> str | None:
         """Now and then, name the one among these whose turn it is to be read directly."""

@@ -6,14 +6,13 @@ from backlog.agents.cursor import translate
 from backlog.agents.cursor.client import CursorClient
 from backlog.agents.cursor.http import INTEGRATIONS
 from backlog.agents.errors import AgentError, NotFound, RateLimited
-from backlog.agents.http import QUICK, Patience
 from backlog.agents.types import RemoteSource
 
-LISTING = Patience(seconds=60, retry=False)
 MINUTE = timedelta(minutes=1)
 # Lookups alone stay within the hourly limit.
 LOOKUP_GAP = timedelta(minutes=2)
-TRUSTED_FOR = timedelta(hours=1)
+# The list is slow and a person is waiting. A create refuses a repository that has since gone.
+TRUSTED_FOR = timedelta(days=1)
 NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -35,24 +34,24 @@ class Sources:
 
     def all(self) -> list[RemoteSource]:
         if not _within(MINUTE, self._listed_at):
-            self._load(LISTING)
+            self._load()
         return list(self._known.values())
 
     def get(self, repo: str) -> RemoteSource:
         name = repo.casefold()
-        # A person who has just connected a repository should not wait an hour for us to notice.
+        # A person who has just connected a repository should not wait a day for us to notice.
         if not _within(TRUSTED_FOR if name in self._known else LOOKUP_GAP, self._listed_at):
             if _within(LOOKUP_GAP, self._asked_at):
                 raise Rationed
-            self._load(QUICK)
+            self._load()
         if source := self._known.get(name):
             return source
         raise NotFound(f"{repo} is not connected to Cursor. Connect it at {INTEGRATIONS}.")
 
-    def _load(self, patience: Patience) -> None:
+    def _load(self) -> None:
         self._asked_at = datetime.now(UTC)
         try:
-            listed = self._client.list_repositories(patience=patience)
+            listed = self._client.list_repositories()
         except RateLimited as error:
             raise Rationed from error
         repos = filter(None, (translate.repo(entry.url) for entry in listed.items))

@@ -29,6 +29,7 @@ class Transcript:
         # Resuming after this event loses nothing that is being held back.
         self.settled_event = after
         self._run_id = run_id
+        self._streamed_ending: wire.Result | None = None
         self._time = time
         self._fragments: list[str] = []
         self._first_fragment_id = ""
@@ -42,15 +43,25 @@ class Transcript:
                 case "tool_call":
                     self._take_call(wire.ToolCall.model_validate(event.json()), event.id)
                 case "result":
-                    result = wire.Result.model_validate(event.json())
-                    self.end(result.status, result.text)
+                    self._streamed_ending = wire.Result.model_validate(event.json())
         except (ValidationError, json.JSONDecodeError, RecursionError):
             log.warning("cursor %s event unreadable in run %s", event.event, self._run_id)
 
     def note_expiry(self) -> None:
         self._add("expired", ActivityKind.OTHER, text="Cursor no longer keeps this run's log.")
 
-    def end(self, status: str, said: str) -> None:
+    def note_gap(self) -> None:
+        self._fragments = []
+        self._add("gap", ActivityKind.OTHER, text="Cursor did not give the rest of this run's log.")
+
+    def close(self, ended: wire.Run | None) -> None:
+        """End it, if the run or its stream says that it has. Either may leave out the cause."""
+        endings = [each for each in (ended, self._streamed_ending) if each]
+        if endings:
+            self._end(max(endings, key=lambda each: (bool(each.error.message), bool(each.result))))
+
+    def _end(self, ending: wire.Result) -> None:
+        status, said = ending.status, ending.result
         last_message = self._close_message()
         for call in self._open_calls.values():
             self._add_call(call)
@@ -62,7 +73,7 @@ class Transcript:
                     self._add("result", ActivityKind.AGENT_MESSAGE, text=said.strip())
                 self._add("end", ActivityKind.COMPLETED)
             case State.FAILED:
-                self._add("end", ActivityKind.FAILED, text=translate.failure(status, said))
+                self._add("end", ActivityKind.FAILED, text=translate.failure(ending))
             case _:
                 self._add("end", ActivityKind.OTHER, text=f"The run ended: {status.lower()}.")
 
@@ -94,7 +105,7 @@ class Transcript:
         args = _if_it_fits(wire.ToolArguments, call.args)
         tool = call.name.replace("_", " ").capitalize() or "Used a tool"
         title = "Ran a command" if args.command else f"{tool} {args.path}".strip()
-        commands = (_command(args.command, call.result),) if args.command else ()
+        commands = (_command(args.command, call),) if args.command else ()
         self._add(
             f"call:{call.call_id}",
             ActivityKind.PROGRESS,
@@ -111,10 +122,13 @@ class Transcript:
         )
 
 
-def _command(command: str, sent: object) -> Command:
-    result = _if_it_fits(wire.ToolResult, sent)
+def _command(command: str, call: wire.ToolCall) -> Command:
+    result = _if_it_fits(wire.ToolResult, call.result)
     problem = result.failure or result.error
-    outcome = result.success or problem or wire.Outcome()
+    outcome = result.success or problem
+    if outcome is None:
+        output = "Cursor left out the result, which was too long." if call.truncated.result else ""
+        return Command(command=command, output=output, exit_code=None)
     return Command(
         command=command,
         output=outcome.stdout + outcome.stderr + outcome.error_message,

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from backlog.agents.cursor import wire
+from backlog.agents.cursor.questions import ends_with_question
 from backlog.agents.types import RemotePullRequest, RemoteSession, State
 
 ENDINGS = {
@@ -25,6 +27,8 @@ FAILURES = {
     "ERROR": "Cursor stopped with an error and gave no cause. Its own page may show more.",
     "EXPIRED": "The run expired at Cursor before it finished.",
 }
+# A run can end before the pull request for its branch shows.
+PULL_REQUEST_LAG = timedelta(minutes=2)
 
 
 def repo(url: str) -> str:
@@ -49,11 +53,27 @@ def session(agent: wire.Agent, run: wire.Run | None = None) -> RemoteSession:
         updated_at=agent.updated_at,
         archived=agent.status == "ARCHIVED",
     )
-    return _with_run(listed, run) if run else listed
+    if run is None:
+        return listed
+    read = _with_run(listed, run)
+    is_over = read.archived or read.pull_request or source.pr_url
+    if read.state == State.COMPLETED and not is_over and ends_with_question(run.result):
+        return _asking(read, since=run.updated_at or agent.updated_at)
+    return read
 
 
-def failure(status: str, said: str) -> str:
-    return (said.strip() or FAILURES[status]) if status in FAILURES else ""
+def failure(ending: wire.Result) -> str:
+    if ending.status not in FAILURES:
+        return ""
+    cause = ending.error.message.strip() or ending.result.strip() or ending.error.code
+    return cause or FAILURES[ending.status]
+
+
+def _asking(read: RemoteSession, *, since: datetime | None) -> RemoteSession:
+    now = datetime.now(UTC)
+    may_yet_show = read.head_branch and since and now - since < PULL_REQUEST_LAG
+    state = State.RUNNING if may_yet_show else State.NEEDS_REPLY
+    return replace(read, state=state, ended_asking_at=since or now)
 
 
 def _with_run(listed: RemoteSession, run: wire.Run) -> RemoteSession:
@@ -65,5 +85,5 @@ def _with_run(listed: RemoteSession, run: wire.Run) -> RemoteSession:
         raw_state=f"{run.status} ({run.id})" if run.status in ENDINGS else run.status,
         head_branch=pushed.branch,
         pull_request=RemotePullRequest(url=pushed.pr_url) if pushed.pr_url else None,
-        failure=failure(run.status, run.result),
+        failure=failure(run),
     )

@@ -1,8 +1,9 @@
 """Cursor's answers and stream events as it sends them."""
 
+from collections.abc import Callable
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import AliasChoices, ConfigDict, Field, ValidationError, field_validator
 from pydantic.alias_generators import to_camel
 
 from backlog.agents.http import WireModel
@@ -20,6 +21,8 @@ class Account(Message):
 class Repository(Message):
     url: str = ""
     starting_ref: str = ""
+    # Of an agent that was started on a pull request.
+    pr_url: str = ""
 
 
 class RepositoryList(Message):
@@ -52,10 +55,30 @@ class Git(Message):
     branches: tuple[Branch, ...] = ()
 
 
-class Run(Message):
-    id: RemoteId
+class Problem(Message):
+    code: str = ""
+    message: str = ""
+
+
+class Result(Message):
+    """How a run stands, in the run itself and in its stream's last event."""
+
     status: str
-    result: str = ""
+    result: str = Field("", validation_alias=AliasChoices("result", "text"))
+    error: Problem = Problem()
+
+    @field_validator("error", mode="wrap")
+    @classmethod
+    def _of_any_shape(cls, sent: object, validate: Callable[[object], Problem]) -> Problem:
+        """Cursor promises none, and an odd one must not hide that the run has ended."""
+        try:
+            return validate({"message": sent} if isinstance(sent, str) else sent)
+        except ValidationError:
+            return Problem()
+
+
+class Run(Result):
+    id: RemoteId
     git: Git = Git()
     updated_at: Timestamp | None = None
 
@@ -78,6 +101,10 @@ class ToolArguments(Message):
     explanation: str = ""
 
 
+class Truncated(Message):
+    result: bool = False
+
+
 class ToolCall(Message):
     call_id: str = Field(min_length=1)
     name: str = ""
@@ -85,6 +112,7 @@ class ToolCall(Message):
     # Each tool has shapes of its own, which Cursor does not document.
     args: Any = None
     result: Any = None
+    truncated: Truncated = Truncated()
 
 
 class Outcome(Message):
@@ -98,8 +126,3 @@ class ToolResult(Message):
     success: Outcome | None = None
     failure: Outcome | None = None
     error: Outcome | None = None
-
-
-class Result(Message):
-    status: str
-    text: str = ""

@@ -16,6 +16,7 @@ from backlog.agents.errors import (
     NotFound,
     RateLimited,
     ServerError,
+    WrongKey,
 )
 from backlog.agents.http.shapes import Model, parse
 from backlog.text.storable import storable
@@ -95,7 +96,7 @@ class Answer:
                 return BadRequest(message("refused the request"), code=code, words=words)
             case 401:
                 # A service's own words here mislead: Jules claims that it takes no keys at all.
-                return AuthError(f"{self.sender} rejected the key (HTTP 401).")
+                return WrongKey(f"{self.sender} rejected the key (HTTP 401).")
             case 403:
                 return AuthError(message("denied access"))
             case 404 | 410:
@@ -110,16 +111,19 @@ class Answer:
                 return InvalidResponse(message("sent a redirect, which we do not follow"))
 
     def complaint(self) -> tuple[str, str]:
-        """The service's code and message, with or without an `error` wrapper around them."""
+        """The service's code and message."""
+        return self.detail("status") or self.detail("code"), self.detail("message")
+
+    def detail(self, name: str) -> str:
+        """One text field of an error, with or without an `error` wrapper around it."""
         try:
             body = self.json()
         except InvalidResponse:
-            return "", ""
-        details = body.get("error", body) if isinstance(body, dict) else None
-        if not isinstance(details, dict):
-            return "", ""
-        code, said = details.get("status") or details.get("code"), details.get("message")
-        return code if isinstance(code, str) else "", said if isinstance(said, str) else ""
+            return ""
+        if not isinstance(body, dict):
+            return ""
+        value = (body["error"] if isinstance(body.get("error"), dict) else body).get(name)
+        return value if isinstance(value, str) else ""
 
     @property
     def _is_web_page(self) -> bool:

@@ -15,12 +15,13 @@ import stamina
 
 from backlog.agents.errors import (
     AgentError,
-    AuthError,
     Delivery,
+    Misconfigured,
     NetworkError,
     NotFound,
     RateLimited,
     ServerError,
+    WrongKey,
 )
 from backlog.agents.http.answers import Answer, excerpt
 from backlog.agents.http.bodies import ENCODING, unpacked
@@ -166,7 +167,7 @@ class Http:
     def _open(self) -> httpx.Client:
         """Build the client on first use, so that a bad key or setting is a call's typed error."""
         if not re.fullmatch(r"[!-~]+", self._connection.key):
-            raise AuthError(
+            raise WrongKey(
                 f"The {self._label} key is empty, or holds a space or another character that "
                 "no key has. Copy it again."
             )
@@ -175,7 +176,7 @@ class Http:
                 try:
                     self._client = httpx.Client(headers=self._headers, follow_redirects=False)
                 except (OSError, ValueError, ImportError, httpx.InvalidURL):
-                    raise NetworkError(
+                    raise Misconfigured(
                         f"Could not set up a connection to {self._label}. "
                         "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE.",
                         delivery=Delivery.NEVER_ARRIVED,

@@ -5,7 +5,14 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
-from backlog.agents.errors import AgentError, AtCapacity, Delivery, InvalidResponse, NotFound
+from backlog.agents.errors import (
+    AgentError,
+    AtCapacity,
+    Delivery,
+    InvalidResponse,
+    NotConnected,
+    NotFound,
+)
 from backlog.agents.http import QUICK, BadRequest, parse
 from backlog.agents.jules import activities, translate, wire
 from backlog.agents.jules.client import SERVICE, JulesClient
@@ -37,12 +44,14 @@ class JulesAgent:
             return translate.source(self._client.get_source(repo))
         except NotFound as error:
             # GitHub ignores case and Jules may not. One page is all that a person can wait for.
-            with suppress(AgentError):
+            try:
                 page = self._client.list_sources(patience=QUICK)
-                for source in map(translate.source, page.sources):
-                    if source.repo.casefold() == repo.casefold():
-                        return source
-            raise _not_connected(repo) from error
+            except AgentError:
+                raise NotFound(_not_connected(repo)) from error
+            for source in map(translate.source, page.sources):
+                if source.repo.casefold() == repo.casefold():
+                    return source
+            raise NotConnected(_not_connected(repo)) from error
 
     def create(self, task: Task) -> RemoteSession:
         try:
@@ -55,7 +64,7 @@ class JulesAgent:
                 open_pull_request=task.open_pull_request,
             )
         except NotFound as error:
-            raise _not_connected(task.repo) from error
+            raise NotFound(_not_connected(task.repo)) from error
         except BadRequest as error:
             if error.code != "FAILED_PRECONDITION":
                 raise
@@ -172,5 +181,5 @@ def _reaches_before(newest_first: list[RemoteSession], moment: datetime) -> bool
     return bool(times) and times[-1] < moment
 
 
-def _not_connected(repo: str) -> NotFound:
-    return NotFound(f"{repo} is not connected to Jules. Connect it at {translate.WEBSITE}.")
+def _not_connected(repo: str) -> str:
+    return f"{repo} is not connected to Jules. Connect it at {translate.WEBSITE}."

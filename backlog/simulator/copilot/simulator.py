@@ -21,6 +21,7 @@ class CopilotSimulator(GitHubSimulator):
     # Switches: assign to them at any time.
     paid_plan = True
     session_delay = 5.0  # Seconds for which a queued task has no session, and so no prompt.
+    longest_prompt = 29_950  # The rest is dropped. GitHub states no limit; this is its editor's.
 
     def __init__(
         self, key: str = "test-key", port: int = 0, autopilot: float | None = None
@@ -48,7 +49,10 @@ class CopilotSimulator(GitHubSimulator):
         create_pull_request: bool = True,
         autopilot: bool = False,
     ) -> Task:
-        """Start a task as if on GitHub's own site, by default in the first repository."""
+        """Start a task as if on GitHub's own site, by default in the first repository.
+
+        It has no branch until it works. One that never does is like a chat from an editor.
+        """
         if autopilot and self.autopilot is None:
             raise ValueError("This simulator was made without an autopilot.")
         with self.lock:
@@ -56,7 +60,7 @@ class CopilotSimulator(GitHubSimulator):
             task = Task(
                 github=self,
                 repo=home,
-                prompt=prompt,
+                prompt=prompt[: self.longest_prompt],
                 title=title or prompt.strip().partition("\n")[0][:72],
                 branch=branch or home.default_branch,
                 create_pull_request=create_pull_request,

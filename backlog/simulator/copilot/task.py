@@ -60,13 +60,13 @@ class Task:
 
     def complete(self, pull_request: bool = True, autopilot: bool = True) -> None:
         """Finish. With `pull_request` false it opens none, though a draft of its own stays."""
-        if pull_request:
-            self._open_pull(autopilot)
-        if (pull := self.pull) and pull.state == "open":
-            pull.title = pull.title.removeprefix("[WIP] ")
-            pull.push()
-            pull.ready()
+        self._deliver(pull_request, autopilot)
         self.move_to("completed")
+
+    def go_idle(self, pull_request: bool = True) -> None:
+        """The other way in which a finished task shows: its turn is over."""
+        self._deliver(pull_request, autopilot=True)
+        self.move_to("idle")
 
     def fail(self, reason: str = "Copilot was unable to complete the task.") -> None:
         self.error = reason
@@ -78,6 +78,14 @@ class Task:
     def vanish(self) -> None:
         """Leave the lists, and answer 404 from now on."""
         self.vanished = True
+
+    def _deliver(self, pull_request: bool, autopilot: bool) -> None:
+        if pull_request:
+            self._open_pull(autopilot)
+        if (pull := self.pull) and pull.state == "open":
+            pull.title = pull.title.removeprefix("[WIP] ")
+            pull.push()
+            pull.ready()
 
     def _push_branch(self) -> None:
         if not self.head_branch:

@@ -81,12 +81,30 @@ def send_message(sim: "CursorSimulator", call: Call, agent_id: str) -> Response:
     session = _session(sim, agent_id)
     if session.archived:
         raise Refusal(409, "The agent is archived.", "agent_archived")
+    if "delivery" in call.body:
+        return _steer(sim, call, session)
     if session.run.is_active:
         raise Refusal(409, "The agent already has an active run.", "agent_busy")
+    _follow_up(sim, call, session)
+    return Response.json({"run": session.run_as_json(session.run)}, 201)
+
+
+def _steer(sim: "CursorSimulator", call: Call, session: Session) -> Response:
+    if call.body["delivery"] != "steer":
+        raise Refusal(400, "Invalid value at body.delivery.")
+    if not sim.steering:
+        raise Refusal(403, "Steering is not available for this account.", "feature_unavailable")
+    if session.run.is_active:
+        session.run.steers.append(call.body["prompt"]["text"])
+        return Response.json({"delivery": "steered", "runId": session.run.id})
+    _follow_up(sim, call, session)
+    return Response.json({"delivery": "queued", "runId": session.run.id})
+
+
+def _follow_up(sim: "CursorSimulator", call: Call, session: Session) -> None:
     _require_allowance(sim)
     session.follow_up(call.body["prompt"]["text"])
     sim.fly(session)
-    return Response.json({"run": session.run_as_json(session.run)}, 201)
 
 
 def list_runs(sim: "CursorSimulator", call: Call, agent_id: str) -> Json:
@@ -111,17 +129,31 @@ def stream(sim: "CursorSimulator", call: Call, agent_id: str, run_id: str) -> Re
     run = _run(_session(sim, agent_id), run_id)
     if run.ended_at and datetime.now(UTC) - run.ended_at >= timedelta(seconds=sim.log_lifetime):
         raise Refusal(410, "The stream has expired.", "stream_expired")
-    text = run.stream(after=call.headers.get("last-event-id"))
-    if run.is_active and sim.heartbeats:
+    fails = sim.stream_failures > 0
+    most = sim.events_before_failure if fails else None
+    text = run.stream(after=call.headers.get("last-event-id"), most=most)
+    if fails:
+        sim.stream_failures -= 1
+        text += frame("error", {"code": "stream_unavailable", "message": "Try again."})
+    elif run.is_active and sim.heartbeats:
         text += frame("heartbeat", {})
-    return Response(content=text.encode(), content_type="text/event-stream", endless=run.is_active)
+    return Response(
+        content=text.encode(),
+        content_type="text/event-stream",
+        endless=run.is_active and not fails,
+        pause=sim.replay_pause,
+    )
 
 
 def _require_allowance(sim: "CursorSimulator") -> None:
     if not sim.paid_plan:
         raise Refusal(403, "Cloud agents are not part of this plan.", "plan_required")
-    if sim.at_limit:
+    if not sim.github_connected:
+        raise Refusal(400, "GitHub is not connected.", "integration_not_connected")
+    if sim.usage_spent:
         raise Refusal(429, "The usage limit has been reached.", "usage_limit_exceeded")
+    if sim.at_limit:
+        raise Refusal(400, "The limit for your plan is reached. Upgrade to run more agents.")
 
 
 def _starting_point(sim: "CursorSimulator", wanted: Json) -> tuple[str, str]:

@@ -18,6 +18,8 @@ class Run:
     id: str = field(default_factory=lambda: f"run-{uuid4()}")
     status: str = "CREATING"
     result: str = ""
+    error: str = ""
+    steers: list[str] = field(default_factory=list)
     ended_at: datetime | None = None
     events: list[tuple[str, str, Json]] = field(default_factory=list, repr=False)
 
@@ -31,7 +33,7 @@ class Run:
     def end(self, status: str, result: str = "") -> None:
         self.result, self.ended_at = result, datetime.now(UTC)
         text = {"text": result} if result else {}
-        self.log("result", {"runId": self.id, "status": status, **text})
+        self.log("result", {"runId": self.id, "status": status, **text, **self._error()})
         self.log("done", {})
         self.status = status
 
@@ -43,13 +45,17 @@ class Run:
             # It stands still while the run works.
             "updatedAt": timestamp(self.ended_at or self.created_at),
             **({"result": self.result} if self.result else {}),
+            **self._error(),
         }
 
-    def stream(self, *, after: str | None) -> str:
+    def _error(self) -> Json:
+        return {"error": {"code": "agent_error", "message": self.error}} if self.error else {}
+
+    def stream(self, *, after: str | None, most: int | None = None) -> str:
         ids = [event_id for event_id, _, _ in self.events]
         if after is not None and after not in ids:
             raise Refusal(400, "That event is not of this run.", "invalid_last_event_id")
-        events = self.events[0 if after is None else ids.index(after) + 1 :]
+        events = self.events[0 if after is None else ids.index(after) + 1 :][:most]
         opening = frame("status", {"runId": self.id, "status": self.status})
         return opening + "".join(f"id: {id}\n{frame(kind, data)}" for id, kind, data in events)
 

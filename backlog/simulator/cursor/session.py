@@ -50,7 +50,7 @@ class Session:
 
     @property
     def messages(self) -> list[str]:
-        return [run.prompt for run in self.runs[1:]]
+        return [text for run in self.runs for text in (run.prompt, *run.steers)][1:]
 
     @property
     def url(self) -> str:
@@ -76,8 +76,10 @@ class Session:
         command: str | None = None,
         output: str = "",
         exit_code: int = 0,
+        *,
+        truncated: bool = False,
     ) -> None:
-        """Run a command, or with none given edit a file."""
+        """Run a command, or with none given edit a file. A `truncated` call has no result."""
         call = {"callId": f"call-{uuid4().hex}", "name": "edit_file"}
         args, outcome = {"path": "simulated/greeting.py"}, {}
         if command is not None:
@@ -86,7 +88,8 @@ class Session:
         result = {"failure" if exit_code else "success": outcome}
         args["explanation"] = title
         self.run.log("tool_call", {**call, "status": "running", "args": args})
-        self.run.log("tool_call", {**call, "status": "completed", "result": result})
+        ending = {"truncated": {"result": True}} if truncated else {"result": result}
+        self.run.log("tool_call", {**call, "status": "completed", **ending})
         self.state = "RUNNING"
 
     def ask(self, question: str) -> None:
@@ -94,19 +97,22 @@ class Session:
         self.say(question)
         self.run.end("FINISHED", question)
 
-    def complete(self, pull_request: bool | str = True, *, reported: bool = True) -> None:
+    def complete(
+        self, pull_request: bool | str = True, *, reported: bool = True, summary: str = SUMMARY
+    ) -> None:
         """Push and finish. `pull_request` can be a URL; `reported` is whether the run names it."""
-        self.say(SUMMARY)
+        self.say(summary)
         self.pushed, self.reports_pull_request = bool(self.repo), reported
         if isinstance(pull_request, str):
             self.pull_request_url = pull_request
         elif pull_request and self.repo:
             self.pull_request_url = self.open_pull(self)
-        self.run.end("FINISHED", SUMMARY)
+        self.run.end("FINISHED", summary)
 
     def fail(self, reason: str = "") -> None:
         """Cursor often gives no cause."""
-        self.run.end("ERROR", reason)
+        self.run.error = reason
+        self.run.end("ERROR")
 
     def cancel(self) -> None:
         self.run.end("CANCELLED")

@@ -34,7 +34,13 @@ class CursorSimulator(Simulator):
     requests_per_minute: int | None = 20
     rations_repositories = True  # One list a minute, and 30 an hour.
     concurrent_limit: int | None = None
+    usage_spent = False
     paid_plan = True
+    github_connected = True
+    steering = True  # Whether the account may send a message into a running agent.
+    stream_failures = 0  # So many of the next streams break off with an error event.
+    events_before_failure = 0
+    replay_pause = (0, 0.0)  # After so many bytes of a stream, so many seconds of silence.
     wraps_errors = True
     heartbeats = True  # Otherwise a working run's stream just falls silent.
     log_lifetime = 24 * 60 * 60.0  # Seconds after a run's end until its stream gives 410.

@@ -13,6 +13,7 @@ CODES = {
     404: "not_found",
     429: "rate_limit_exceeded",
 }
+HELP_URL = "https://cursor.com/dashboard/integrations?connect=github"
 PROMPT: Json = {"text": str}
 BODIES: dict[str, Json] = {
     "create": {
@@ -23,7 +24,7 @@ BODIES: dict[str, Json] = {
         "name": str,
         "model": {"id": str},
     },
-    "send_message": {"prompt": PROMPT},
+    "send_message": {"prompt": PROMPT, "delivery": str, "runId": str},
 }
 
 
@@ -32,9 +33,11 @@ def timestamp(moment: datetime) -> str:
 
 
 def complaint(refusal: Refusal) -> Json:
+    unconnected = refusal.status == "integration_not_connected"
     return {
         "code": refusal.status or CODES.get(refusal.code, "internal_error"),
         "message": refusal.message or HTTPStatus(refusal.code).phrase,
+        **({"helpUrl": HELP_URL, "provider": "github"} if unconnected else {}),
     }
 
 
