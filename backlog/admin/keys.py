@@ -6,10 +6,10 @@ from django.utils import timezone
 from backlog import forge as github
 from backlog import limits
 from backlog.agents.errors import AgentError
-from backlog.agents.protocol import Service
+from backlog.agents.protocol import Profile, Service
 from backlog.agents.registry import PROFILES
 from backlog.connections import forge
-from backlog.connections.agents import explain, report_problem, verify_key
+from backlog.connections.agents import explain, report_problem, try_key, verify_key
 from backlog.connections.sources import refresh_sources
 from backlog.core import keys
 from backlog.core.actors import Actor
@@ -29,8 +29,15 @@ LONGEST_PASSPHRASE = 10_000
 
 
 def save_key(*, actor: Actor, agent: str, key: str) -> int:
-    """Keep the key, test it, and tell how many repositories it reaches."""
-    service = clean_agent(agent).service
+    """Keep the key, and tell how many repositories it reaches.
+
+    It replaces another only once it has passed the test. A first key is kept whatever the result.
+    """
+    profile = clean_agent(agent)
+    service = profile.service
+    key = _clean_key(actor, service, key)
+    if _would_replace(service, key):
+        _require_working(profile, key)
     store_key(actor=actor, service=service, key=key)
     try:
         check_connection(actor=actor, agent=agent)
@@ -56,6 +63,9 @@ def check_connection(*, actor: Actor, agent: str) -> None:
 
 
 def save_token(*, actor: Actor, token: str) -> None:
+    token = _clean_key(actor, SERVICE, token)
+    if _would_replace(SERVICE, token):
+        _require_working_token(token)
     store_key(actor=actor, service=SERVICE, key=token)
     try:
         check_token(actor=actor)
@@ -85,6 +95,12 @@ class KeyUnproven(AgentRefused):
 
 
 def store_key(*, actor: Actor, service: Service, key: str) -> None:
+    key = _clean_key(actor, service, key)
+    keys.save(service.name, key)  # Before the lock: a keychain may wait to be unlocked.
+    _key_changed(service, "Saved", actor)
+
+
+def _clean_key(actor: Actor, service: Service, key: str) -> str:
     actor.require_admin()
     key = clean_text(key, field="key", limit=limits.KEY, required=True)
     if not (key.isascii() and key.isprintable()) or " " in key:
@@ -93,8 +109,38 @@ def store_key(*, actor: Actor, service: Service, key: str) -> None:
             field="key",
         )
     _require_editable_key(service)
-    keys.save(service.name, key)  # Before the lock: a keychain may wait to be unlocked.
-    _key_changed(service, "Saved", actor)
+    return key
+
+
+def _would_replace(service: Service, key: str) -> bool:
+    try:
+        return keys.read(service.name) not in ("", key)
+    except keys.KeyUnreadable:
+        return True  # Its keychain may only be locked.
+
+
+def _require_working(profile: Profile, key: str) -> None:
+    try:
+        try_key(profile, key)
+    except AgentError as error:
+        raise _not_replaced(profile.service, explain(profile, error)) from error
+
+
+def _require_working_token(token: str) -> None:
+    """A token that GitHub accepts may still lack what an agent that shares it needs."""
+    try:
+        forge.try_token(token)
+    except AgentError as error:
+        raise _not_replaced(SERVICE, str(error)) from error
+    for account in AgentAccount.objects.filter(enabled=True, rejected_at=None):
+        if account.profile.service == SERVICE:
+            _require_working(account.profile, token)
+
+
+def _not_replaced(service: Service, problem: str) -> AgentRefused:
+    return AgentRefused(
+        f"The new {service.key_label} did not pass its test, so the earlier one stays. {problem}"
+    )
 
 
 def forget_key(*, actor: Actor, service: Service) -> None:

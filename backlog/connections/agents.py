@@ -30,6 +30,7 @@ class NoKey(AgentError):
     """Nothing was sent, because we have no key that we can read."""
 
     delivery = Delivery.NEVER_ARRIVED
+    cause_is_known = True
 
 
 def require_key(service: Service) -> str:
@@ -78,8 +79,17 @@ def asking(profile: Profile) -> Iterator[Agent]:
 
 
 def explain(profile: Profile, error: AgentError) -> str:
-    cause = "" if isinstance(error, NoKey | RateLimited) else profile.likely_cause
-    return f"{error} {cause}".strip()
+    return f"{error} {likely_cause(profile, error)}".strip()
+
+
+def likely_cause(profile: Profile, error: AgentError) -> str:
+    return "" if error.cause_is_known else profile.likely_cause
+
+
+def try_key(profile: Profile, key: str) -> None:
+    """Run the connection test on a key that is not ours yet, so its result marks no account."""
+    url = settings.API_URLS[profile.service.name]
+    _client(profile.name, url, key, settings.RETRY_CALLS).check_connection()
 
 
 def verify_key(profile: Profile) -> None:

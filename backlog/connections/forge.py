@@ -46,6 +46,11 @@ def verify_token() -> None:
     _accept_token()
 
 
+def try_token(token: str) -> None:
+    """Run the connection test on a token that is not ours yet, so its result marks nothing."""
+    _client(settings.API_URLS[SERVICE.name], token, settings.RETRY_CALLS).check_connection()
+
+
 def explain_unread(pull: PullRequest, error: AgentError) -> str:
     """GitHub says "not found" of a private repository that the token cannot see."""
     if isinstance(error, NotFound | AuthError):

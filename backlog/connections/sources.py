@@ -5,7 +5,7 @@ from django.utils import timezone
 from backlog.agents.errors import AgentError, AuthError, NotFound
 from backlog.agents.protocol import Profile
 from backlog.agents.types import RemoteSource
-from backlog.connections.agents import asking, calling, explain
+from backlog.connections.agents import asking, calling, explain, likely_cause
 from backlog.connections.forge import calling_github
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
@@ -70,7 +70,7 @@ def _ask_agent(repository: Repository, profile: Profile) -> RemoteSource | None:
             repository.sources.filter(agent=profile.name).delete()
         raise AgentRefused(
             f"{repository} is not connected to {profile.label}. Connect it at "
-            f"{profile.sources_url}, then try again. {profile.likely_cause}".strip()
+            f"{profile.sources_url}, then try again. {likely_cause(profile, error)}".strip()
         ) from error
     except AgentError as error:
         account.refresh_from_db()

@@ -38,8 +38,9 @@ def test_a_repository_takes_the_spelling_that_the_agent_knows(jules):
 def test_a_disconnected_repository_is_forgotten_and_refused(jules):
     load()
     del jules.sources[REPO]
-    with pytest.raises(AgentRefused, match=r"not connected.*jules\.google\.com.*shutting"):
+    with pytest.raises(AgentRefused, match=r"not connected.*jules\.google\.com") as refused:
         load()
+    assert "shutting" not in str(refused.value)
     assert not Source.objects.exists()
 
 

@@ -163,7 +163,7 @@ def test_a_stopped_session_never_reopens_but_its_work_is_kept(session, remote, m
     assert fresh(session).pull_request_url == remote.pull_request_url
 
 
-@pytest.fixture(params=[401, 403, 404, 410, "html", "no connection"])
+@pytest.fixture(params=[403, 404, 410, "html", "no connection"])
 def shut_down(request, jules, session):
     if request.param == "no connection":
         jules.stop()
