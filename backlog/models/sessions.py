@@ -28,6 +28,20 @@ class Origin(models.TextChoices):
     ELSEWHERE = "elsewhere"
 
 
+# Started elsewhere, and using nothing of the account: a chat, until a branch shows it to be a task.
+CHATS = Q(
+    origin=Origin.ELSEWHERE,
+    account__in=[name for name, profile in PROFILES.items() if profile.lists_chats],
+    head_branch="",
+)
+# Started elsewhere and over, though it ended with a question.
+LEFT_ASKING = Q(
+    origin=Origin.ELSEWHERE,
+    account__in=[name for name, profile in PROFILES.items() if profile.asks_by_ending],
+    phase=Phase.NEEDS_REPLY,
+)
+
+
 class SessionQuerySet(models.QuerySet["AgentSession"]):
     def open(self) -> "SessionQuerySet":
         return self.filter(phase__in=states.OPEN, history=False)
@@ -37,10 +51,10 @@ class SessionQuerySet(models.QuerySet["AgentSession"]):
 
     def holding_a_slot(self) -> "SessionQuerySet":
         holding = self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
-        return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True)
+        return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True).exclude(CHATS | LEFT_ASKING)
 
     def using_quota(self) -> "SessionQuerySet":
-        return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW)
+        return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW).exclude(CHATS)
 
     def given_up(self) -> "SessionQuerySet":
         """Ended here, though the agent may yet have something to show for them."""

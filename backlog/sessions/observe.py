@@ -31,6 +31,7 @@ _PHASES = {
 }
 
 OUR_OWN_ECHOES = (ActivityKind.USER_MESSAGE, ActivityKind.PLAN_APPROVED)
+STRANGERS_QUESTION_LASTS = timedelta(days=1)
 
 
 class Verdict(NamedTuple):
@@ -133,6 +134,8 @@ def _take_late_result(session: AgentSession, verdict: Verdict) -> None:
 def judge(session: AgentSession, remote: RemoteSession) -> Verdict | None:
     """Give None for a state that we do not know."""
     label = session.profile.label
+    if _needs_no_answer(session, remote):
+        return _judge_completion(session, remote)
     match remote.state:
         case State.UNKNOWN:
             return None
@@ -147,6 +150,14 @@ def judge(session: AgentSession, remote: RemoteSession) -> Verdict | None:
             return Verdict(Phase.STOPPED, f"It was cancelled at {label}.")
         case state:
             return Verdict(_PHASES[state])
+
+
+def _needs_no_answer(session: AgentSession, remote: RemoteSession) -> bool:
+    """A closing question is only an offer beside a pull request, and a stranger's goes stale."""
+    if remote.ended_asking_at is None:
+        return False
+    is_stale = timezone.now() - remote.ended_asking_at > STRANGERS_QUESTION_LASTS
+    return bool(session.pull_request_url) or (is_stale and not session.item_id)
 
 
 def _judge_completion(session: AgentSession, remote: RemoteSession) -> Verdict:

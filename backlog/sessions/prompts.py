@@ -36,7 +36,8 @@ def marked(prompt: str, marker: UUID) -> str:
 
 
 def marker_in(prompt: str) -> UUID | None:
-    match = _MARKER.search(prompt)
+    """A long prompt may have lost its end, and then has the marker on its first line too."""
+    match = _MARKER.search(prompt) or _MARKER.search(prompt.partition("\n")[0])
     return UUID(match[1]) if match else None
 
 

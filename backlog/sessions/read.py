@@ -108,12 +108,13 @@ def _believe(session: AgentSession, remote: RemoteSession) -> None:
 
 def _catch_up(session: AgentSession, remote: RemoteSession) -> None:
     """Store the log first, so that whoever sees the new phase also finds the plan or question."""
-    if remote.state in ENDINGS:
+    if remote.state in ENDINGS or remote.ended_asking_at:
         try:
             fetch_activities(session)
         except AgentError as error:
             if not remote.pull_request and session.failed_reads + 1 < ACTIVITY_ATTEMPTS:
                 raise AgentError(f"It has ended, but its log cannot be read. {error}") from error
+            session.update(activities_read_at=None)  # So that opening it asks again.
     elif may_call(session.agent, Errand.READ_ACTIVITIES):
         _read_activities(session)
     elif session.profile.can(Capability.ACTIVITIES):

@@ -126,9 +126,16 @@ def _fitting_phases(session, agents):
         return list(UNFINISHED.values())
     if task.state == "CREATING":  # Cursor's list shows it as already at work.
         return [Phase.QUEUED, Phase.RUNNING]
+    if task.state in COMPLETED and _ended_asking(task):
+        lapsed = [Phase.DONE] if session.item is None else []
+        return delivered or [Phase.NEEDS_REPLY, *lapsed]
     if task.state in COMPLETED:
         return delivered or [Phase.NEEDS_APPROVAL if _awaits_approval(task) else Phase.DONE]
     return [(UNFINISHED | GIVEN_UP)[task.state]]
+
+
+def _ended_asking(task):
+    return hasattr(task, "run") and task.run.result.endswith("?") and not task.archived
 
 
 def _awaits_approval(task):

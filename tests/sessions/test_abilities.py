@@ -3,7 +3,7 @@
 import pytest
 
 from backlog.core.lookups import find_item, find_session
-from backlog.core.refusals import Conflict
+from backlog.core.refusals import AgentRefused
 from backlog.models import AgentSession
 from backlog.queries.inbox import inbox_count
 from backlog.sessions.dispatch import dispatch_item
@@ -81,9 +81,12 @@ def test_stopping_an_unconfirmed_task_promises_nothing(member, copilot, consent,
     assert copilot.sessions[0].url in AgentSession.objects.get().note
 
 
-def test_an_agent_that_follows_up_but_takes_no_reply(member, cursor, github, consent, item, tick):
+def test_an_agent_that_follows_up_but_cannot_be_steered(
+    member, cursor, github, consent, item, tick
+):
+    cursor.steering = False
     session = dispatch_item(actor=member, item_id=item.pk)
-    with pytest.raises(Conflict, match="no way to reply"):
+    with pytest.raises(AgentRefused, match="cannot steer"):
         send_message(actor=member, session_id=session.pk, message="Hurry")
     assert "was told to stop" in stop_session(actor=member, session_id=session.pk).note
     tick(2)

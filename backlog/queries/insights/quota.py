@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, time
 from django.utils import timezone
 
 from backlog.models import AgentAccount, AgentSession
-from backlog.models.sessions import QUOTA_WINDOW
+from backlog.models.sessions import CHATS, QUOTA_WINDOW
 from backlog.queries.insights.period import Period
 
 
@@ -25,6 +25,7 @@ class Quota:
 def quotas_in(period: Period) -> list[Quota]:
     """Sessions started elsewhere count here, as they do against the cap."""
     counted = AgentSession.objects.filter(counted_at__gt=period.start - QUOTA_WINDOW, history=False)
+    counted = counted.exclude(CHATS)
     starts = defaultdict(list)
     for agent, moment in counted.order_by("counted_at").values_list("account", "counted_at"):
         assert moment
