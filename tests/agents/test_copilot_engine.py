@@ -4,7 +4,9 @@ import pytest
 
 from backlog.core.refusals import AgentRefused
 from backlog.models import AgentAccount, AgentSession, Origin
+from backlog.queries.usage import usage_of
 from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.prompts import marker_in
 from backlog.sessions.steer import send_message
 from backlog.simulator.faults import Drop
 from backlog.states import Phase, Status
@@ -33,6 +35,47 @@ def test_a_draft_shows_under_its_number_while_the_task_runs(copilot, session, re
     tick()
     assert fresh(session).phase == Phase.NEEDS_REVIEW
     assert fresh(session).pull_request_title == remote.title
+
+
+@pytest.mark.parametrize("stored", [{}, {"phase": Phase.PAUSED, "remote_state": "idle"}])
+def test_an_idle_task_has_finished(session, remote, tick, stored):
+    remote.open_draft()
+    tick()
+    session.update(**stored)
+    remote.go_idle()
+    tick()
+    assert standing(session) == (Phase.NEEDS_REVIEW, Status.REVIEW)
+    assert usage_of(session.account).slots_used == 0
+
+
+def test_a_task_from_elsewhere_counts_once_it_has_a_branch(copilot, tick, clock):
+    def used():
+        clock(60)
+        tick()
+        usage = usage_of(AgentAccount.load("copilot"))
+        return AgentSession.objects.open().count(), usage.slots_used, usage.daily_used
+
+    _chat, task = copilot.add_session(), copilot.add_session()
+    assert used() == (2, 0, 0)
+    task.work()
+    assert used() == (2, 1, 1)
+
+
+def test_a_long_prompt_is_sent_whole_and_found_though_its_end_is_cut(
+    copilot, dispatch, make_item, tick
+):
+    copilot.inject(Drop(), on="create", after=True)
+    session = dispatch(make_item(description="word " * 9000))
+    [sent] = [call.body["prompt"] for call in copilot.calls if call.name == "create"]
+    [remote] = copilot.sessions
+    assert sent.endswith(session.prompt)
+    assert len(remote.prompt) < len(session.prompt)
+    assert marker_in(remote.prompt) == session.marker
+
+    AgentAccount.objects.update(discovers=False)
+    remote.work()
+    tick(2)
+    assert fresh(session).remote_id == remote.id
 
 
 def test_a_failure_gives_githubs_reason(session, remote, tick):

@@ -10,12 +10,15 @@ from backlog.core.refusals import AgentRefused
 from backlog.history import sync
 from backlog.history.sync import start_sync
 from backlog.models import AgentAccount, AgentSession
+from backlog.queries.usage import usage_of
 from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.queue import queue_items
 from backlog.sessions.steer import send_message
 from backlog.sessions.stop import stop_session
 from backlog.simulator.faults import Drop, Status
 from backlog.states import Phase
 from tests.conftest import REPO
+from tests.looks import fresh, standing
 
 
 @pytest.fixture
@@ -75,6 +78,78 @@ def test_a_pull_request_that_cursor_does_not_name_is_found(github, sim, send, wa
     sim.sessions[0].complete(reported=False)
     wait_for(session, Phase.NEEDS_REVIEW)
     assert session.pull_request_url == github.pulls[0].url
+
+
+def test_a_question_is_in_the_inbox_until_a_reply_starts_a_run(
+    sim, send, wait_for, tick, clock, member, client
+):
+    session, remote = send(), sim.sessions[0]
+    remote.ask("Euros or pounds?")
+    wait_for(session, Phase.NEEDS_REPLY)
+    client.force_login(member.user)
+    assert "Euros or pounds?" in client.get("/inbox/").text
+    clock(3 * 86_400)
+    tick(3)
+    assert standing(session) == ("needs_reply", "in_progress")
+
+    client.post(f"/sessions/{session.pk}/message/", {"message": "Euros"})
+    assert (remote.messages, fresh(session).phase) == (["Euros"], Phase.RUNNING)
+    remote.ask("Half up?")
+    wait_for(session, Phase.NEEDS_REPLY)
+    stop_session(actor=member, session_id=session.pk)
+    tick(6)
+    assert standing(session) == ("stopped", "ready")
+    assert "may go on" not in fresh(session).note
+    assert was_never_throttled(sim)
+
+
+def test_an_offer_beside_an_unnamed_pull_request_needs_no_reply(github, sim, send, wait_for):
+    session = send()
+    sim.sessions[0].complete(reported=False, summary="Shall I add more tests?")
+    wait_for(session, Phase.NEEDS_REVIEW)
+    assert not session.events.filter(phase=Phase.NEEDS_REPLY).exists()
+
+
+def test_a_question_after_a_push_waits_a_while_for_a_pull_request(sim, send, wait_for, tick, clock):
+    session, remote = send(), sim.sessions[0]
+    remote.complete(pull_request=False, summary="Shall I go on?")
+    tick(3)
+    assert fresh(session).phase == Phase.RUNNING
+    clock(120)
+    wait_for(session, Phase.NEEDS_REPLY)
+    remote.pull_request_url = f"https://github.com/{REPO}/pull/1"
+    clock(120)
+    wait_for(session, Phase.NEEDS_REVIEW, ticks=10)
+
+
+def test_a_question_from_elsewhere_holds_no_slot_and_lapses(sim, tick, clock, wait_for):
+    sim.add_session(repo=REPO).ask("Which one?")
+    tick(3)
+    session = AgentSession.objects.get()
+    assert (session.phase, usage_of(session.account).slots_used) == (Phase.NEEDS_REPLY, 0)
+    clock(86_400)
+    wait_for(session, Phase.DONE, ticks=20)
+
+
+def test_a_message_that_cannot_steer_changes_nothing(sim, send, wait_for, member):
+    sim.steering, session = False, send()
+    wait_for(session, Phase.RUNNING)
+    with pytest.raises(AgentRefused, match="cannot steer"):
+        send_message(actor=member, session_id=session.pk, message="Mind the tax")
+    assert standing(session) == ("running", "in_progress")
+    assert (sim.sessions[0].messages, fresh(session).account.rejected_at) == ([], None)
+
+
+def test_queued_items_wait_out_the_limit_on_agents(sim, member, consent, make_item, tick, clock):
+    sim.concurrent_limit = 1
+    items = [make_item(branch="trunk").pk for _ in range(3)]
+    sessions = queue_items(actor=member, item_ids=items, agent="cursor").sessions
+    tick(6)
+    assert [fresh(each).phase for each in sessions] == ["running", "waiting", "waiting"]
+    sim.sessions[0].complete()
+    clock(600)
+    tick(3)
+    assert len(sim.sessions) == 2
 
 
 def test_an_ending_is_seen_though_the_list_stays_active(sim, send, wait_for):
