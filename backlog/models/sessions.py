@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
@@ -36,10 +37,25 @@ class Origin(models.TextChoices):
     ELSEWHERE = "elsewhere"
 
 
+# Started elsewhere, and using nothing of the account: a chat, until a branch shows it to be a task.
+CHATS = Q(
+    origin=Origin.ELSEWHERE,
+    account__in=[name for name, profile in PROFILES.items() if profile.lists_chats],
+    head_branch="",
+)
+# Started elsewhere and over, though it ended with a question.
+LEFT_ASKING = Q(
+    origin=Origin.ELSEWHERE,
+    account__in=[name for name, profile in PROFILES.items() if profile.asks_by_ending],
+    phase=Phase.NEEDS_REPLY,
+)
+
+
 class SessionQuerySet(MovedLookups["AgentSession"]):
-    def bulk_create(self, *arguments: Any, **options: Any) -> list["AgentSession"]:
-        sessions = super().bulk_create(*arguments, **options)
-        Poll.objects.bulk_create(getattr(s, "poll", None) or Poll(session=s) for s in sessions)
+    def bulk_create(self, objs: Iterable["AgentSession"], *more: Any, **options: Any) -> list[Any]:
+        polls = [getattr(session, "poll", None) or Poll(session=session) for session in objs]
+        sessions = super().bulk_create([poll.session for poll in polls], *more, **options)
+        Poll.objects.bulk_create(polls)
         return sessions
 
     def open(self) -> "SessionQuerySet":
@@ -50,10 +66,10 @@ class SessionQuerySet(MovedLookups["AgentSession"]):
 
     def holding_a_slot(self) -> "SessionQuerySet":
         holding = self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
-        return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True)
+        return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True).exclude(CHATS | LEFT_ASKING)
 
     def using_quota(self) -> "SessionQuerySet":
-        return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW)
+        return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW).exclude(CHATS)
 
     def unsent(self) -> "SessionQuerySet":
         """Dispatched, with no request made yet that may have reached the agent."""

@@ -37,7 +37,7 @@ from backlog.queries.blockers import numbered
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.usage import Usage, usage_of
-from backlog.states import COMPLETED, Status
+from backlog.states import Status
 from backlog.text.direction import isolated
 from backlog.text.names import parse_pull_request
 
@@ -278,17 +278,15 @@ def require_open_pull(session: AgentSession) -> forge.PullRequest:
     return pull
 
 
-def require_pull_undecided(session: AgentSession) -> None:
-    """It has not been merged or closed since the board last looked, if the forge lets us know."""
+def require_unmerged(session: AgentSession) -> forge.PullRequest | None:
+    """Give its pull request as it is now, if it has one and the forge lets us know."""
     try:
-        pull = _read_pull(session)
+        return _read_pull(session)
     except AgentError as error:
         is_hidden = isinstance(error, NoKey) or error.delivery == Delivery.REFUSED
         if is_hidden or session.is_open:
-            return
+            return None
         raise _unchecked(error) from error
-    if pull and pull.state == forge.PullState.CLOSED and session.phase in COMPLETED:
-        raise Conflict("Nothing was sent: its pull request has just been closed. Look at it first.")
 
 
 def _read_pull(session: AgentSession) -> forge.PullRequest | None:

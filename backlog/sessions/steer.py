@@ -18,6 +18,7 @@ from backlog.core.cleaning import clean_text
 from backlog.core.lookups import find_session
 from backlog.core.refusals import AgentRefused, Conflict
 from backlog.core.workers import lease
+from backlog.forge.types import PullState
 from backlog.models import AgentRequest, AgentSession, BacklogItem, EventKind, Job
 from backlog.queries.listings import awaited_activity
 from backlog.sessions import checks, tell
@@ -115,7 +116,7 @@ def _steer(session_id: int, request: AgentRequest, seen: Seen | None, actor: Act
         shown = Seen.of(session)
         if request.kind == Kind.APPROVAL or shown.activity_id:
             seen = seen or shown
-        _look_afresh(session, request)
+        _look_afresh(session, request, seen)
         with change():
             session = request.session = find_session(session_id)
             _require_fit(session, request, seen or Seen(shown.phase), actor)
@@ -165,9 +166,11 @@ def _require_fit(
         raise Conflict("We are still finding out whether the last message arrived. Wait a moment.")
 
 
-def _look_afresh(session: AgentSession, request: AgentRequest) -> None:
+def _look_afresh(session: AgentSession, request: AgentRequest, seen: Seen | None) -> None:
     """The board can be a poll behind the agent, and a minute behind the forge."""
-    checks.require_pull_undecided(session)
+    pull = checks.require_unmerged(session)
+    if pull and pull.state == PullState.CLOSED and seen and seen.phase in states.COMPLETED:
+        raise Conflict("Nothing was sent: its pull request has just been closed. Look at it first.")
     if request.kind == Kind.APPROVAL:
         try:
             read_whole(session)

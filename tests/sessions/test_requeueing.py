@@ -89,7 +89,7 @@ def test_the_queue_gives_up_on_a_task_after_a_day_of_refusals(line, jules, tick,
 def test_a_rejected_key_keeps_every_item_waiting(line, jules, tick, clock):
     key, jules.key = jules.key, "another-key"
     tick(3)
-    assert (phases(), jules.count("create")) == (["waiting"] * 5, 1)
+    assert (phases(), jules.count("create")) == (["waiting"] * 5, 0)
     assert "rejected" in wait_of(line[0].item).text
 
     jules.key = key
