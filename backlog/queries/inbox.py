@@ -89,6 +89,8 @@ def _rows(kind: str, rows: QuerySet[Any]) -> QuerySet[Any]:
 def _visible() -> QuerySet[AgentSession]:
     # Our own open session holds its item even if someone archives it at the agent.
     unshelved = Q(archived=False) | Q(origin=Origin.HERE, phase__in=states.OPEN)
+    # Stop may archive a session, and a stopped follow-up leaves a pull request to review.
+    unshelved |= Q(phase=Phase.STOPPED, still_alive=False)
     return AgentSession.objects.filter(unshelved, history=False, dismissed=False)
 
 

@@ -67,7 +67,7 @@ def _window(session: AgentSession, log: QuerySet[Activity], size: int) -> Window
 
 
 def _sender_of(activity: Activity, sent: list[Event]) -> str:
-    """Two people can both say "Yes", so it is whoever said it nearest in time."""
-    same = (event for event in sent if event.text == activity.text)
-    nearest = min(same, key=lambda event: abs(event.created_at - activity.created_at), default=None)
-    return nearest.actor if nearest else ""
+    """Two people can both say "Yes", so it is whoever said it last before the agent logged it."""
+    same = [event for event in sent if event.text == activity.text]
+    earlier = [event for event in same if event.created_at <= activity.created_at]
+    return (earlier or same[:1])[-1].actor if same else ""

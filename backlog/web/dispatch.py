@@ -122,7 +122,9 @@ def _switch(request: HttpRequest, item_id: int) -> HttpResponse:
         initial["model"] = draft.model  # One agent's model means nothing to another.
     form = DispatchForm(draft.profile, initial=initial)
     form.leave_typing_undisturbed()
-    return _dialog(request, form, draft.item, draft.profile, draft=draft, seen=_seen(request))
+    return _dialog(
+        request, form, draft.item, draft.profile, draft=draft, seen=_seen(request, draft.item)
+    )
 
 
 def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
@@ -140,7 +142,7 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
                 grant_consent(actor=actor, repo=repo, agent=profile.name, hosts=hosts)
                 if not has_consent(repo, profile, actor):
                     raise Conflict(OUTDATED)
-            choices = {**form.choices(item, queue=queue), "seen_session_id": _seen(request)}
+            choices = {**form.choices(item, queue=queue), "seen_session_id": _seen(request, item)}
             try:
                 session = _send(actor, item, profile, repo, choices)
             except (CapReached, Blocked):
@@ -154,9 +156,12 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
     return _dialog(request, form, find_item(item_id), profile, can_queue=can_queue)
 
 
-def _seen(request: HttpRequest) -> int | None:
-    seen_session_id: int | None = valid(SeenForm(request.POST))["seen_session_id"]
-    return seen_session_id
+def _seen(request: HttpRequest, item: BacklogItem) -> int:
+    """A sender who does not say is taken to know of any session that has ended."""
+    seen: int | None = valid(SeenForm(request.POST))["seen_session_id"]
+    if seen is None:
+        return 0 if item.has_open_session else item.latest_session_id or 0
+    return seen
 
 
 def _send(

@@ -18,6 +18,7 @@ from backlog.sessions.consent import revoke_consent
 from backlog.sessions.queue import set_paused
 from backlog.sessions.send import send_all
 from backlog.sessions.stop import stop_session
+from backlog.simulator import faults
 from backlog.states import Priority, Status
 from tests.conftest import REPO
 from tests.looks import fresh, standing, wait_of
@@ -127,6 +128,28 @@ def test_the_review_limit_counts_work_under_way(queue, make_item, admin, jules, 
     move_item(actor=admin, item_id=first.pk, status=Status.DONE)
     tick()
     assert len(jules.sessions) == 2
+
+
+def test_the_review_limit_counts_a_pull_request_that_is_being_found(
+    queue, make_item, admin, github, cursor, tick
+):
+    configure_repository(actor=admin, repo=REPO, instructions="", review_limit=1)
+    first, _ = queue(make_item(), make_item(), agent="cursor")
+    github.inject(faults.Status(500), on="list_pulls", times=None)
+    cursor.sessions[0].complete(reported=False)
+    tick(3)
+    assert (standing(first), len(cursor.sessions)) == (("done", "review"), 1)
+
+
+@pytest.mark.parametrize(("chosen", "sent"), [({}, "main"), ({"branch": "trunk"}, "trunk")])
+def test_a_queued_item_follows_the_default_branch_unless_one_was_chosen(
+    dispatch, item, admin, jules, resume, chosen, sent
+):
+    set_paused(actor=admin, paused=True)
+    dispatch(item, queue=True, **chosen)
+    jules.add_source(REPO, default_branch="main", branches=["main", "trunk"])
+    resume()
+    assert jules.sessions[0].branch == sent
 
 
 def test_a_paused_queue_starts_nothing_and_writes_nothing(held, item, jules, tick, resume):
