@@ -90,7 +90,8 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
 def _remark_on(session: AgentSession, news: dict[str, Any]) -> None:
     label = session.profile.label
     if "pull_request_url" in news:
-        text = f"{label} opened pull request {session.pull_request_url}"
+        opener = "The board" if session.profile.on_runners else label
+        text = f"{opener} opened pull request {session.pull_request_url}"
         record(EventKind.SESSION, text, session=session)
     if session.remote_state_unknown and "remote_state" in news:
         text = f"{label} reports a state that we do not know: {session.remote_state[:100]!r}"
