@@ -14,10 +14,10 @@ ADD_SCRIPTED = ["agent", "add", SCRIPTED, "--label", "Scripted", "--recipient", 
 INHERITED = ("PATH", "LANG", "PYTHONDONTWRITEBYTECODE", "SSL_CERT_DIR")
 
 
-def scripted_agent(prompts):
+def scripted_agent(prompts, name=SCRIPTED):
     """Its table for the runner's settings. It notes each prompt in the file `prompts`."""
     return (
-        f"[agents.{SCRIPTED}]\n"
+        f"[agents.{name}]\n"
         f"command = {json.dumps([sys.executable, '-IS', str(AGENT)])}\n"
         'hosts = ["model.invalid"]\n'
         f"env.SCRIPTED_AGENT_PROMPTS = {json.dumps(str(prompts))}\n"

@@ -12,25 +12,18 @@ from contextlib import ExitStack
 from backlog.simulator.github import GitHubSimulator
 from tests.conftest import PASSWORD, REPO
 from tests.dispatcher.journeys import assistant_at
+from tests.journeys.commands import run_together
 from tests.journeys.machine import ADD_SCRIPTED, SCRIPTED, Machine, scripted_agent
 from tests.processes import Deployment, free_port, wait_until
 from tests.runner.harness import Remote
 
 ENDED = ("needs_review", "done", "failed", "stopped")
-IN_ONE_PROCESS = """
-import io, json, sys
-from django.core.management import call_command
-
-commands, printed = json.load(sys.stdin), []
-for command in commands:
-    sys.stdin, output = io.StringIO(PASSWORD), io.StringIO()
-    call_command(*command, stdout=output)
-    printed.append(output.getvalue().strip())
-print(json.dumps(printed))
-""".replace("PASSWORD", repr(PASSWORD))
 
 
 class Team(ExitStack):
+    # What the scripted agent goes by.
+    agent = SCRIPTED
+
     def __init__(self, folder):
         super().__init__()
         self.folder, self.port, self.machines = folder, free_port(), []
@@ -57,9 +50,7 @@ class Team(ExitStack):
         self.board = self.deployment.serve(port=self.port)
 
     def run(self, *commands):
-        """What each `dispatcher` command prints. They share a process, which is slow to start."""
-        shell = ("shell", "--no-imports", "--command", IN_ONE_PROCESS)
-        return json.loads(self.deployment.run(*shell, stdin=json.dumps(commands)).stdout)
+        return run_together(self.deployment, *commands, stdin=PASSWORD)
 
     def set_up(self, *commands):
         """An admin with an assistant, then the commands. Gives what the last one prints."""
@@ -73,22 +64,22 @@ class Team(ExitStack):
 
     def set_up_scripted(self, *repo_settings, **options):
         """The scripted agent on one runner, with consent. Gives that runner's machine."""
-        enable = ["agent", "enable", SCRIPTED, "--daily", "1000"]
+        enable = ["agent", "enable", self.agent, "--daily", "1000"]
         token = self.set_up(ADD_SCRIPTED, enable, ["runner", "add", "first"])
         machine = self.machine("first", token, **options).start()
         self.run(
-            ["consent", "grant", REPO, "--agent", SCRIPTED], ["repo", "set", REPO, *repo_settings]
+            ["consent", "grant", REPO, "--agent", self.agent], ["repo", "set", REPO, *repo_settings]
         )
         return machine
 
     def machine(self, name, token, **options):
-        usual = {"url": self.url, "agents": scripted_agent(self.folder / "prompts")}
+        usual = {"url": self.url, "agents": scripted_agent(self.folder / "prompts", self.agent)}
         machine = Machine(self.deployment, name, token=token, remote=self.remote, **usual | options)
         self.machines.append(machine)
         return machine
 
-    def dispatch(self, *lines, title="Fix the cart total", agent=SCRIPTED, **options):
-        task = {"prompt": "\n".join(lines), "title": title, "repo": REPO, "agent": agent}
+    def dispatch(self, *lines, title="Fix the cart total", **options):
+        task = {"prompt": "\n".join(lines), "title": title, "repo": REPO, "agent": self.agent}
         return self.assistant.call("create_session", **task, **options)
 
     def tell(self, tool, session, **arguments):

@@ -28,6 +28,9 @@ STEPS = (
 
 
 class HeldTeam(Team):
+    # The board offers no plan approval for an agent that an admin added.
+    agent = "claude"
+
     def set_up_holds(self):
         gates = self.gates = Gates(self.folder / "gates")
         self.proxy = self.enter_context(Proxy(self.url))
@@ -105,7 +108,10 @@ def test_nothing_starts_twice_or_is_lost(team, victim, step):
         team.tell("approve_plan", team.reaches(session, "needs_approval"))
     session = team.reaches(session, "needs_review")
 
-    [given] = team.prompts(task)
+    given, *reminders = team.prompts(task)
+    # A runner that died before noting the agent's first word repeats the task, as part of resuming.
+    assert len(reminders) <= ((victim, step) == ("runner", "working"))
+    assert all(each["session"] == given["session"] for each in reminders)
     [branch] = team.branches() - branches
     [pull] = [pull for pull in team.github.pulls if pull.title == task]
     opened = [c for c in team.github.calls if c.name == "open_pull" and c.body["title"] == task]
@@ -116,4 +122,5 @@ def test_nothing_starts_twice_or_is_lost(team, victim, step):
     assert team.remote.git("rev-list", "--count", f"trunk..{branch}") == "1"
     assert team.column(session) == "review"
     assert sum(entry.count("Edited done.txt") for entry in team.log(session)) <= 1 + planned
+    assert any(entry.startswith("Check passed") for entry in team.log(session))
     assert not psutil.pid_exists(given["pid"])
