@@ -93,8 +93,8 @@ def confine(
     inside = {name: env[name] for name in ("PATH", "HOME", "TMPDIR")}
     if hosts is not None:
         # The sandbox has a loopback of its own. The machine's is reached only through the proxy.
-        on_loopback = any(host.partition(":")[0] in LOOPBACK for host in hosts)
-        inside["NO_PROXY"] = inside["no_proxy"] = "" if on_loopback else ",".join(LOOPBACK)
+        outer = {host.partition(":")[0] for host in hosts}
+        inside["NO_PROXY"] = inside["no_proxy"] = ",".join(n for n in LOOPBACK if n not in outer)
     steps = (
         ["cd", str(clone)],
         ["export", *(f"{name}={value}" for name, value in inside.items())],

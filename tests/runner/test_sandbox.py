@@ -45,6 +45,12 @@ import sys, urllib.request
 opener = urllib.request.build_opener(*[urllib.request.ProxyHandler({})] * ("direct" in sys.argv))
 print(opener.open(sys.argv[1], timeout=10).read().decode())
 """
+FETCH_FROM_ITSELF = """
+import http.server, threading, urllib.request
+server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.handle_request, daemon=True).start()
+urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/", timeout=10)
+"""
 
 
 @pytest.fixture
@@ -337,6 +343,14 @@ class TestGuards:
 
         assert other.calls == (0 if confined else 4)
         assert blocked == ([other.host] if confined else [])
+
+    def test_a_model_on_localhost_leaves_a_program_its_own_loopback(self, sandbox, servers):
+        model, _ = servers
+        model.host = f"localhost:{model.server_port}"
+        sandbox = replace(sandbox, hosts=[model.host])
+
+        assert fetch(sandbox, model).output == "greetings\n"
+        assert run(sandbox, sys.executable, "-c", FETCH_FROM_ITSELF).exit_code == 0
 
     def test_an_open_network_opens_no_files(self, sandbox, confined, servers, home):
         secret = write(home / ".netrc")
