@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
-from benchmarks import footprint, importing, polling, reads, report, tabs
+from benchmarks import footprint, importing, polling, reads, report, runners, tabs
 from benchmarks.report import Figure
 from benchmarks.scale import SMOKE, Scale
 from dispatcher.environment import isolate
@@ -24,6 +24,7 @@ MEASURES: dict[str, Callable[[Scale], Iterator[Figure]]] = {
     "mcp": reads.mcp,
     "tabs": tabs.tabs,
     "import": importing.importing,
+    "runners": runners.runners,
     "start": footprint.start,
     "idle": footprint.idle,
     "soak": footprint.soak,

@@ -103,10 +103,10 @@ def deployed(scale: Scale, **env: str) -> Iterator[Deployment]:
 
 
 @contextmanager
-def running_board(scale: Scale, *, items: int, sessions: int) -> Iterator[Board]:
+def running_board(scale: Scale, *, items: int, sessions: int, **env: str) -> Iterator[Board]:
     with (
         Account(sessions=sessions) as account,
-        deployed(scale, JULES_API_URL=account.url, JULES_API_KEY=account.key) as deployment,
+        deployed(scale, JULES_API_URL=account.url, JULES_API_KEY=account.key, **env) as deployment,
     ):
         yield Board(deployment, account, items=items)
 

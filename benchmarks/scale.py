@@ -13,9 +13,23 @@ class Scale:
     samples: int = 200
     soak_minutes: int = 10
     turns_a_minute: int = 20
+    runners: int = 50
+    tasks: int = 20
+    log_mb: int = 100
     # Otherwise SQLite.
     postgresql: bool = False
 
 
 # Enough to show that every measure still runs. Its figures mean nothing.
-SMOKE = Scale(minute=2, items=120, sessions=4, tabs=5, samples=2, soak_minutes=2, turns_a_minute=2)
+SMOKE = Scale(
+    minute=2,
+    items=120,
+    sessions=4,
+    tabs=5,
+    samples=2,
+    soak_minutes=2,
+    turns_a_minute=2,
+    runners=2,
+    tasks=1,
+    log_mb=1,
+)
