@@ -67,6 +67,7 @@ class Work:
         async with self.running:
             while self.claim.next is not Next.PUSH:
                 self.claim.next = await steps[self.claim.next]()
+                self.outbox.flush()  # Or a crash would lose the log of a step that is not repeated.
                 self.record.save()
         await self._push()
 
