@@ -9,6 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from pydantic import BaseModel
+
+# ACP has hundreds of models, of which a runner uses few. Building them all would take 24 MB.
+BaseModel.model_config["defer_build"] = True
+
+# ruff: noqa: E402
 from backlog.runner import check
 from backlog.runner.board import Board
 from backlog.runner.runner import Runner
