@@ -17,8 +17,8 @@ from backlog.operations.errors import Conflict
 from backlog.runner.messages import WAIT_SECONDS, Assignment, CheckIn, Instruction, Orders, Stage
 from backlog.states import Phase
 
-# Two check-ins missed.
-SILENCE = timedelta(seconds=2 * WAIT_SECONDS + 10)
+# Time for a runner to give up on a wait that is never answered, and check in again.
+SILENCE = timedelta(seconds=WAIT_SECONDS + 20)
 
 
 def check_in(runner: Runner, message: CheckIn) -> Orders:
@@ -76,7 +76,7 @@ def _note_contact(runner: Runner, message: CheckIn) -> None:
 def _is_anything_for(runner: Runner, message: CheckIn) -> bool:
     """Asked without the lock, since nearly every check-in finds nothing."""
     has_room = len(message.holding) < runner.slots and runner.online and not runner.problem
-    return has_room and any(_claimable(runner, message))
+    return has_room and Job.objects.offered().exists() and any(_claimable(runner, message))
 
 
 def _claim(runner: Runner, message: CheckIn) -> None:

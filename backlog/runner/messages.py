@@ -21,7 +21,7 @@ from backlog.storable import storable
 CHECK_IN = "/runner/v1/check-in"
 WAIT = "/runner/v1/wait"
 REPORT = "/runner/v1/report"
-WAIT_SECONDS = 20
+WAIT_SECONDS = 30
 
 # In characters. The runner cuts what is longer, and says so.
 LONGEST_LINE = 1_000
