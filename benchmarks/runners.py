@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import httpx
@@ -72,6 +73,8 @@ def _working(scale: Scale, board: Board, machine: Machine) -> Iterator[Figure]:
     # The first task warms the mirror.
     _, *tasks = (_time_a_task(board, machine, runner, number) for number in range(scale.tasks + 1))
     prompted, logged, stopped = map(p95, zip(*tasks, strict=True))
+    usual = median(task[0] for task in tasks)
+    yield Figure(f"{name}: Dispatch to the agent's prompt (median)", usual, "ms")
     yield Figure(f"{name}: Dispatch to the agent's prompt (p95)", prompted, "ms", target=2000)
     yield Figure(f"{name}: a log line on the board (p95)", logged, "ms", target=1000)
     yield Figure(f"{name}: Stop to the agent's exit (p95)", stopped, "ms", target=1000)
@@ -144,6 +147,8 @@ def _idling(scale: Scale, board: Board, machine: Machine, tokens: Sequence[str])
         running = portal.start_task_soon(run_all)
         try:
             wait_until(lambda: len(board.rows(ONLINE)) == len(tokens))
+            # They check in together, so a minute that began now could miss a whole round.
+            time.sleep(scale.minute / 4)
             used = board.percent_of_a_core(lambda: time.sleep(scale.minute))
             assert len(board.rows(ONLINE)) == len(tokens)
         finally:
