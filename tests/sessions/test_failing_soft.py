@@ -134,7 +134,7 @@ def test_a_newer_session_keeps_the_item(given_up, remote, dispatch, member, tick
     assert draft_dispatch(actor=member, item_id=given_up.item_id).warnings
     newer = dispatch(given_up.item)
     tick(13)
-    assert (fresh(given_up).phase, fresh(given_up).stray) == ("failed", True)
+    assert (fresh(given_up).phase, fresh(given_up).still_alive) == ("failed", True)
 
     remote.complete()
     tick(13)

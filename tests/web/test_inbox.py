@@ -31,7 +31,7 @@ def test_every_kind_is_listed_longest_wait_first(
         (Phase.NEEDS_REVIEW, {"pull_request_url": PULL_REQUEST}),
         (Phase.RUNNING, {}),
         (Phase.FAILED, {}),
-        (Phase.FAILED, {"stray": True}),
+        (Phase.FAILED, {"still_alive": True}),
         (Phase.PAUSED, {}),
         (Phase.NEEDS_REPLY, {}),
         (Phase.NEEDS_APPROVAL, {}),
@@ -42,7 +42,7 @@ def test_every_kind_is_listed_longest_wait_first(
     assert "quiet" not in kinds()
     clock(LONG_QUIET)
 
-    assert kinds() == ["review", "quiet", "failure", "stray", "paused", "question", "plan", "key"]
+    assert kinds() == ["review", "quiet", "failure", "alive", "paused", "question", "plan", "key"]
     with django_assert_num_queries(2):
         assert inbox_count() == 8
     assert client.get("/inbox/").text.count('id="entry-agent') == 8
