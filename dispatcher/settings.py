@@ -81,6 +81,7 @@ MIDDLEWARE = [
     "backlog.web.sign_in_middleware.SignInMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "backlog.web.repeats.RepeatMiddleware",
     "backlog.web.errors.RefusalMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
@@ -95,6 +96,7 @@ TEMPLATES: list[dict[str, Any]] = [
         "DIRS": [assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["backlog.templatetags.forms"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -16,7 +16,7 @@ class Forms(HTMLParser):
         is_sent = given.get("type") not in ("checkbox", "radio") or "checked" in given
         if tag == "form":
             self._fields = self.found.setdefault(given.get("hx-post") or given.get("action"), {})
-        elif tag == "textarea":
+        elif tag == "textarea" and "name" in given:
             self._textarea = given["name"]
             self._fields[self._textarea] = ""
         elif tag == "input" and self.found and "name" in given and is_sent:

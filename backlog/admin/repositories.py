@@ -98,12 +98,13 @@ def _clean_default_model(model: str, repository: Repository) -> str:
 
 
 def _set_instructions(repository: Repository, instructions: str, actor: Actor) -> None:
+    replaced = {"instructions": repository.instructions}
     repository.instructions = instructions
     repository.save(update_fields=["instructions"])
     for session in repository.sessions.waiting().select_related("item"):
         rewrite_prompt(session)
     text = f"{'Changed' if instructions else 'Removed'} the standing instructions for {repository}"
-    record(EventKind.SETTINGS, text, actor=actor)
+    record(EventKind.SETTINGS, text, actor=actor, replaced=replaced)
 
 
 def _set_review_limit(repository: Repository, limit: int | None, actor: Actor) -> None:

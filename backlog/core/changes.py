@@ -1,6 +1,6 @@
 """The transaction that every visible change runs in, and the history that it leaves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from django.db import transaction
@@ -32,6 +32,7 @@ def record(
     item: BacklogItem | None = None,
     session: AgentSession | None = None,
     phase: str = "",
+    replaced: Mapping[str, str] | None = None,
 ) -> Event:
     return Event.objects.create(
         kind=kind,
@@ -40,4 +41,5 @@ def record(
         item_id=item.pk if item else session.item_id if session else None,
         session=session,
         phase=phase,
+        replaced={what: text for what, text in (replaced or {}).items() if text},
     )

@@ -1,6 +1,6 @@
 """One action on many items. An item that refuses it is skipped, and the rest go ahead."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from backlog.items.edit import update_item
 from backlog.items.fields import clean_fields, clean_status
 from backlog.items.move import move_item
 from backlog.models import BacklogItem
+from backlog.states import Status
 
 OPEN = "It is queued or under way. Cancel or stop it first."
 
@@ -35,16 +36,24 @@ class Outcome:
         return list(groups.items())
 
 
-def move_items(*, actor: Actor, item_ids: Collection[int], status: str) -> Outcome:
-    """Put the items at the top of a column, in the order that they had."""
+def move_items(
+    *, actor: Actor, item_ids: Collection[int], status: str, seen: Mapping[int, str] | None = None
+) -> Outcome:
+    """Put the items at the top of a column, in the order that they had.
+
+    `seen` has the column where each was selected. One that has left it is skipped.
+    """
     actor.require_member()
     column = clean_status(status)
 
-    def move(item: BacklogItem) -> None:
+    def move(selected: BacklogItem) -> None:
+        item = find_item(selected.pk)
         if item.status == column:
             raise Conflict(f"It is already in {column.label}.")
         if item.has_open_session:
             raise Conflict(OPEN)
+        if item.status != (seen or {}).get(item.pk, selected.status):
+            raise Conflict(f"It has gone to {Status(item.status).label} since it was selected.")
         move_item(actor=actor, item_id=item.pk, status=column)
 
     return _each(find_items(item_ids)[::-1], move)

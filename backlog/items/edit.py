@@ -1,6 +1,6 @@
 """Creating and editing items."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 from django.utils.text import get_text_list
 
@@ -55,7 +55,9 @@ def update_item(
         store_fields(item, cleaned)
         changed = [name for name, value in plain_fields(item).items() if value != before[name]]
         if changed:
-            _count_edit(item, changed, actor=actor, version=version)
+            _count_edit(
+                item, {name: before[name] for name in changed}, actor=actor, version=version
+            )
             follow_edit(item, changed, actor=actor)
         if status is not None and status != item.status:
             return move_item(actor=actor, item_id=item_id, status=status)
@@ -72,7 +74,7 @@ def add_note(*, actor: Actor, item_id: int, text: str) -> BacklogItem:
 
 
 def _count_edit(
-    item: BacklogItem, changed: list[str], *, actor: Actor, version: int | None
+    item: BacklogItem, earlier: dict[str, Any], *, actor: Actor, version: int | None
 ) -> None:
     if version not in (None, item.version):
         editors = item.events.filter(kind=EventKind.EDITED).values_list("actor", flat=True)
@@ -82,5 +84,10 @@ def _count_edit(
         )
     item.version += 1
     item.save(update_fields=["version"])
-    names = get_text_list([FIELDS[name].wording for name in changed], "and")
-    record(EventKind.EDITED, f"Edited the {names}", actor=actor, item=item)
+    names = get_text_list([FIELDS[name].wording for name in earlier], "and")
+    replaced = {
+        FIELDS[name].wording: text if isinstance(text, str) else "\n".join(text)
+        for name, text in earlier.items()
+        if FIELDS[name].is_prose
+    }
+    record(EventKind.EDITED, f"Edited the {names}", actor=actor, item=item, replaced=replaced)

@@ -23,6 +23,8 @@ class Field:
     store: Callable[[BacklogItem, Any], None] | None = None
     # Links to many rows can be stored only once the item is saved.
     many: bool = False
+    # Someone wrote it, so the timeline keeps what an edit replaces.
+    is_prose: bool = False
 
 
 def clean_status(value: str) -> Status:
@@ -93,13 +95,24 @@ class ItemFields(TypedDict, total=False):
     """A blank `repo`, `branch` or `assignee` means none."""
 
     title: Annotated[
-        str, Field("title", partial(clean_line, field="title", limit=limits.TITLE, required=True))
+        str,
+        Field(
+            "title",
+            partial(clean_line, field="title", limit=limits.TITLE, required=True),
+            is_prose=True,
+        ),
     ]
     description: Annotated[
         str,
-        Field("description", partial(clean_text, field="description", limit=limits.DESCRIPTION)),
+        Field(
+            "description",
+            partial(clean_text, field="description", limit=limits.DESCRIPTION),
+            is_prose=True,
+        ),
     ]
-    acceptance_criteria: Annotated[Sequence[str], Field("acceptance criteria", _clean_criteria)]
+    acceptance_criteria: Annotated[
+        Sequence[str], Field("acceptance criteria", _clean_criteria, is_prose=True)
+    ]
     repo: Annotated[
         str,
         Field(

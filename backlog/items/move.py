@@ -16,13 +16,18 @@ from backlog.states import Status
 
 
 def move_item(
-    *, actor: Actor, item_id: int, status: str, after_id: int | None = None
+    *, actor: Actor, item_id: int, status: str, after_id: int | None = None, seen_status: str = ""
 ) -> BacklogItem:
-    """Put the item at the top of a column, or just below the item `after_id`."""
+    """Put the item at the top of a column, or just below the item `after_id`.
+
+    It is refused if it has since left `seen_status` for somewhere else.
+    """
     actor.require_member()
     column = clean_status(status)
     with change():
         item = find_item(item_id)
+        if seen_status and item.status not in (seen_status, column):
+            raise Conflict(f"{_last_move(item)}, so it was left there.")
         if column != item.status and item.has_open_session:
             if item.sessions.waiting().exists():
                 raise Conflict(f"#{item.pk} is in the queue. Cancel that, then move the item.")
@@ -53,6 +58,13 @@ def send_back(*, actor: Actor, item_id: int, reason: str = "") -> BacklogItem:
         if reason:
             record(EventKind.NOTE, reason, actor=actor, item=item)
         return move_item(actor=actor, item_id=item_id, status=Status.READY)
+
+
+def _last_move(item: BacklogItem) -> str:
+    where = f"#{item.pk} to {Status(item.status).label}"
+    moves = item.events.filter(kind=EventKind.MOVED).values_list("actor", flat=True)
+    mover = moves.last() if item.moved_by_person else "Its session"
+    return f"{mover or 'Someone'} has moved {where}"
 
 
 def _room_below(item_id: int, column: Status) -> float:

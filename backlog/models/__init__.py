@@ -8,7 +8,7 @@ from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
 from backlog.models.polls import Poll
 from backlog.models.pull_requests import GitHubAccount, PullRequest
-from backlog.models.receipts import Receipt
+from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
 from backlog.models.runners import Job, Runner
@@ -22,6 +22,7 @@ __all__ = [
     "AgentAccount",
     "AgentRequest",
     "AgentSession",
+    "Answer",
     "BacklogItem",
     "Channel",
     "CopyState",

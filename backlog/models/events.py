@@ -36,6 +36,8 @@ class Event(models.Model):
     text = models.TextField()
     # What a dispatch sent, if its session went back to the queue and has another prompt now.
     superseded_prompt = models.TextField(blank=True)
+    # The text that an edit replaced or cleared, by what each field is called.
+    replaced = models.JSONField(default=dict)
     # Who did it, as shown. Blank when it was the agent or the poller.
     actor = models.CharField(max_length=200, blank=True)
     # It happened on another board, and came here in an export.

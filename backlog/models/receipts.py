@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from backlog.models.items import BacklogItem
 from backlog.models.people import User
@@ -23,3 +24,16 @@ class Receipt(models.Model):
 
     def __str__(self) -> str:
         return f"{self.operation} {self.request_id}"
+
+
+class Answer(models.Model):
+    """What a form was answered when it was acted on, for `web/repeats.py` to give again."""
+
+    # Digests of who sent which form, and of that with all that it held.
+    form = models.CharField(max_length=64, db_index=True)
+    contents = models.CharField(max_length=64, primary_key=True)
+    sealed = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Answer to form {self.form[:8]}"

@@ -1,7 +1,7 @@
 """Signing in and out, and the links that let a person in."""
 
 from django import forms
-from django.contrib.auth import login
+from django.contrib.auth import authenticate, login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm, UsernameField
 from django.contrib.auth.views import LoginView, LogoutView
@@ -10,7 +10,8 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.cache import never_cache
 
-from backlog.models import AccessLink
+from backlog.core.refusals import Missing
+from backlog.models import AccessLink, User
 from backlog.people import passwords
 from backlog.people.accounts import admin_exists, join
 from backlog.people.passwords import find_link
@@ -52,6 +53,22 @@ class JoinForm(PasswordForm):
 @login_not_required
 @never_cache
 def follow_link(request: HttpRequest, token: str) -> HttpResponse:
+    try:
+        return _follow_link(request, token)
+    except Missing:
+        # A second press finds the link spent by the first, whose answer the browser has dropped.
+        name, password = request.POST.get("name"), request.POST.get("password")
+        if user := name and password and authenticate(request, username=name, password=password):
+            return _let_in(request, user, "board")
+        raise
+
+
+def _let_in(request: HttpRequest, user: User, landing: str) -> HttpResponse:
+    login(request, user, BACKEND)
+    return leave(request, f"You are signed in as {user}.", to=reverse(landing))
+
+
+def _follow_link(request: HttpRequest, token: str) -> HttpResponse:
     link = find_link(token)
     if link.purpose == AccessLink.Purpose.SIGN_IN:
         login(request, link.user, BACKEND)
@@ -66,9 +83,7 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
                 user = join(token=token, name=form.cleaned_data["name"], password=password)
             else:
                 user = passwords.reset_password(token=token, password=password)
-            login(request, user, BACKEND)
-            landing = "welcome" if link.creates_first_admin else "board"
-            return leave(request, f"You are signed in as {user}.", to=reverse(landing))
+            return _let_in(request, user, "welcome" if link.creates_first_admin else "board")
     return render(request, "access/link.html", {"form": form, "link": link})
 
 

@@ -13,12 +13,14 @@ from backlog.items import bulk
 from backlog.queries.items import connected_repositories, labels_on
 from backlog.states import COLUMNS, Status
 from backlog.text.plurals import counted
-from backlog.web.helpers import actor_of, done, refusals_on, valid
+from backlog.web.helpers import actor_of, done, final, refusals_on, valid
 from backlog.web.item_forms import ItemNumbersField
 
 
 class NumbersForm(forms.Form):
     items = ItemNumbersField(required=False)
+    # The column that each was in when it was selected.
+    seen = forms.CharField(required=False)
 
 
 class SelectionForm(forms.Form):
@@ -28,8 +30,12 @@ class SelectionForm(forms.Form):
         actor_of(request).require_member()
         posted = request.POST if request.method == "POST" else None
         super().__init__(posted, auto_id="bulk-%s")
-        self.item_ids: list[int] = valid(NumbersForm(posted or request.GET))["items"]
+        selection = valid(NumbersForm(posted or request.GET))
+        self.item_ids: list[int] = selection["items"]
         self.selected = find_items(self.item_ids)
+        now = {item.pk: item.status for item in self.selected}
+        told = dict(zip(self.item_ids, selection["seen"].split(","), strict=False))
+        self.seen = {item_id: told.get(item_id) or now[item_id] for item_id in self.item_ids}
 
 
 class MoveForm(SelectionForm):
@@ -72,7 +78,9 @@ def move(request: HttpRequest) -> HttpResponse:
     form = MoveForm(request)
     if form.is_valid():
         status = form.cleaned_data["status"]
-        outcome = bulk.move_items(actor=actor_of(request), item_ids=form.item_ids, status=status)
+        outcome = bulk.move_items(
+            actor=actor_of(request), item_ids=form.item_ids, status=status, seen=form.seen
+        )
         return report(request, outcome, f"Moved {{items}} to {status.label}")
     return dialog(request, "bulk/move.html", form)
 
@@ -81,7 +89,7 @@ def archive(request: HttpRequest) -> HttpResponse:
     form = SelectionForm(request)
     if form.is_valid():
         outcome = bulk.move_items(
-            actor=actor_of(request), item_ids=form.item_ids, status=Status.ARCHIVED
+            actor=actor_of(request), item_ids=form.item_ids, status=Status.ARCHIVED, seen=form.seen
         )
         return report(request, outcome, "Archived {items}")
     return dialog(request, "bulk/archive.html", form)
@@ -123,7 +131,7 @@ def report(request: HttpRequest, outcome: bulk.Outcome, wording: str) -> HttpRes
     summary = wording.format(items=counted(len(outcome.done), "item"))
     if outcome.skipped:
         context = {"summary": summary, "outcome": outcome}
-        response = render(request, "bulk/report.html", context)
+        response = final(render(request, "bulk/report.html", context))
     else:
         response = done(request, f"{summary}.", to=reverse("board"))
     return trigger_client_event(response, "selection:used", {"target": "body"})

@@ -1,8 +1,10 @@
 """Errors as people see them: a toast after an htmx request, and a page otherwise."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import urlencode
 
 from backlog.core.busy import Busy, is_busy
 from backlog.core.refusals import Forbidden, Invalid, Missing, Refusal
@@ -27,6 +29,11 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    is_way_in = request.path.startswith((reverse("login"), "/access/"))
+    if is_way_in and request.user.is_authenticated:
+        # They have signed in since, in another tab or by a first press. That page sends them on.
+        onward = urlencode({"next": request.POST.get("next", "")})
+        return redirect(f"{reverse('login')}?{onward}")
     explanation = (
         "This form has expired, or came from another address than DISPATCHER_URL. "
         "Copy what you typed, reload the page and try again."

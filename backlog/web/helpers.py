@@ -46,13 +46,23 @@ def done(request: HttpRequest, message: str = "", *, to: str) -> HttpResponse:
     if not is_htmx(request):
         return leave(request, message, to=to)
     detail = {"message": message, "target": "body"}
-    return trigger_client_event(HttpResponse(status=204), "done", detail)
+    return final(trigger_client_event(HttpResponse(status=204), "done", detail))
 
 
 def leave(request: HttpRequest, message: str = "", *, to: str) -> HttpResponse:
     """Go to another page, and show the message there."""
     messages.success(request, message)
-    return HttpResponseClientRedirect(to) if is_htmx(request) else HttpResponseRedirect(to)
+    return final(HttpResponseClientRedirect(to) if is_htmx(request) else HttpResponseRedirect(to))
+
+
+def final(response: HttpResponse) -> HttpResponse:
+    """The form has been acted on. A repeat gets this same answer, and the draft is dropped."""
+    response.headers["X-Final"] = "1"
+    return response
+
+
+def is_final(response: HttpResponse) -> bool:
+    return "X-Final" in response.headers
 
 
 def valid(form: BaseForm) -> dict[str, Any]:

@@ -1,17 +1,17 @@
 """Forms turn text into plain values. The operations judge those values."""
 
-import hashlib
-import json
 import re
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from backlog.items.fields import plain_fields
-from backlog.models import BacklogItem
+from backlog.models import BacklogItem, EventKind
 from backlog.queries.items import assignable_people
 from backlog.states import COLUMNS, Priority, Status
+from backlog.web.compared import ComparedForm
 
 AS_TEXT: dict[str, Callable[[Any], str]] = {
     "acceptance_criteria": "\n".join,
@@ -78,35 +78,23 @@ class NewItemForm(ItemForm):
     status = forms.ChoiceField(choices=[(s.value, s.label) for s in COLUMNS], initial=Status.READY)
 
 
-class EditItemForm(ItemForm):
+class EditItemForm(ItemForm, ComparedForm):
+    # For a sender that does not say what each field started as.
     version = forms.IntegerField(widget=forms.HiddenInput)
-    # A digest of each field as it was when the form opened, to tell who changed what.
-    opened = forms.CharField(required=False, widget=forms.HiddenInput)
 
-    @classmethod
-    def of(cls, item: BacklogItem) -> Self:
-        return cls(initial=_as_typed(item))
+    def __init__(self, data: QueryDict | None, item: BacklogItem) -> None:
+        stored = {name: AS_TEXT.get(name, str)(value) for name, value in plain_fields(item).items()}
+        edits = item.events.filter(kind=EventKind.EDITED).values_list("actor", flat=True)
+        super().__init__(data, stored={**stored, "version": item.version}, editor=edits.last())
 
-    def rebased_on(self, item: BacklogItem) -> tuple[Self, dict[str, str]]:
-        """This edit on top of a newer item, and that item's text wherever the two clash.
-
-        A field that this person left alone takes the newer text, so saving again cannot undo it.
-        """
-        data, clashes = _as_typed(item), {}
-        opened = self.cleaned_data["opened"].split()
-        for name in ItemForm.base_fields:
-            mine, theirs = self[name].data or "", data[name]
-            if _digest(name, mine) in opened:
-                continue
-            data[name] = mine
-            if _digest(name, theirs) not in (*opened, _digest(name, mine)):
-                clashes[name] = item.get_priority_display() if name == "priority" else theirs
-        return type(self)(data), clashes
+    def changes(self) -> dict[str, Any]:
+        return self.cleaned_data | ({"version": None} if self.is_compared else {})
 
 
 class MoveForm(forms.Form):
     status = forms.CharField()
     after_id = forms.IntegerField(required=False)
+    seen_status = forms.CharField(required=False)
 
 
 class NoteForm(forms.Form):
@@ -119,13 +107,3 @@ class SendBackForm(forms.Form):
         help_text="Optional. It is saved as a note.",
         widget=forms.Textarea({"rows": 3, "autofocus": True}),
     )
-
-
-def _as_typed(item: BacklogItem) -> dict[str, str]:
-    typed = {name: AS_TEXT.get(name, str)(value) for name, value in plain_fields(item).items()}
-    opened = " ".join(_digest(name, text) for name, text in typed.items())
-    return {**typed, "version": str(item.version), "opened": opened}
-
-
-def _digest(name: str, text: str) -> str:
-    return hashlib.sha256(json.dumps([name, text.strip().splitlines()]).encode()).hexdigest()[:16]

@@ -1,10 +1,12 @@
+from contextlib import nullcontext
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
+from backlog.core.changes import change
 from backlog.core.lookups import find_item
-from backlog.core.refusals import Conflict
 from backlog.items.edit import add_note, create_item, update_item
 from backlog.items.move import move_item, restore_item, send_back
 from backlog.queries.items import connected_repositories, links_of, sessions_of, timeline
@@ -53,19 +55,15 @@ def create(request: HttpRequest) -> HttpResponse:
 
 
 def edit(request: HttpRequest, item_id: int) -> HttpResponse:
-    actor, item = actor_of(request), find_item(item_id)
+    actor = actor_of(request)
     actor.require_member()
-    form = EditItemForm(request.POST) if request.POST else EditItemForm.of(item)
-    if form.is_valid():
-        fields = {name: value for name, value in form.cleaned_data.items() if name != "opened"}
-        with refusals_on(form):
-            try:
-                update_item(actor=actor, item_id=item_id, **fields)
-            except Conflict as conflict:
-                rebased, clashes = form.rebased_on(find_item(item_id))
-                rebased.add_error(None, str(conflict))
-                return _render_form(request, rebased, item=item, clashes=clashes)
-            return done(request, "Saved.", to=item.get_absolute_url())
+    with change() if request.POST else nullcontext():
+        item = find_item(item_id)
+        form = EditItemForm(request.POST, item)
+        if form.is_valid():
+            with refusals_on(form):
+                update_item(actor=actor, item_id=item_id, **form.changes())
+                return done(request, "Saved.", to=item.get_absolute_url())
     return _render_form(request, form, item=item)
 
 
@@ -82,8 +80,10 @@ def move(request: HttpRequest, item_id: int) -> HttpResponse:
 
 @require_POST
 def restore(request: HttpRequest, item_id: int) -> HttpResponse:
+    was_archived = find_item(item_id).status == Status.ARCHIVED
     item = restore_item(actor=actor_of(request), item_id=item_id)
-    message = f"Restored #{item.pk} to {Status(item.status).label}."
+    wording = "Restored #{} to {}." if was_archived else "#{} is already back, in {}."
+    message = wording.format(item.pk, Status(item.status).label)
     return done(request, message, to=item.get_absolute_url())
 
 

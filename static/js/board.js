@@ -1,22 +1,12 @@
 import "./drag.js";
 import "./filters.js";
 import "./move-menu.js";
+import "./place.js";
 import { isForPage } from "./keys.js";
 import { cardsIn } from "./moves.js";
 
-const SPARE_CARDS = 10;
 const board = document.getElementById("board");
 const columns = () => [...board.querySelectorAll("[data-status]")];
-
-// An update brings back as many cards as have been loaded.
-board.addEventListener("live:refresh", ({ detail }) => {
-  for (const column of columns()) {
-    const loaded = cardsIn(column).length;
-    // A column that is shown to its end has room to grow, so that no card is pushed off it.
-    const spare = column.querySelector(".more") ? 0 : SPARE_CARDS;
-    detail.url.searchParams.set(column.dataset.status, loaded + spare);
-  }
-});
 
 function neighbour(card, key) {
   const filled = columns().map(cardsIn).filter((cards) => cards.length);

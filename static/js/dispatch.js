@@ -22,6 +22,7 @@ document.addEventListener("click", ({ target }) => {
   if (!button) return;
   const { prompt } = button.form.elements;
   prompt.value = `${prompt.value.trimEnd()}\n\n${button.dataset.addsToPrompt}`;
+  prompt.dispatchEvent(new Event("input", { bubbles: true }));
   prompt.focus();
   prompt.scrollTop = prompt.scrollHeight;
   button.closest(".notice").remove();

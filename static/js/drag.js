@@ -1,10 +1,8 @@
-import { refresh } from "./live.js";
 import { cardsIn, move } from "./moves.js";
 
 const MARKS = ["drop-here", "drop-first", "drop-below"];
 const board = document.getElementById("board");
 let dragged = null;
-let dropsInFlight = 0;
 
 function landing({ target, clientY }) {
   const column = dragged && target.closest(".column");
@@ -25,17 +23,10 @@ function mark({ column, after }) {
   else column?.classList.add("drop-first");
 }
 
-/** The card lands at once. If the server refuses, the refresh that follows takes it back. */
-async function drop(card, { column, after }) {
-  const [home, neighbour] = [card.parentElement, card.nextElementSibling];
-  if (after) after.after(card);
-  else column.querySelector(".cards").prepend(card);
-  if (card.parentElement === home && card.nextElementSibling === neighbour) return;
-
-  dropsInFlight++;
-  await move(card, column.dataset.status, after).catch(() => home.insertBefore(card, neighbour));
-  dropsInFlight--;
-  refresh();
+function drop(card, { column, after }) {
+  const cards = cardsIn(column);
+  const isThere = cards.includes(card) && cards[cards.indexOf(card) - 1] === after;
+  if (!isThere) move(card, column.dataset.status, after);
 }
 
 board.addEventListener("dragstart", (event) => {
@@ -68,5 +59,5 @@ board.addEventListener("dragend", () => {
 });
 
 board.addEventListener("live:refresh", (event) => {
-  if (dragged || dropsInFlight) event.preventDefault();
+  if (dragged) event.preventDefault();
 });

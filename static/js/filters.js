@@ -10,7 +10,9 @@ function applyFilters() {
   const chosen = [...new FormData(filters)].filter(([, value]) => value);
   const url = new URL(location.pathname, location.href);
   url.search = new URLSearchParams(chosen);
+  filters.dispatchEvent(new Event("filters:changing", { bubbles: true }));
   history.replaceState(null, "", url);
+  filters.dispatchEvent(new Event("filters:changed", { bubbles: true }));
   refresh();
 }
 
@@ -21,5 +23,12 @@ filters.addEventListener("input", ({ target }) => {
 
 filters.addEventListener("submit", (event) => {
   event.preventDefault();
+  applyFilters();
+});
+
+filters.addEventListener("click", (event) => {
+  if (!event.target.closest("[data-clears]")) return;
+  event.preventDefault();
+  for (const field of filters.querySelectorAll("input, select")) field.value = "";
   applyFilters();
 });

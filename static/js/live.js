@@ -95,6 +95,7 @@ async function keepPolling() {
   polling = true;
   const reached = await poll().then(() => true, () => false);
   document.getElementById("offline").hidden = reached;
+  if (reached) document.dispatchEvent(new Event("live:reached"));
   polling = false;
   timer = setTimeout(keepPolling, POLL_MS);
 }

@@ -9,6 +9,7 @@ export function toast(text, tone = "success") {
   // Screen readers speak a change to a live region, so the text follows the region in.
   setTimeout(() => (node.querySelector("p").textContent = text));
   expire(node);
+  return node;
 }
 
 /** The same, for a page that is about to be left. */

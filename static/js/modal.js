@@ -18,6 +18,7 @@ function show(dialog) {
   dialog.showModal();
   keepMessagesIn(dialog);
   dialog.querySelector("[data-error], [aria-invalid=true]")?.focus();
+  dialog.querySelector("[data-undecided]")?.parentElement.scrollIntoView({ block: "nearest" });
 }
 
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {

@@ -4,6 +4,8 @@
 // That text was written for what was on show then, so its `data-seen` fields keep their values.
 import { bookmark } from "./focus.js";
 
+const KEPT = ["open", "data-unanswered"];
+
 export function morph(region, fresh) {
   const focused = region.contains(document.activeElement) && document.activeElement;
   const refocus = focused && bookmark(focused);
@@ -24,7 +26,7 @@ function update(node, fresh, byId) {
 function updateAttributes(node, fresh) {
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === node.getAttribute(name)) continue;
+    if (KEPT.includes(name) || value === node.getAttribute(name)) continue;
     if (value === null) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
@@ -51,7 +53,8 @@ function updateChildren(parent, fresh, byId) {
 }
 
 const isFilled = (node) => node.hasAttribute("data-keep") && node.hasChildNodes();
-const isBeingAnswered = (node) => node.hasAttribute("data-seen") && holdsDraft(node.form ?? node);
+const isBeingAnswered = (node) =>
+  node.name === "form_id" || (node.hasAttribute("data-seen") && holdsDraft(node.form ?? node));
 const holdsDraft = (node) => node.matches?.("[data-draft]") && node.querySelector("textarea")?.value;
 
 function take(nodes, like) {

@@ -43,12 +43,8 @@ function choose(entry) {
   const place = destination(entry);
   close();
   if (!place) return;
-  const moved = item;
-  move(moved, ...place);
-  if (moved.matches(".card")) {
-    const follow = () => moved.scrollIntoView({ block: "nearest", inline: "nearest" });
-    document.addEventListener("live:refreshed", follow, { once: true });
-  }
+  move(item, ...place);
+  if (item.matches(".card")) item.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 function navigate(event) {

@@ -1,5 +1,5 @@
-// The selection is a set of item ids. It outlives the cards that show it, and may hold some that
-// were never loaded.
+// The selection maps item ids to the column where each was last seen. It outlives the page and the
+// cards that show it, and may hold some that were never loaded.
 import { isForPage } from "./keys.js";
 import { refresh } from "./live.js";
 import { announce, toast } from "./messages.js";
@@ -8,7 +8,9 @@ import { cardsIn } from "./moves.js";
 const board = document.getElementById("board");
 const bar = document.getElementById("selection");
 const limit = Number(bar.dataset.limit);
-const selected = new Set();
+const KEY = `selection:${document.body.dataset.user}:${location.pathname}`;
+const selected = new Map(JSON.parse(sessionStorage.getItem(KEY)));
+const statusOf = (node) => node.closest("[data-status]").dataset.status;
 const idsOf = (cards) => cards.map((card) => card.dataset.item);
 // Where a shift-click's range starts.
 let anchor = null;
@@ -16,6 +18,7 @@ let anchor = null;
 function paint() {
   for (const card of cardsIn(board)) {
     card.querySelector(".card-select").checked = selected.has(card.dataset.item);
+    if (selected.has(card.dataset.item)) selected.set(card.dataset.item, statusOf(card));
   }
   for (const box of board.querySelectorAll(".column-select")) {
     const ids = idsOf(cardsIn(box.closest(".column")));
@@ -24,14 +27,16 @@ function paint() {
     box.indeterminate = some && !box.checked;
   }
   bar.hidden = !selected.size;
-  bar.elements.items.value = [...selected].join(",");
+  bar.elements.items.value = [...selected.keys()].join(",");
+  bar.elements.seen.value = [...selected.values()].join(",");
+  sessionStorage.setItem(KEY, JSON.stringify([...selected]));
   bar.querySelector("strong").textContent = `${selected.size} selected`;
 }
 
-function select(ids, wanted) {
+function select(ids, wanted, status = "") {
   for (const id of ids) {
     if (!wanted) selected.delete(id);
-    else if (selected.size < limit) selected.add(id);
+    else if (selected.size < limit) selected.set(id, status);
   }
   if (wanted && !ids.every((id) => selected.has(id))) {
     toast(`You can select ${limit} items at a time. Act on these, then select the rest.`, "error");
@@ -59,7 +64,7 @@ async function selectColumn(column, wanted) {
   query.set("status", column.dataset.status);
   try {
     const { items } = await (await fetch(`${bar.dataset.columnUrl}?${query}`)).json();
-    select(items.map(String), wanted);
+    select(items.map(String), wanted, column.dataset.status);
   } catch {
     paint();
     toast("The column could not be selected. Check your connection and try again.", "error");

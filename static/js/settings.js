@@ -1,8 +1,5 @@
 import { refresh } from "./live.js";
 
-// A form whose answer has not come by then may be sent again.
-const RESEND_MS = 10000;
-
 // A plan's button fills in the caps and saves them.
 document.addEventListener("click", ({ target }) => {
   const plan = target.closest("button[data-concurrent]");
@@ -32,16 +29,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.name === "default_agent") target.form.elements.default_model.value = "";
 });
 
-// A secret is shown once, so a double click must neither ask for it twice nor dismiss it.
-// In a modal, htmx drops the second request.
-let sent = null;
-addEventListener("pageshow", () => (sent = null));
-document.addEventListener("submit", (event) => {
-  if (!event.target.closest("[hx-disable]")) return;
-  if (sent && event.timeStamp - sent < RESEND_MS) event.preventDefault();
-  else sent = event.timeStamp;
-});
-
+// A secret is shown once, so a double click must not dismiss it.
 document.addEventListener(
   "click",
   (event) => {

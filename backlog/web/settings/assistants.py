@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from backlog.models import Token, User
 from backlog.people import tokens
-from backlog.web.helpers import actor_of, done, refusals_on
+from backlog.web.helpers import actor_of, done, final, refusals_on
 from backlog.web.settings.assistant_setups import setups
 from backlog.web.settings.sections import render_section
 
@@ -47,7 +47,7 @@ def create(request: HttpRequest) -> HttpResponse:
                 actor=actor_of(request), user=cast(User, request.user), **form.cleaned_data
             )
             context = {"secret": secret, "setups": setups(url=settings.PUBLIC_URL, token=secret)}
-            return render(request, "settings/token_created.html", context)
+            return final(render(request, "settings/token_created.html", context))
     back = reverse("assistant-settings")
     return render(request, "settings/token_new.html", {"form": form, "back": back})
 

@@ -12,7 +12,7 @@ from backlog.admin import roles
 from backlog.models import AccessLink, Role, User
 from backlog.people import accounts, passwords
 from backlog.people.accounts import reset_link, withdraw_invitation
-from backlog.web.helpers import actor_of, done, leave, refusals_on
+from backlog.web.helpers import actor_of, done, final, leave, refusals_on
 from backlog.web.settings.sections import render_section
 
 POWERS = {
@@ -117,7 +117,7 @@ def _person(request: HttpRequest, user_id: int) -> User:
 
 def _show_link(request: HttpRequest, link: str, **context: object) -> HttpResponse:
     context |= {"link": link, "days": passwords.LIFETIME.days}
-    return render(request, "settings/link_created.html", context)
+    return final(render(request, "settings/link_created.html", context))
 
 
 def _done(request: HttpRequest, message: str) -> HttpResponse:

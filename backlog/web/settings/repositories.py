@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from typing import Any, cast
 
 from django import forms
@@ -8,10 +9,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
 
 from backlog.admin.repositories import configure_repository
+from backlog.core.changes import change
 from backlog.core.cleaning import clean_repo
 from backlog.models import AgentAccount, Repository
 from backlog.queries.agents import known_agents
 from backlog.queries.repositories import known_repositories
+from backlog.web.compared import ComparedForm
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.sections import render_section
 
@@ -19,7 +22,7 @@ PAGE_SIZE = 50
 COMMAND = {"rows": 2, "class": "command", "spellcheck": "false", "autocapitalize": "none"}
 
 
-class RepositoryForm(forms.Form):
+class RepositoryForm(ComparedForm):
     instructions = forms.CharField(
         label="Standing instructions",
         required=False,
@@ -54,7 +57,7 @@ class RepositoryForm(forms.Form):
     )
 
     def __init__(self, data: QueryDict | None, repository: Repository) -> None:
-        super().__init__(data, initial=forms.model_to_dict(repository))
+        super().__init__(data, stored=forms.model_to_dict(repository))
         labels = {"": "None"} | {name: each.label for name, each in known_agents().items()}
         if (default := repository.default_agent) not in labels:
             labels[default] = f"{AgentAccount(agent=default)} (retired)"
@@ -83,11 +86,12 @@ def section(request: HttpRequest) -> HttpResponse:
 def edit(request: HttpRequest, repo: str) -> HttpResponse:
     actor = actor_of(request)
     actor.require_admin()
-    repository = get_object_or_404(Repository.objects.named(clean_repo(repo)))
-    form = RepositoryForm(request.POST or None, repository)
-    if form.is_valid():
-        with refusals_on(form):
-            configure_repository(actor=actor, repo=repository.name, **form.changes())
-            return done(request, f"Saved {repository}.", to=reverse("repository-settings"))
+    with change() if request.POST else nullcontext():
+        repository = get_object_or_404(Repository.objects.named(clean_repo(repo)))
+        form = RepositoryForm(request.POST, repository)
+        if form.is_valid():
+            with refusals_on(form):
+                configure_repository(actor=actor, repo=repository.name, **form.changes())
+                return done(request, f"Saved {repository}.", to=reverse("repository-settings"))
     context = {"form": form, "repository": repository, "back": reverse("repository-settings")}
     return render(request, "settings/repository.html", context)

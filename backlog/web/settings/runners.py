@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from backlog.fleet.runners import add_runner, remove_runner
 from backlog.models import Job, Role, Runner, User
 from backlog.queries.agents import known_agents
-from backlog.web.helpers import actor_of, done, refusals_on
+from backlog.web.helpers import actor_of, done, final, refusals_on
 from backlog.web.settings.sections import render_section
 
 
@@ -60,7 +60,7 @@ def add(request: HttpRequest) -> HttpResponse:
                 "token": token,
                 "command": f"{variables} dispatcher runner start",
             }
-            return render(request, "settings/runner_added.html", context)
+            return final(render(request, "settings/runner_added.html", context))
     back = reverse("runner-settings")
     return render(request, "settings/runner_new.html", {"form": form, "back": back})
 

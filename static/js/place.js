@@ -1,0 +1,52 @@
+// For each set of filters, how far each column was loaded and scrolled. Coming back restores it.
+import { refresh } from "./live.js";
+import { cardsIn } from "./moves.js";
+
+const SPARE_CARDS = 10;
+const board = document.getElementById("board");
+const columns = () => [...board.querySelectorAll("[data-status]")];
+const scrollerOf = (column) => (column.matches(".column") ? column.querySelector(".cards") : column);
+const key = () => `place:${location.pathname}${location.search}`;
+// A place that has yet to be reached, since its cards are still to be loaded.
+let wanted = null;
+
+function rememberPlace() {
+  if (wanted) return;
+  const place = { left: document.getElementById("columns")?.scrollLeft ?? 0 };
+  for (const column of columns()) {
+    place[column.dataset.status] = { cards: cardsIn(column).length, top: scrollerOf(column).scrollTop };
+  }
+  sessionStorage.setItem(key(), JSON.stringify(place));
+}
+
+/** The next refresh goes back to the place that was left at this address. */
+function recallPlace() {
+  wanted = JSON.parse(sessionStorage.getItem(key()));
+}
+
+function arrive() {
+  if (!wanted) return;
+  for (const column of columns()) scrollerOf(column).scrollTop = wanted[column.dataset.status].top;
+  if (wanted.left) document.getElementById("columns").scrollLeft = wanted.left;
+  wanted = null;
+}
+
+// An update brings back as many cards as have been loaded.
+board.addEventListener("live:refresh", ({ detail }) => {
+  for (const column of columns()) {
+    const { status } = column.dataset;
+    // A column that is shown to its end has room to grow, so that no card is pushed off it.
+    const loaded = cardsIn(column).length + (column.querySelector(".more") ? 0 : SPARE_CARDS);
+    detail.url.searchParams.set(status, Math.max(loaded, wanted?.[status].cards ?? 0));
+  }
+});
+
+board.addEventListener("live:refreshed", arrive);
+board.addEventListener("filters:changing", rememberPlace);
+board.addEventListener("filters:changed", recallPlace);
+addEventListener("pagehide", rememberPlace);
+
+recallPlace();
+const isShort = (column) => column.querySelector(".more") && cardsIn(column).length < wanted[column.dataset.status].cards;
+if (wanted && columns().some(isShort)) refresh();
+else arrive();
