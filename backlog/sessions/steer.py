@@ -113,13 +113,14 @@ def _steer(session_id: int, request: AgentRequest, seen: Seen | None, actor: Act
             return False
         _require_fit(session, request, seen, actor)
         # Unless they say otherwise, the sender saw what the board showed.
-        shown = Seen.of(session)
-        if request.kind == Kind.APPROVAL or shown.activity_id:
-            seen = seen or shown
+        if seen is None and session.is_open:
+            shown = Seen.of(session)
+            is_known = request.kind == Kind.APPROVAL or shown.activity_id
+            seen = shown if is_known else Seen(shown.phase)
         _look_afresh(session, request, seen)
         with change():
             session = request.session = find_session(session_id)
-            _require_fit(session, request, seen or Seen(shown.phase), actor)
+            _require_fit(session, request, seen, actor)
             request.seen, request.before = str(tuple(seen or ())), tell.snapshot(session)
             _commit(session, request, actor)
         tell.deliver(request)

@@ -84,6 +84,9 @@ def test_live_updates_and_refusals_lose_nothing(page, session, remote, tick, pol
 
     EgressConsent.objects.all().delete()
     page.get_by_role("button", name="Follow up").click()
+    expect(page.locator(".toast")).to_contain_text("Needs Review")
+    expect(page.locator("[name=phase]")).to_have_value("needs_review")
+    page.get_by_role("button", name="Follow up").click()
     expect(page.locator(".toast")).to_contain_text("consent")
     expect(reply).to_have_value("Yes, but")
 

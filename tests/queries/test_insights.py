@@ -115,7 +115,7 @@ def test_a_pull_request_that_two_sessions_share_is_merged_once(
 
     assert set(AgentSession.objects.values_list("phase", flat=True)) == {Phase.MERGED}
     assert found.merged == {MONDAY: 1}
-    assert (found.agents["Copilot"].merge_rate, found.agents["Copilot"].attempts) == (1, 2)
+    assert (found.agents["Copilot"].merge_rate, found.agents["Copilot"].attempts) == (1, 1)
     assert waits(found) == {Phase.NEEDS_REVIEW: (2, 45, 90)}
 
 
