@@ -25,13 +25,15 @@ from backlog.agents.types import (
     TodoStep,
 )
 from backlog.core.changes import change
-from backlog.models import AgentSession, EgressConsent, Job, Repository, Runner
+from backlog.models import AgentSession, EgressConsent, Job, PullRequest, Repository, Runner
 from backlog.models.runners import OFFERED, JobQuerySet
 from backlog.queries.runners import Fleet
 from backlog.runner.messages import Blame, Check, Stage
 
 PAGE = 100
 OPENING = "opening the pull request"
+# Only GitHub's GraphQL API can do that for them.
+MARK_READY = "The check now passes. The pull request is still a draft: mark it ready on GitHub."
 STATES: dict[str, State] = {
     OFFERED: State.QUEUED,
     Stage.NEEDS_APPROVAL: State.NEEDS_APPROVAL,
@@ -91,7 +93,7 @@ class RunnerAgent:
         if job.is_claimed and job.runner and not job.runner.online:
             raise _out_of_reach(f"The runner {job.runner} is not answering. Start it again.")
         if job.stage == OFFERED:
-            obstacle = Fleet.load().obstacle(self._profile, job.sender_id, consented_hosts(job))
+            obstacle = Fleet.load().obstacle(self._profile, job.sender_id, consent_for(job))
             if obstacle:
                 raise _out_of_reach(obstacle)
         return self._as_remote(job)
@@ -187,14 +189,12 @@ def offer(job: Job, *, follow_up: str = "") -> None:
 
 
 def fail(jobs: JobQuerySet, why: str) -> None:
-    """Inside `change()`. The poller's next round tells their sessions."""
+    """Inside `change()`. Their sessions learn of it when they are next read."""
     jobs.update(stage=Stage.FAILED, failure=why, blame=Blame.TASK)
 
 
-def consented_hosts(job: Job) -> list[str] | None:
-    consent = EgressConsent.objects.filter(repository=job.repository_id, agent=job.account_id)
-    hosts: list[str] | None = consent.values_list("hosts", flat=True).first()
-    return hosts
+def consent_for(job: Job) -> EgressConsent | None:
+    return EgressConsent.objects.filter(repository=job.repository_id, agent=job.account_id).first()
 
 
 def cap_reached(job: Job) -> str:
@@ -236,13 +236,22 @@ def _outcome(job: Job, label: str) -> str:
     if job.stage != Stage.FINISHED:
         return ""
     if not job.pushed:
-        return f"{label} changed nothing. {job.summary}".strip()
+        return f"{label} changed nothing. {job.last_words}".strip()
     remarks = ["The check still fails."] if job.check_result == Check.FAILED else []
-    if job.pull_problem:
+    if job.check_result == Check.PASSED and _is_draft(job):
+        remarks.append(MARK_READY)
+    if job.pull_problem and job.pull_url:
+        remarks.append(f"The pull request's description may be out of date. {job.pull_problem}")
+    elif job.pull_problem:
         remarks.append(f"{label} pushed {job.branch}, but has no pull request. {job.pull_problem}")
     elif not job.pull_url:
         remarks.append(f"{label} pushed {job.branch}.")
     return " ".join(remarks)
+
+
+def _is_draft(job: Job) -> bool:
+    drafts = PullRequest.objects.filter(sessions__marker=job.pk, draft=True)
+    return drafts.filter(url=job.pull_url).exists()
 
 
 def _activity(entry: dict[str, Any]) -> RemoteActivity:

@@ -15,6 +15,7 @@ from backlog.core.refusals import Conflict
 from backlog.models import AgentSession, Job, Runner
 from backlog.models.runners import ANY_HOST
 from backlog.runner.messages import WAIT_SECONDS, Assignment, CheckIn, Instruction, Orders, Stage
+from backlog.sessions.jobs import fail_jobs
 from backlog.states import Phase
 
 # Two check-ins missed.
@@ -33,7 +34,7 @@ def check_in(runner: Runner, message: CheckIn) -> Orders:
     return Orders(
         # As it was before the jobs were read, so that nothing rung since is missed.
         bell=runner.bell,
-        start=[] if message.leaving else list(map(_assignment, unheld)),
+        start=[] if message.leaving else [_assignment(job, runner) for job in unheld],
         instructions=[
             each
             for job in ours
@@ -68,7 +69,7 @@ def _note_contact(runner: Runner, message: CheckIn) -> None:
                     f"Another runner is using the token of {runner}. Give each its own token."
                 )
             why = f"The runner {runner} came back without its work folder."
-            jobs.fail(Job.objects.claimed().filter(runner=runner), f"{why} Dispatch it again.")
+            fail_jobs(Job.objects.claimed().filter(runner=runner), f"{why} Dispatch it again.")
         row.update(**told, seen_at=now)
     vars(runner).update(told)
 
@@ -107,8 +108,7 @@ def _claimable(runner: Runner, message: CheckIn) -> Iterator[Job]:
 def _may_take(runner: Runner, job: Job) -> bool:
     if not runner.online or runner.problem or not runner.serves(job.account_id, job.sender_id):
         return False
-    hosts = jobs.consented_hosts(job)
-    return hosts is not None and runner.reach(job.account_id) <= set(hosts)
+    return runner.is_within(jobs.consent_for(job))
 
 
 def _is_called_off() -> Exists:
@@ -117,8 +117,9 @@ def _is_called_off() -> Exists:
     return Exists(AgentSession.objects.filter(marker=OuterRef("pk"), phase__in=phases))
 
 
-def _assignment(job: Job) -> Assignment:
-    account, repository, hosts = job.account, job.repository, jobs.consented_hosts(job) or []
+def _assignment(job: Job, runner: Runner) -> Assignment:
+    account, repository, consent = job.account, job.repository, jobs.consent_for(job)
+    hosts = sorted(consent.hosts_for(runner.whose)) if consent else []
     return Assignment(
         job=job.pk,
         claim=job.claim,

@@ -4,15 +4,14 @@ from typing import Any
 
 from django.utils import timezone
 
-from backlog.agents.errors import AgentError
 from backlog.agents.types import ActivityKind
 from backlog.connections import jobs
 from backlog.core.changes import change
 from backlog.core.workers import wake
-from backlog.models import AgentSession, Job, Runner
-from backlog.runner.messages import ENDINGS, Entry, EntryKind, Report, Stage
+from backlog.models import Job, Runner
+from backlog.runner.messages import ENDINGS, LONGEST_TEXT, Check, Entry, EntryKind, Report, Stage
 from backlog.sessions import requeue
-from backlog.sessions.read import read_whole
+from backlog.sessions.jobs import tell_session
 
 _LAST_ENTRY = {Stage.FINISHED: ActivityKind.COMPLETED, Stage.FAILED: ActivityKind.FAILED}
 
@@ -32,19 +31,6 @@ def take_report(runner: Runner, report: Report) -> None:
         tell_session(job)
     if job.pull_due_at:
         wake("open_pulls")
-
-
-def tell_session(job: Job) -> None:
-    """Inside `change()`. A job is a row of ours, so its session need not wait for the poller."""
-    session = AgentSession.objects.filter(account=job.account_id, remote_id=str(job)).first()
-    if session is None:
-        return
-    try:
-        read_whole(session)
-    except AgentError:
-        session.poll.update(read_due_at=timezone.now())  # The poller counts it, if it lasts.
-    copied = int(session.poll.activity_cursor or 0)
-    job.update(log=[entry for entry in job.log if entry["number"] > copied])
 
 
 def _facts(job: Job, report: Report) -> dict[str, Any]:
@@ -79,11 +65,14 @@ def _advance(job: Job, report: Report) -> None:
     job.update(stage=report.stage)
     if report.stage not in ENDINGS:
         return
-    job.update(failure=report.failure, blame=report.blame)
+    job.update(failure=report.failure, blame=report.blame, last_words=report.summary)
+    if report.changed:
+        job.update(summary=f"{job.summary}\n\n{report.summary}".strip()[:LONGEST_TEXT])
     if report.stage != Stage.FINISHED:
         return
     requeue.recover(job.account_id)
-    job.update(summary=report.summary, check_result=report.check)
+    if report.changed or report.check != Check.NOT_RUN:
+        job.update(check_result=report.check)
     if job.pushed and job.open_pull_request:
         now = timezone.now()
         job.update(pull_owed_at=now, pull_due_at=now, pull_problem="")

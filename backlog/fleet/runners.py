@@ -2,7 +2,6 @@
 
 import secrets
 
-from backlog.connections import jobs
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_line
@@ -10,6 +9,7 @@ from backlog.core.refusals import Conflict, Invalid, Missing
 from backlog.models import EventKind, Job, Runner
 from backlog.people.accounts import change_as_admin, find_user
 from backlog.people.tokens import digest
+from backlog.sessions.jobs import fail_jobs
 
 PREFIX = "bdr_"
 OWN_RUNNER = "local"
@@ -58,7 +58,7 @@ def remove_runner(*, actor: Actor, runner_id: int) -> Runner:
         if runner is None:
             raise Missing("That runner has been removed already.")
         why = f"Its runner, {runner}, was removed. Any unpushed work is on that machine."
-        jobs.fail(Job.objects.claimed().filter(runner=runner), f"{why} Dispatch the item again.")
+        fail_jobs(Job.objects.claimed().filter(runner=runner), f"{why} Dispatch the item again.")
         runner.delete()
         record(EventKind.TOKEN, f"Removed the runner {runner}", actor=actor)
     return runner

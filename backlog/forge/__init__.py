@@ -2,6 +2,6 @@
 
 from backlog.agents.http.github import SERVICE
 from backlog.forge.client import GitHub
-from backlog.forge.opening import PullExists
+from backlog.forge.opening import PullExists, draft_title
 
-__all__ = ["SERVICE", "GitHub", "PullExists"]
+__all__ = ["SERVICE", "GitHub", "PullExists", "draft_title"]

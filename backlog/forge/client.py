@@ -66,6 +66,10 @@ class GitHub:
             self._http, repo, head=head, base=base, title=title, body=body, draft=draft
         )
 
+    def edit_pull(self, repo: str, number: int, *, title: str = "", body: str = "") -> None:
+        """Replace whichever is given. Send once, with no retry."""
+        opening.edit_pull(self._http, repo, number, title=title, body=body)
+
     def read_pull(self, repo: str, number: int) -> PullRequest:
         """Checks and reviews are read only while it is open."""
         found = self._http.read(f"{repo_path(repo)}/pulls/{number}").parse(wire.Pull)

@@ -1,4 +1,4 @@
-"""Opening a pull request."""
+"""Opening a pull request, and editing its words."""
 
 from backlog.agents.errors import ClientError
 from backlog.agents.http.github import GitHubHttp, Invalid, repo_path
@@ -20,7 +20,7 @@ def open_pull(
     request = {
         "head": head,
         "base": base,
-        "title": _cut(" ".join(title.split()) or head, LONGEST_TITLE),
+        "title": _title(title) or head,
         "body": _cut(body, LONGEST_BODY),
         "draft": draft,
     }
@@ -34,9 +34,24 @@ def open_pull(
         if not (draft and "draft pull requests are not supported" in said):
             raise
         return open_pull(
-            http, repo, head=head, base=base, title=f"[Draft] {title}", body=body, draft=False
+            http, repo, head=head, base=base, title=draft_title(title), body=body, draft=False
         )
     return answer.parse(ListedPull).as_remote()
+
+
+def edit_pull(http: GitHubHttp, repo: str, number: int, *, title: str, body: str) -> None:
+    # The body is not cut to fit, since its end may be a person's.
+    edits = {name: text for name, text in (("title", _title(title)), ("body", body)) if text}
+    http.write("PATCH", f"{repo_path(repo)}/pulls/{number}", edits)
+
+
+def draft_title(title: str) -> str:
+    """For a repository whose plan has no drafts."""
+    return _title(f"[Draft] {title}")
+
+
+def _title(text: str) -> str:
+    return _cut(" ".join(text.split()), LONGEST_TITLE)
 
 
 def _cut(text: str, longest: int) -> str:

@@ -121,6 +121,8 @@ def _agent_on_runners(profile: Profile) -> Iterator[Finding]:
     fleet = Fleet.load()
     if not AgentAccount.load(profile.name).enabled:
         yield Verdict.NOTE, "Off. Not checked."
+    elif warning := fleet.key_warning(profile, None):
+        yield Verdict.NOTE, warning
     elif fleet.is_online(profile.name):
         yield Verdict.OK, "A runner is online. `dispatcher runner check` there looks at the rest."
     else:

@@ -4,6 +4,9 @@ from django.utils import timezone
 
 from backlog import limits
 
+# In place of an owner's name: the runners that work for everyone.
+SHARED = ""
+
 
 class RepositoryQuerySet(models.QuerySet["Repository"]):
     def named(self, name: str) -> "RepositoryQuerySet":
@@ -63,8 +66,10 @@ class EgressConsent(models.Model):
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="consents")
     agent = models.CharField(max_length=32)
-    # For an agent on runners: all that the person was told it could reach.
+    # For an agent on runners: all that the person was told it could reach, on any runner.
     hosts = models.JSONField(default=list)
+    # By owner's name: what was agreed for that person's personal runners, and for no others.
+    personal_hosts = models.JSONField(default=dict)
     granted_by = models.CharField(max_length=200)
     granted_at = models.DateTimeField(default=timezone.now)
 
@@ -75,3 +80,11 @@ class EgressConsent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.repository} to {self.agent}"
+
+    @property
+    def reach(self) -> dict[str, list[str]]:
+        """Hosts, by whose runners they were agreed for."""
+        return {**({SHARED: self.hosts} if self.hosts else {}), **self.personal_hosts}
+
+    def hosts_for(self, whose: str) -> set[str]:
+        return {*self.hosts, *self.personal_hosts.get(whose, [])}

@@ -6,7 +6,7 @@ from django.utils import timezone
 from backlog.models.accounts import AgentAccount
 from backlog.models.base import Row
 from backlog.models.people import User
-from backlog.models.repositories import Repository
+from backlog.models.repositories import SHARED, EgressConsent, Repository
 from backlog.runner.messages import ENDINGS, Check, Stage
 
 # Among the hosts of a consent: the agent may run with no sandbox, and so reach anything.
@@ -41,7 +41,7 @@ class Runner(models.Model):
     sandboxed = models.BooleanField(default=True)
     slots = models.PositiveIntegerField(default=0)
     slots_used = models.PositiveIntegerField(default=0)
-    # By agent: {version, hosts, models}.
+    # By agent: {version, hosts, models, missing_key}.
     offers = models.JSONField(default=dict)
     problem = models.TextField(blank=True)
 
@@ -54,12 +54,19 @@ class Runner(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def whose(self) -> str:
+        return self.owner.username if self.owner else SHARED
+
     def serves(self, agent: str, user_id: int | None) -> bool:
         return agent in self.offers and self.owner_id in (None, user_id)
 
     def reach(self, agent: str) -> set[str]:
         """The hosts that a consent has to name before this runner gets the agent's work."""
         return {*self.offers[agent]["hosts"], *([] if self.sandboxed else [ANY_HOST])}
+
+    def is_within(self, consent: EgressConsent | None) -> bool:
+        return consent is not None and self.reach(consent.agent) <= consent.hosts_for(self.whose)
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -110,12 +117,14 @@ class Job(Row):
     # By claim: {tokens, cost_usd}, each where the agent reports it.
     spent = models.JSONField(default=dict)
     pushed = models.BooleanField(default=False)
+    # What the agent said of each claim that changed the code, and of the latest whatever it did.
     summary = models.TextField(blank=True)
+    last_words = models.TextField(blank=True)
     check_result = models.CharField(max_length=16, default=Check.NOT_RUN.value)
     failure = models.TextField(blank=True)
     blame = models.CharField(max_length=16, blank=True)
 
-    # A pull request is owed from `pull_owed_at` until it is opened or given up on.
+    # A pull request is owed from `pull_owed_at` until it is opened, revised or given up on.
     pull_owed_at = models.DateTimeField(null=True)
     pull_due_at = models.DateTimeField(null=True, db_index=True)
     pull_url = models.TextField(blank=True)

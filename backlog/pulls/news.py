@@ -4,11 +4,14 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
+from django.db.models import Value
+from django.db.models.functions import Replace, Trim
 from django.utils import timezone
 from django.utils.text import Truncator
 
 from backlog import limits, states
 from backlog.agents.types import RemotePullRequest
+from backlog.connections.jobs import MARK_READY
 from backlog.core.changes import change, record
 from backlog.core.lookups import find_session
 from backlog.forge import types as github
@@ -76,6 +79,8 @@ def take(pull: PullRequest, remote: github.PullRequest) -> None:
         sessions.filter(pull_request_title="").update(
             pull_request_title=remote.title, pull_request_description=remote.description
         )
+        if "draft" in news and not remote.draft:
+            sessions.update(note=Trim(Replace("note", Value(MARK_READY))))
         for age, session in enumerate(sessions.select_related("account", "item")):
             moved = _tell(session, pull)
             # A change of phase has an Event of its own, which tells of the new state.

@@ -1,4 +1,4 @@
-"""Opening the pull request for a branch that a runner has pushed: look first, then ask once."""
+"""Opening or revising the pull request for a runner's branch: look first, then ask once."""
 
 import logging
 from datetime import timedelta
@@ -7,24 +7,26 @@ from django.conf import settings
 from django.utils import timezone
 
 from backlog.agents.errors import AgentError, AuthError, Delivery, NotFound
+from backlog.agents.types import RemotePullRequest
 from backlog.connections.agents import NoKey
 from backlog.connections.forge import calling_github
 from backlog.core.changes import change
 from backlog.core.workers import lease
-from backlog.fleet.reports import tell_session
-from backlog.forge import GitHub, PullExists
+from backlog.forge import GitHub, PullExists, draft_title
 from backlog.forge.types import PullState
-from backlog.models import AgentSession, Job
+from backlog.models import Job
 from backlog.models.runners import JobQuerySet
+from backlog.pulls.description import describe, revise
 from backlog.runner.messages import Check
 from backlog.sessions import failures
+from backlog.sessions.jobs import tell_session
 from backlog.text.names import parse_pull_request
 
 CANNOT_WRITE = (
-    "The GitHub token may not open one: it needs the “Pull requests” permission (read and write) "
-    "on this repository."
+    "The GitHub token may not open or edit one: it needs the “Pull requests” permission "
+    "(read and write) on this repository."
 )
-NO_TOKEN = "The board has no GitHub token to open one with."
+NO_TOKEN = "The board has no GitHub token to open or edit one with."
 
 logger = logging.getLogger(__name__)
 
@@ -44,13 +46,14 @@ def _attempt(job: Job) -> None:
     assert job.pull_owed_at
     try:
         with calling_github() as github:
-            url = _existing(github, job) or _open(github, job)
+            found = _existing(github, job)
+            url = _revise(github, job, found) if found else _open(github, job)
     except NoKey:
         _conclude(job, problem=NO_TOKEN)
     except (AuthError, NotFound):
         _conclude(job, problem=CANNOT_WRITE)
     except AgentError as error:
-        logger.warning("The pull request from %s was not opened: %s", job.branch, error)
+        logger.warning("The pull request from %s was not written: %s", job.branch, error)
         # Should one turn up after all, its session finds it by the branch.
         patience = timedelta(seconds=settings.UNCONFIRMED_SECONDS)
         refused = error.delivery == Delivery.REFUSED and not isinstance(error, PullExists)
@@ -62,12 +65,25 @@ def _attempt(job: Job) -> None:
         _conclude(job, url=url)
 
 
-def _existing(github: GitHub, job: Job) -> str:
+def _existing(github: GitHub, job: Job) -> RemotePullRequest | None:
     """Only one that was closed before this work was pushed calls for another."""
     found = github.find_pull(job.repository.name, job.branch)
     if found and found.url == job.pull_url and (parsed := parse_pull_request(found.url)):
-        return "" if github.read_pull(*parsed).state == PullState.CLOSED else found.url
-    return found.url if found else ""
+        return None if github.read_pull(*parsed).state == PullState.CLOSED else found
+    return found
+
+
+def _revise(github: GitHub, job: Job, pull: RemotePullRequest) -> str:
+    """Worked out from what it says now, so a repeat writes nothing."""
+    edits = {}
+    if (body := revise(pull.description, job)) != pull.description:
+        edits["body"] = body
+    if job.check_result == Check.PASSED and pull.title == draft_title(job.title):
+        edits["title"] = job.title
+    if edits and (parsed := parse_pull_request(pull.url)):
+        repo, number = parsed
+        github.edit_pull(repo, number, **edits)
+    return pull.url
 
 
 def _open(github: GitHub, job: Job) -> str:
@@ -76,30 +92,16 @@ def _open(github: GitHub, job: Job) -> str:
         head=job.branch,
         base=job.base_branch,
         title=job.title,
-        body=_description(job),
+        body=describe(job),
         draft=job.check_result == Check.FAILED,
     ).url
-
-
-def _description(job: Job) -> str:
-    session = AgentSession.objects.filter(marker=job.pk).select_related("item").first()
-    item = session.item if session else None
-    check = {
-        Check.PASSED: "The repository's check passed.",
-        Check.FAILED: "**The repository's check still fails.**",
-        Check.NOT_RUN: "No check was run.",
-    }[Check(job.check_result)]
-    origin = f" for {settings.PUBLIC_URL}{item.get_absolute_url()}" if item else ""
-    closes = f"Closes {item.issue_url}" if item and item.issue_url else ""
-    parts = [job.summary, "---", check, f"Written by {job.account}{origin}", closes]
-    return "\n\n".join(filter(None, parts))
 
 
 def _conclude(job: Job, *, url: str = "", problem: str = "") -> None:
     with change():
         _still_owed(job).update(pull_owed_at=None, pull_due_at=None)
         # Trouble now takes nothing from a pull request that an earlier claim has.
-        job.update(pull_url=url or job.pull_url, pull_problem="" if job.pull_url else problem)
+        job.update(pull_url=url or job.pull_url, pull_problem=problem)
         tell_session(Job.objects.get(pk=job.pk))
 
 

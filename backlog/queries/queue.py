@@ -143,8 +143,8 @@ class _Planner:
         if obstacle := self._obstacles.get(session.agent, switched_off):
             return Reason.AGENT, obstacle
         if (profile := session.account.profile).on_runners:
-            hosts = self._consents.get((session.repository_id, session.agent), [])
-            if obstacle := self._fleet.obstacle(profile, session.sender_id, hosts):
+            consent = self._consents.get((session.repository_id, session.agent))
+            if obstacle := self._fleet.obstacle(profile, session.sender_id, consent):
                 return Reason.AGENT, obstacle
         return None
 
@@ -153,9 +153,8 @@ class _Planner:
         return Fleet.load()
 
     @cached_property
-    def _consents(self) -> dict[tuple[int | None, str], list[str]]:
-        rows = EgressConsent.objects.values_list("repository", "agent", "hosts")
-        return {(repository, agent): hosts for repository, agent, hosts in rows}
+    def _consents(self) -> dict[tuple[int | None, str], EgressConsent]:
+        return {(each.repository_id, each.agent): each for each in EgressConsent.objects.all()}
 
     def _held_by_reviews(self, session: AgentSession) -> Verdict | None:
         repository = session.repository

@@ -56,6 +56,14 @@ commit "$1"
 git rev-parse HEAD
 printf 'HEAD\\n^%s\\n' "$2" | git pack-objects -q --revs --stdout
 """
+NOTHING_NEW = 76
+LOOK_FOR_WORK = f"""
+spare_index
+stage
+git diff-index --cached --quiet HEAD -- || exit 0
+git merge-base --is-ancestor HEAD "$1" || exit 0
+exit {NOTHING_NEW}
+"""
 CONFLICT = 75
 TAKE_IN = f"""
 pack=$1 base=$2 base_tip=$3 branch=$4 tip=$5 delivered=$6
@@ -113,6 +121,10 @@ class Clone:
         if not re.fullmatch("[0-9a-f]{40,64}", head) or await self.mirror.commit(head) != head:
             raise GitFailed("The clone's HEAD is not a commit.")
         return head
+
+    async def has_work(self, *, beyond: str) -> bool:
+        """Whether it holds any change, committed or not, that this commit lacks."""
+        return await self._git(LOOK_FOR_WORK, beyond, allowed=NOTHING_NEW) != NOTHING_NEW
 
     async def take_in(
         self, *, base: str, base_tip: str, branch: str, tip: str, known: str, delivered: str

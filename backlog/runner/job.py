@@ -4,6 +4,7 @@ import asyncio
 import errno
 import logging
 import os
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from backlog.runner.board import Board
@@ -23,6 +24,7 @@ from backlog.runner.work import Failed, Work
 logger = logging.getLogger("runner")
 
 MOST_RESTARTS = 3
+LOOK_SECONDS = 5
 DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
@@ -42,6 +44,7 @@ class Job:
         self.outbox = Outbox(record, board, settings.secrets)
         self.exchange = Exchange(record, self.outbox)
         self.working: asyncio.Task[None] | None = None
+        self.clone: Clone | None = None
 
     async def run(self, *, lost: bool = False) -> None:
         delivering = asyncio.create_task(self.outbox.deliver())
@@ -82,9 +85,11 @@ class Job:
             holder = asyncio.current_task()
             if holder and holder.cancelling():
                 raise
+            await self._look_for_work()
             self._end(Stage.STOPPED)
         except Exception as error:
             failure = self._explain(error)
+            await self._look_for_work()
             self._end(Stage.FAILED, str(failure), failure.blame)
         else:
             self._end(Stage.FINISHED)
@@ -119,8 +124,17 @@ class Job:
             readable=[*self.settings.readable, incoming],
             on_blocked=self._note_blocked,
         )
-        clone = Clone(sandbox, self.mirror, incoming=incoming, outgoing=record.folder)
-        await Work(program, clone, self.exchange, self.models).do()
+        self.clone = Clone(sandbox, self.mirror, incoming=incoming, outgoing=record.folder)
+        await Work(program, self.clone, self.exchange, self.models).do()
+
+    async def _look_for_work(self) -> None:
+        """A turn that was cut short may have written nothing. In any doubt, the clone is kept."""
+        record = self.record
+        if self.clone and record.ready and record.unpushed:
+            with suppress(GitFailed, SandboxUnavailable, OSError):
+                async with asyncio.timeout(LOOK_SECONDS):
+                    delivered = record.remote_tip or record.base_tip
+                    record.unpushed = await self.clone.has_work(beyond=delivered)
 
     def _permitted_program(self) -> Program:
         """The settings may have changed since the board was told of them."""
@@ -179,10 +193,11 @@ class Job:
         self.outbox.end(
             stage,
             pushed=bool(record.remote_tip),
+            changed=claim.changed,
             summary=claim.summary,
             check=record.check,
             failure=failure,
             blame=blame,
         )
-        cause = self.outbox.redact(failure).replace("\n", " ")
+        cause = " | ".join(filter(None, self.outbox.redact(failure).splitlines()))
         logger.info("%s", f"{self.assignment.job} {stage}. {cause}".strip())

@@ -60,6 +60,8 @@ class Offer(Message):
     hosts: list[Host] = Field([], max_length=200)
     # Those that the agent was last seen to offer.
     models: list[Line] = Field([], max_length=200)
+    # The variable that its key belongs in, if the runner sees no key. It may work all the same.
+    missing_key: Line = ""
 
 
 class Holding(Message):
@@ -231,7 +233,9 @@ class Report(Message):
     # The rest comes with an ending.
     # Whether the job's branch is on the remote, from this claim or an earlier one.
     pushed: bool = False
-    # The agent's last words.
+    # Whether this claim committed any work.
+    changed: bool = False
+    # The agent's last words to people in this claim. Its replies to the check are left out.
     summary: Text = ""
     check: Check = Check.NOT_RUN
     # The cause and the next step, as a person will read them.

@@ -37,7 +37,10 @@ class Claim(BaseModel):
     # Kept until the agent shows that it has it.
     prompt: str = ""
     summary: str = ""
+    changed: bool = False
     check_rounds: int = 0
+    # This turn was set off by the check, and not by a person.
+    fixing: bool = False
     tokens: int | None = None
     cost_usd: float | None = None
 

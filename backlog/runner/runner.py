@@ -104,6 +104,7 @@ class Runner:
                     version=self.versions[name],
                     hosts=list(program.hosts),
                     models=self.models.get(name, []),
+                    missing_key=program.keys[0] if program.missing_key() else "",
                 )
                 for name, program in self.settings.programs.items()
             ],

@@ -213,7 +213,7 @@ class Work:
         try:
             async with asyncio.timeout(None) as deadline:
                 self.exchange.on_overspending = lambda: cut_short(deadline)
-                claim.summary = await conversation.turn(prompt) or claim.summary
+                words = await conversation.turn(prompt)
         except TimeoutError:
             self._require_funds()
             raise
@@ -221,7 +221,9 @@ class Work:
             self.exchange.on_overspending = lambda: None
             showing.cancel()
             await asyncio.wait([showing])
-        claim.prompt = ""
+        if not claim.fixing:
+            claim.summary = cut(f"{claim.summary}\n\n{words}".strip())
+        claim.prompt, claim.fixing = "", False
         self.exchange.stop_waiting()
         return self._message_or(Next.COMMIT)
 
@@ -261,7 +263,7 @@ class Work:
         else:
             message = assignment.title.strip() or "Do the task"
         head = await self.clone.hand_over(cut(message, 500), base_tip=record.base_tip)
-        if head != record.head:
+        if is_new := head != record.head:
             record.head, record.check = head, Check.NOT_RUN
 
         base = await self.mirror.merge_base(record.base_tip, head)
@@ -273,6 +275,7 @@ class Work:
         diff = await self.clone.diff(base, head)
         self.outbox.update(diff=diff, base_branch=record.base_branch, base_commit=base)
         record.unpushed = head not in (record.remote_tip, base) and bool(diff or record.remote_tip)
+        self.claim.changed |= is_new and record.unpushed
         if record.unpushed and assignment.check_command:
             return Next.CHECK
         return self._message_or(Next.PUSH)
@@ -292,7 +295,7 @@ class Work:
         if claim.check_rounds == CHECK_ROUNDS:
             self.outbox.note(f"The check still fails after {CHECK_ROUNDS} tries to fix it")
             return self._message_or(Next.PUSH)
-        claim.check_rounds += 1
+        claim.check_rounds, claim.fixing = claim.check_rounds + 1, True
         self.outbox.note(
             f"The check went back to the agent ({claim.check_rounds} of {CHECK_ROUNDS})"
         )

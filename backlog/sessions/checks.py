@@ -1,10 +1,7 @@
 """All that must hold before work goes out: the item, its agent, consent, blockers and caps."""
 
-from collections.abc import Collection
-
 from django.conf import settings
 from django.utils import timezone
-from django.utils.text import get_text_list
 from django.utils.timesince import timeuntil
 
 from backlog.agents.errors import AgentError, Delivery
@@ -27,15 +24,14 @@ from backlog.models import (
     AgentAccount,
     AgentSession,
     BacklogItem,
-    EgressConsent,
     PullRequest,
     Repository,
     Source,
 )
-from backlog.models.runners import ANY_HOST
 from backlog.queries.blockers import numbered
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
+from backlog.queries.terms import Terms, find_consent
 from backlog.queries.usage import Usage, usage_of
 from backlog.states import Status
 from backlog.text.direction import isolated
@@ -127,29 +123,9 @@ def choose_agent(agent: str | None, repository: Repository | None) -> Profile:
     return profile
 
 
-def hosts_asked(profile: Profile, actor: Actor | None) -> list[str]:
-    """What this person's consent would let an agent on runners reach."""
-    return (
-        Fleet.load().hosts(profile, actor.user_id if actor else None) if profile.on_runners else []
-    )
-
-
-def consent_meaning(repo: str, profile: Profile, hosts: Collection[str] = ()) -> str:
-    """What a person is told, wherever they are asked to consent."""
-    recipient = profile.recipient or "its model's vendor"
-    sends = f"Dispatching to {profile.label} sends the contents of {repo} to {recipient}."
-    if not profile.on_runners:
-        return sends
-    if ANY_HOST in hosts:
-        return f"{sends} It may run with no sandbox, where it can reach any host."
-    if not hosts:
-        return f"{sends} It runs in a sandbox that can reach no host."
-    return f"{sends} It runs in a sandbox that can reach only {hosts_in_words(hosts)}."
-
-
-def find_consent(repo: str, profile: Profile) -> EgressConsent | None:
-    named = Repository.objects.named(repo)
-    return EgressConsent.objects.filter(repository__in=named, agent=profile.name).first()
+def consent_meaning(repo: str, profile: Profile) -> str:
+    """What consent that was given now would mean for everyone's tasks."""
+    return Terms.load(repo, profile, None).meaning
 
 
 def has_consent(repo: str, profile: Profile, actor: Actor | None = None) -> bool:
@@ -157,22 +133,18 @@ def has_consent(repo: str, profile: Profile, actor: Actor | None = None) -> bool
     consent = find_consent(repo, profile)
     if consent is None or not profile.on_runners:
         return consent is not None
-    return Fleet.load().is_covered(profile.name, actor.user_id if actor else None, consent.hosts)
+    return Fleet.load().is_covered(consent, actor.user_id if actor else None)
 
 
 def require_consent(repository: Repository, profile: Profile, actor: Actor | None = None) -> None:
     if not has_consent(repository.name, profile, actor):
-        meaning = consent_meaning(repository.name, profile, hosts_asked(profile, actor))
+        terms = Terms.load(repository.name, profile, actor.user if actor else None)
         raise ConsentRequired(
-            f"{meaning} That needs a person's consent. "
-            f"Give it at {settings.PUBLIC_URL}/consent/{profile.name}/{repository.name}/",
+            f"{terms.meaning} That needs a person's consent. "
+            f"Give it at {settings.PUBLIC_URL}{terms.path}",
             repo=repository.name,
             agent=profile.name,
         )
-
-
-def hosts_in_words(hosts: Collection[str]) -> str:
-    return "any host" if ANY_HOST in hosts else get_text_list([*sorted(hosts)], "and")
 
 
 def require_unblocked(item: BacklogItem) -> None:

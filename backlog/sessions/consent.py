@@ -1,44 +1,53 @@
 """A person's word that a repository's contents may go to an agent."""
 
-from collections.abc import Collection
-
 from django.utils import timezone
 
-from backlog.connections import jobs
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_agent, clean_repo
 from backlog.core.refusals import Conflict
-from backlog.models import EgressConsent, EventKind, Job, Repository
-from backlog.sessions.checks import find_consent, hosts_asked, hosts_in_words
+from backlog.models import EgressConsent, EventKind, Job, Repository, User
+from backlog.models.repositories import SHARED
+from backlog.queries.terms import Terms, find_consent
+from backlog.sessions.jobs import fail_jobs
 from backlog.sessions.queue import withdraw
 
 
+class TermsChanged(Conflict):
+    def __init__(self) -> None:
+        super().__init__("The terms have changed since you were shown them. Read them again.")
+
+
 def grant_consent(
-    *, actor: Actor, repo: str, agent: str, hosts: Collection[str] | None = None
+    *, actor: Actor, repo: str, agent: str, seal: str | None = None, person: User | None = None
 ) -> EgressConsent:
     """Consent that already stands keeps the name of whoever gave it, until it is widened.
 
-    `hosts` are those that the person was shown. Any that a runner has added since stay out.
+    `seal` is that of the terms that the actor was shown. They are the terms for the tasks of
+    `person`, who is the actor unless another is named.
     """
     actor.require_consenter()
-    name, profile = clean_repo(repo), clean_agent(agent)
-    if not profile.recipient:
-        raise Conflict(f"An admin must first say in Settings whose model {profile.label} uses.")
+    name = clean_repo(repo)
     with change():
-        agreed = {host for host in hosts_asked(profile, actor) if hosts is None or host in hosts}
-        consent, created = EgressConsent.objects.get_or_create(
-            repository=Repository.objects.ensure(name),
-            agent=profile.name,
-            defaults={"granted_by": actor.name},
+        profile = clean_agent(agent)
+        if not profile.recipient:
+            raise Conflict(f"An admin must first say in Settings whose model {profile.label} uses.")
+        terms = Terms.load(name, profile, person or actor.user)
+        if seal not in (None, terms.seal):
+            raise TermsChanged
+        consent = terms.standing or EgressConsent(
+            repository=Repository.objects.ensure(name), agent=profile.name
         )
-        if created or not agreed <= set(consent.hosts):
-            consent.hosts = sorted({*consent.hosts, *agreed})
+        if not terms.are_agreed:
+            reach = {whose: sorted(hosts) for whose, hosts in terms.reach.items()}
+            consent.hosts = reach.pop(SHARED, [])
+            consent.personal_hosts |= reach
             consent.granted_by, consent.granted_at = actor.name, timezone.now()
             consent.save()
             text = f"Gave consent for {consent.repository} to go to {profile.label}"
-            reach = f", reaching {hosts_in_words(consent.hosts)}" if consent.hosts else ""
-            record(EventKind.CONSENT, text + reach, actor=actor)
+            if profile.on_runners:
+                text += f", and so to {profile.recipient}. {terms.confinement}"
+            record(EventKind.CONSENT, text, actor=actor)
     return consent
 
 
@@ -58,5 +67,5 @@ def revoke_consent(*, actor: Actor, repo: str, agent: str) -> bool:
         unclaimed = Job.objects.offered().filter(
             repository=consent.repository, account=profile.name
         )
-        jobs.fail(unclaimed, f"Not started: {because}")
+        fail_jobs(unclaimed, f"Not started: {because}")
     return True

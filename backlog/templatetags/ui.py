@@ -42,10 +42,11 @@ def markdown(text: str) -> SafeString:
 
 @register.filter
 def signposted(text: str) -> SafeString:
-    """A reason that also suits a terminal, with our commands as code and Settings as a link."""
+    """A reason that also suits a terminal, with its lines, its code and Settings as a link."""
     address = rf"\bat {re.escape(escape(settings.PUBLIC_URL))}(/settings/[a-z/]*)$"
     html = re.sub(address, r'in <a href="\1">Settings</a>.', escape(text))
-    return mark_safe(re.sub(r"“(dispatcher [a-z ]+)”", r"<code>\1</code>", html))
+    html = re.sub(r"“(dispatcher [a-z ]+)”|`([^`\n]+)`", r"<code>\1\2</code>", html)
+    return mark_safe(re.sub(r"[\r\n]+", "<br>", html.strip()))
 
 
 @register.filter

@@ -5,17 +5,17 @@ from django.http import HttpRequest, HttpResponse
 
 from backlog.agents.protocol import Capability
 from backlog.core.actors import Actor
+from backlog.core.changes import change
 from backlog.items.bulk import Outcome, Skipped
-from backlog.models import Repository
+from backlog.models import EgressConsent, Repository
 from backlog.queries.blockers import left_behind, numbered
 from backlog.queries.items import possibly_under_way
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
-from backlog.sessions.checks import has_consent
-from backlog.sessions.consent import grant_consent
+from backlog.queries.terms import Terms
+from backlog.sessions.consent import TermsChanged, grant_consent
 from backlog.sessions.queue import Need, missing_consent, queue_items
 from backlog.web.bulk import SelectionForm, dialog, report
-from backlog.web.consent import OUTDATED, Terms
 from backlog.web.helpers import actor_of
 
 
@@ -36,8 +36,10 @@ def queue(request: HttpRequest) -> HttpResponse:
         return _dialog(request, actor, form)
     options = {**form.cleaned_data, "agent": form.cleaned_data["agent"] or None}
     needs = missing_consent(actor=actor, item_ids=form.item_ids, agent=options["agent"])
-    if not _grant(actor, needs, request.POST.getlist("consent")):
-        form.add_error(None, OUTDATED)
+    try:
+        _grant(actor, needs, request.POST.getlist("consent"))
+    except TermsChanged as refusal:
+        form.add_error(None, str(refusal))
         return _dialog(request, actor, form)
     skipped = queue_items(actor=actor, item_ids=form.item_ids, **options).skipped
     outcome = Outcome(
@@ -47,20 +49,20 @@ def queue(request: HttpRequest) -> HttpResponse:
     return report(request, outcome, "Queued {items}")
 
 
-def _grant(actor: Actor, needs: list[Need], ticks: list[str]) -> bool:
-    """Give the consent that was ticked, and tell whether each tick still went far enough."""
-    shown = {sides: hosts for sides, *hosts in (tick.split(" ") for tick in ticks)}
-    ticked = [need for need in needs if _sides(need) in shown]
-    for need in ticked:
-        repo, hosts = need.repository.name, shown[_sides(need)]
-        grant_consent(actor=actor, repo=repo, agent=need.profile.name, hosts=hosts)
-    return all(has_consent(need.repository.name, need.profile, actor) for need in ticked)
+def _grant(actor: Actor, needs: list[Need], ticks: list[str]) -> None:
+    """All that was ticked, or if the terms of any have changed, none."""
+    seals = {sides: seal for sides, _, seal in (tick.partition(" ") for tick in ticks)}
+    with change():
+        for need in needs:
+            if (seal := seals.get(_sides(need))) is not None:
+                repo, agent = need.repository.name, need.profile.name
+                grant_consent(actor=actor, repo=repo, agent=agent, seal=seal)
 
 
 def _ask(need: Need, actor: Actor) -> tuple[Need, str, Terms]:
     """The tick names all that it shows, so it is never consent for anything else."""
-    terms = Terms.load(need.repository.name, need.profile, actor)
-    return need, " ".join([_sides(need), *terms.hosts]), terms
+    terms = Terms.load(need.repository.name, need.profile, actor.user)
+    return need, f"{_sides(need)} {terms.seal}".strip(), terms
 
 
 def _sides(need: Need) -> str:
@@ -77,6 +79,13 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
     fleet = Fleet.load()
     obstacles = [fleet.obstacle(each, actor.user_id) for each in profiles if each.on_runners]
     needs = missing_consent(actor=actor, item_ids=form.item_ids, agent=agent or None)
+    given = EgressConsent.objects.filter(repository__in=form.repositories)
+    consents = [
+        each
+        for each in given.select_related("repository")
+        if each.agent == (agent or defaults[each.repository])
+    ]
+    key_warnings = [fleet.key_warning(each, actor.user_id) for each in profiles]
     return dialog(
         request,
         "bulk/queue.html",
@@ -87,6 +96,8 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
         without_default=[] if agent else [repo for repo, name in defaults.items() if not name],
         profiles=profiles,
         obstacles=[obstacle for obstacle in obstacles if obstacle],
+        unconfined=fleet.unconfined(consents, actor.user_id),
+        key_warnings=[warning for warning in key_warnings if warning],
         can_approve_plan=all(profile.can(Capability.APPROVE_PLAN) for profile in profiles),
         needs=[_ask(need, actor) for need in needs],
         under_way=numbered(possibly_under_way(form.item_ids)),

@@ -14,6 +14,7 @@ from backlog.core.refusals import Blocked, CapReached, Conflict, ConsentRequired
 from backlog.models import AgentAccount, AgentSession, BacklogItem, Source
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
+from backlog.queries.terms import Terms
 from backlog.queries.usage import usage_of
 from backlog.sessions import prompts
 from backlog.sessions.checks import has_consent
@@ -21,7 +22,6 @@ from backlog.sessions.consent import grant_consent
 from backlog.sessions.dispatch import dispatch_item
 from backlog.sessions.draft import Draft, draft_dispatch
 from backlog.states import Phase
-from backlog.web.consent import OUTDATED, Terms
 from backlog.web.helpers import actor_of, done, refusals_on, valid
 
 NAME_A_BRANCH = (
@@ -138,10 +138,8 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
             # What the dialog named, which is all that the person can have agreed to.
             repo = request.POST.get("repo", "")
             if "consent" in request.POST:
-                hosts = request.POST.getlist("hosts")
-                grant_consent(actor=actor, repo=repo, agent=profile.name, hosts=hosts)
-                if not has_consent(repo, profile, actor):
-                    raise Conflict(OUTDATED)
+                seal = request.POST.get("terms", "")
+                grant_consent(actor=actor, repo=repo, agent=profile.name, seal=seal)
             choices = {**form.choices(item, queue=queue), "seen_session_id": _seen(request, item)}
             try:
                 session = _send(actor, item, profile, repo, choices)
@@ -193,6 +191,7 @@ def _dialog(
     """Needs no draft, so a refused form comes back whatever has become of the item or agent."""
     actor, repo = actor_of(request), item.repository.name if item.repository else ""
     needs_consent = repo and not has_consent(repo, profile, actor)
+    fleet, terms = Fleet.load(), Terms.load(repo, profile, actor.user)
     source = Source.objects.filter(repository=item.repository, agent=profile.name).first()
     if draft and not draft.branch and not profile.on_runners:
         form.fields["branch"].help_text = NAME_A_BRANCH
@@ -207,8 +206,10 @@ def _dialog(
         "repo": repo,
         "choices": Offers.load().by_agent(),
         "branches": draft.branches if draft else source and source.branches,
-        "models": Fleet.load().models(profile.name),
-        "terms": Terms.load(repo, profile, actor) if needs_consent else None,
+        "models": fleet.models(profile.name),
+        "terms": terms if needs_consent else None,
+        "unconfined": [] if needs_consent else fleet.unconfined([terms.standing], actor.user_id),
+        "key_warnings": list(filter(None, [fleet.key_warning(profile, actor.user_id)])),
         "seen_session_id": (item.latest_session_id or 0) if seen is None else seen,
         "usage": usage_of(AgentAccount.load(profile.name)),
     }

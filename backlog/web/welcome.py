@@ -25,6 +25,8 @@ class Candidate:
     is_ready: bool
     # What its runner or its vendor has said is wrong.
     problem: str
+    # Its runner sees no key. That stops nothing, as the agent may be signed in some other way.
+    key_warning: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +76,7 @@ class Progress:
         """The steps that a dispatch needs, in order."""
         return {
             "agent": bool(self.chosen),
-            "connect": any(agent.is_ready for agent in self.chosen),
+            "connect": any(agent.is_ready and not agent.key_warning for agent in self.chosen),
             "item": bool(self.item) or self.has_dispatched,
             "dispatch": self.has_dispatched,
         }
@@ -100,4 +102,10 @@ def _candidate(account: AgentAccount, fleet: Fleet, user_id: int | None) -> Cand
     else:
         is_ready = bool(keys.location(profile.service.name)) and not account.rejected_at
         problem = account.problem
-    return Candidate(profile=profile, is_on=account.enabled, is_ready=is_ready, problem=problem)
+    return Candidate(
+        profile=profile,
+        is_on=account.enabled,
+        is_ready=is_ready,
+        problem=problem,
+        key_warning=fleet.key_warning(profile, user_id),
+    )

@@ -39,6 +39,13 @@ def test_a_dialog_that_a_runner_has_outgrown_asks_again(open_page, admin, axe, r
     assert [job.model for job in runner.sessions] == ["my-model"]
 
 
+def test_a_command_keeps_its_lines(page, admin, runner, item):
+    session = dispatch_item(actor=admin, item_id=item.pk, agent="claude")
+    runner.sessions[0].work("Setup passed", "npm ci\nnpm run build")
+    page.goto(session.item.get_absolute_url())
+    assert page.locator(".log summary code").inner_text() == "npm ci\nnpm run build"
+
+
 @pytest.mark.parametrize("in_inbox", [True, False])
 def test_a_choice_answers_the_question(open_page, admin, axe, runner, item, tick, in_inbox):
     dispatch_item(actor=admin, item_id=item.pk, agent="claude")

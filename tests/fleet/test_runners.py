@@ -102,22 +102,15 @@ class TestConsent:
         tick()
         assert "consent" in fresh(session).problem
 
-    def test_it_covers_only_what_the_person_was_shown(self, start, admin, send):
-        start("first", hosts=["api.anthropic.com", "added-since.example"])
-        grant_consent(actor=admin, repo=REPO, agent="claude", hosts=["api.anthropic.com"])
-        with pytest.raises(ConsentRequired):
-            send()
-
     def test_before_any_runner_it_names_the_vendors_own_host(self, start, admin, send):
         assert grant_consent(actor=admin, repo=REPO, agent="claude").hosts == ["api.anthropic.com"]
         runner = start("first")
         send()
         assert len(runner.sessions) == 1
 
-    def test_revoking_ends_what_no_runner_has_claimed(self, runner, session, admin, tick):
+    def test_revoking_ends_what_no_runner_has_claimed(self, runner, session, admin):
         revoke_consent(actor=admin, repo=REPO, agent="claude")
         assert runner.sessions == []
-        tick()
         assert standing(session) == ("failed", "ready")
         assert "revoked" in fresh(session).note
 
@@ -162,7 +155,8 @@ class TestClaims:
             send(member)
         theirs, ours = send(member, queue=True), send(admin)
         assert [job.id for job in runner.sessions] == [ours.remote_id]
-        assert "No runner" in wait_of(theirs.item).text
+        assert "personal" in wait_of(theirs.item).text
+        assert "this person" not in wait_of(theirs.item).text
         with pytest.raises(Conflict, match="personal"):
             send_message(actor=member, session_id=ours.pk, message="Also do mine")
         runner.sessions[0].complete()
@@ -210,6 +204,13 @@ class TestAccess:
         tick()
         assert standing(session) == ("failed", "ready")
         assert "removed" in fresh(session).note
+
+    def test_removing_a_silent_one_shows_with_no_poll(self, runner, job, session, admin, tick):
+        runner.leave()
+        tick()
+        assert "not answering" in fresh(session).problem
+        runners.remove_runner(actor=admin, runner_id=Runner.objects.get().pk)
+        assert (standing(session), fresh(session).problem) == (("failed", "ready"), "")
 
     def test_deactivating_a_person_removes_their_runners(self, start, admin, member):
         start("laptop", owner="member")
@@ -424,6 +425,81 @@ class TestPullRequest:
         runner.sessions[0].complete()
         assert fresh(session).pull_request_url == github.pulls[1].url
         assert standing(session) == ("needs_review", "review")
+
+
+class TestRevising:
+    @pytest.fixture
+    def pull(self, github, job, tick):
+        job.check(passes=False)
+        job.complete(summary="Rounded the total.")
+        tick()
+        return github.pulls[0]
+
+    @pytest.fixture
+    def follow_up(self, runner, job, session, member):
+        def follow_up_(summary, *, fixes=True):
+            runner.check_in()
+            send_message(actor=member, session_id=session.pk, message="More")
+            runner.check_in()
+            if fixes:
+                job.check()
+                job.complete(summary=summary)
+            else:
+                job.complete(patch="", summary=summary)
+
+        return follow_up_
+
+    def test_a_follow_up_that_changes_nothing_leaves_it_alone(
+        self, github, pull, session, follow_up
+    ):
+        follow_up("Yes, it does.", fixes=False)
+        assert fresh(session).pull_request_description == "Rounded the total."
+        assert "still fails" in fresh(session).note
+        assert github.count("edit_pull") == 0
+
+    def test_a_check_that_comes_to_pass_is_told_until_the_draft_is_lifted(
+        self, github, pull, session, follow_up, clock, tick
+    ):
+        pull.body = f"Before.\n{pull.body}\nAfter.".replace("\n", "\r\n")
+        follow_up("Fixed the test.")
+        assert "Rounded the total.\n\nFixed the test." in pull.body
+        assert ("check passed" in pull.body, "still fails" in pull.body) == (True, False)
+        assert (pull.body[:9], pull.body[-8:]) == ("Before.\r\n", "\r\nAfter.")
+        assert "mark it ready" in fresh(session).note
+
+        pull.ready()
+        clock(60)
+        tick()
+        assert (standing(session), fresh(session).note) == (("needs_review", "review"), "")
+
+    def test_a_part_that_a_person_has_edited_is_theirs(self, pull, follow_up):
+        pull.body = pull.body.replace("the total", "the total, downwards")
+        follow_up("Fixed the test.")
+        assert "downwards" in pull.body
+        assert ("Fixed the test" in pull.body, "check passed" in pull.body) == (False, True)
+
+    def test_a_title_that_stood_for_a_draft_is_put_right(self, github, job, follow_up):
+        github.find_repo(REPO).has_drafts = False
+        job.check(passes=False)
+        job.complete()
+        assert github.pulls[0].title.startswith("[Draft]")
+        follow_up("Fixed the test.")
+        assert github.pulls[0].title == "Fix the cart total"
+
+    @pytest.mark.parametrize("after", [False, True])
+    def test_the_edit_is_owed_until_it_is_made(self, github, pull, session, follow_up, tick, after):
+        github.inject(Status(502), on="edit_pull", after=after)
+        follow_up("Fixed the test.")
+        tick(2)
+        assert github.count("edit_pull") == (1 if after else 2)
+        assert pull.body.count("Fixed the test.") == 1
+        assert standing(session) == ("needs_review", "review")
+
+    def test_a_refused_edit_is_told(self, github, pull, session, follow_up):
+        github.inject(Status(403), on="edit_pull")
+        follow_up("Fixed the test.")
+        assert standing(session) == ("needs_review", "review")
+        assert "out of date" in fresh(session).note
 
 
 class TestOtherAgents:

@@ -26,6 +26,7 @@ OPERATIONS = {
     "list_comments": "issues.list_comments",
     "list_pulls": "pulls.list",
     "open_pull": "pulls.create",
+    "edit_pull": "pulls.update",
     "get_pull": "pulls.get",
     "list_reviews": "pulls.list_reviews",
     "list_review_comments": "pulls.list_review_comments",
@@ -63,6 +64,7 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
     for each in github.pulls:
         api.read_pull(REPO, each.number)
     api.open_pull(REPO, head="new", base="trunk", title="New", body="Why.", draft=True)
+    api.edit_pull(REPO, pull.number, title="Better", body="Because.")
     ours = list(github.calls)
     assert {call.name for call in ours} == set(PATTERNS)
 

@@ -150,7 +150,8 @@ def test_below_the_floor_the_runner_says_why_it_takes_no_work(rig):
 
 
 def test_tidying_spares_unpushed_work_until_the_announced_time(rig):
-    pushed, failed = rig.start().assign("@write a b"), rig.assign("@crash", branch="other")
+    pushed = rig.start().assign("@write a b")
+    failed = rig.assign("@write a b\n@crash", branch="other")
     pushed.ending()
     kept_until = failed.ending() and Record.read(rig.job_folder(failed)).kept_until
     assert f"{kept_until:%Y-%m-%d %H:%M}" in failed.ending().failure

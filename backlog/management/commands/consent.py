@@ -22,7 +22,7 @@ class Command(ProductCommand):
         actor, repo, profile = Actor.shell(), clean_repo(repo), clean_agent(agent)
         if action == "grant":
             consent = grant_consent(actor=actor, repo=repo, agent=agent)
-            self.stdout.write(consent_meaning(repo, profile, consent.hosts))
+            self.stdout.write(consent_meaning(repo, profile))
             self.stdout.write(f"Consent given by {consent.granted_by}. It lasts until revoked.")
         elif revoke_consent(actor=actor, repo=repo, agent=agent):
             self.stdout.write(

@@ -32,7 +32,7 @@ class Reachable(BaseModel):
             repo=source.repository.name,
             agent=source.agent,
             default_branch=source.default_branch or None,
-            consent=any(fleet.is_covered(source.agent, user_id, each.hosts) for each in consents),
+            consent=any(fleet.is_covered(each, user_id) for each in consents),
             default_agent=source.repository.default_agent == source.agent,
             **more,
         )

@@ -64,9 +64,7 @@ def open_pull(sim: GitHubSimulator, call: Call, name: str) -> Response:
     for field in ("head", "base", "title"):
         if not asked.get(field):
             raise Invalid(field=field, code="missing_field")
-    for field, longest in LONGEST.items():
-        if len(asked.get(field, "")) > longest:
-            raise Invalid(message=f"{field} is too long (maximum is {longest} characters)")
+    _require_fit(asked)
     head, base, draft = asked["head"], asked["base"], asked.get("draft", False)
     if base not in repo.branches:
         raise Invalid(field="base", code="invalid")
@@ -78,6 +76,13 @@ def open_pull(sim: GitHubSimulator, call: Call, name: str) -> Response:
         name, head=head, base=base, title=asked["title"], body=asked.get("body", ""), draft=draft
     )
     return Response.json(payloads.pull(pull), 201)
+
+
+def edit_pull(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
+    pull, asked = _pull(sim, name, number), call.body if isinstance(call.body, dict) else {}
+    _require_fit(asked)
+    pull.title, pull.body = asked.get("title", pull.title), asked.get("body", pull.body)
+    return payloads.pull(pull)
 
 
 def get_pull(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
@@ -143,6 +148,12 @@ def get_status(sim: GitHubSimulator, call: Call, name: str, sha: str) -> Respons
     return page(sim.url, call, statuses, lambda some: {**summary, "statuses": some})
 
 
+def _require_fit(asked: Json) -> None:
+    for field, longest in LONGEST.items():
+        if len(asked.get(field, "")) > longest:
+            raise Invalid(message=f"{field} is too long (maximum is {longest} characters)")
+
+
 def _in_state(call: Call, issue: Issue) -> bool:
     return call.query.get("state", "open") in ("all", issue.state)
 
@@ -166,6 +177,7 @@ ROUTES = (
     Route("list_comments", "GET", f"{REPO}/issues/([0-9]+)/comments", list_comments),
     Route("list_pulls", "GET", f"{REPO}/pulls", list_pulls),
     Route("open_pull", "POST", f"{REPO}/pulls", open_pull),
+    Route("edit_pull", "PATCH", PULL, edit_pull),
     Route("get_pull", "GET", PULL, get_pull),
     Route("list_reviews", "GET", f"{PULL}/reviews", list_reviews),
     Route("list_review_comments", "GET", f"{PULL}/comments", list_review_comments),

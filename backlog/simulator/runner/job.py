@@ -143,7 +143,7 @@ class Job:
             self.patch, self.pushed = patch, True
             self.on_push(self)
         last_words = {"kind": "agent_message", "text": summary}
-        self._end("finished", last_words, diff=patch or None, summary=summary)
+        self._end("finished", last_words, diff=patch or None, summary=summary, changed=bool(patch))
 
     def fail(self, reason: str = "The agent exited with status 1.", blame: str = "task") -> None:
         """The blame is the task's, the runner's or the quota's."""

@@ -66,7 +66,11 @@ class RunnerSimulator:
         return list(self.jobs.values())
 
     def offer(
-        self, agent: str, hosts: Iterable[str] | None = None, models: Iterable[str] = ()
+        self,
+        agent: str,
+        hosts: Iterable[str] | None = None,
+        models: Iterable[str] = (),
+        missing_key: str = "",
     ) -> None:
         """Offer an agent from the next check-in on, or change what is said of it."""
         self.offers[agent] = {
@@ -74,6 +78,7 @@ class RunnerSimulator:
             "version": VERSION,
             "hosts": list(HOSTS.get(agent, ["models.example"]) if hosts is None else hosts),
             "models": list(models),
+            "missing_key": missing_key,
         }
 
     def check_in(self) -> None:

@@ -46,7 +46,7 @@ def panels(
     account: AgentAccount, repositories: list[Reach], user_id: int | None
 ) -> dict[str, object]:
     fleet, agent = Fleet.load(), account.agent
-    reached = {host for runner in fleet.serving(agent, user_id) for host in runner.reach(agent)}
+    serving = fleet.serving(agent, user_id)
     consents = {row.repo: row.consent for row in repositories if row.consent}
     return {
         "spend": SpendForm(
@@ -55,7 +55,11 @@ def panels(
         "runners": [(each, each.offers[agent]) for each in fleet.runners if agent in each.offers],
         "has_runners": bool(fleet.runners),
         "runner_settings": _runner_settings(account),
-        "outgrown": {repo for repo, consent in consents.items() if reached - {*consent.hosts}},
+        "outgrown": {
+            repo
+            for repo, consent in consents.items()
+            if not all(runner.is_within(consent) for runner in serving)
+        },
     }
 
 
