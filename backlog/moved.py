@@ -78,11 +78,10 @@ FIELDS = {
 
 def set_phase(session: Any, phase: str, *, note: str = "", actor: Any = None, **_: bool) -> bool:
     """Make a move that leads to the phase, if the lifecycle's table has one."""
-    from backlog.sessions.lifecycle import REPORT_OF, On, leads_to, move
-
-    events = [*(event for to, event in REPORT_OF.items() if to == phase), *On]
-    event = next((each for each in events if leads_to(session, each) == phase), None)
-    return event is not None and move(session, event, note=note, actor=actor)
+    lifecycle = import_module("backlog.sessions.lifecycle")
+    reports = [event for to, event in lifecycle.REPORT_OF.items() if to == phase]
+    events = (e for e in [*reports, *lifecycle.On] if lifecycle.leads_to(session, e) == phase)
+    return any(lifecycle.move(session, event, note=note, actor=actor) for event in events)
 
 
 def _homes(module: str) -> list[str] | None:

@@ -1,5 +1,7 @@
 """A job from its claim to its push."""
 
+import os
+
 import pytest
 
 from backlog.runner import work
@@ -126,7 +128,7 @@ def test_what_cannot_start_fails_with_its_cause(rig, fields, cause):
     assert ending.stage is Stage.FAILED
     assert cause in ending.failure
     assert not rig.prompts()
-    assert not list(rig.folder.rglob("ran"))
+    assert not any("ran" in files for _, _, files in os.walk(rig.folder))
 
 
 @pytest.mark.parametrize(

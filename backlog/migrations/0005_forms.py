@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("backlog", "0003_lifecycle"),
+        ("backlog", "0004_personal_consent"),
     ]
 
     operations = [
