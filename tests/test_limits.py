@@ -192,9 +192,10 @@ def test_a_card_carries_only_the_start_of_a_long_reason(session, remote, tick):
         "![" * 20_000,
         ("|a" * 120 + "\n" + "|-" * 120 + "\n" + "a\n" * 120 + "\n") * 50,
         f"[a]: https://example.com/{'a' * 20_000}\n\n" + "[a]" * 2_000,
+        "http://a.co " * 4_000,
         "<b>" * limits.DESCRIPTION,
     ],
-    ids=["brackets", "ragged tables", "a reused link", "a long message"],
+    ids=["brackets", "ragged tables", "a reused link", "bare addresses", "a long message"],
 )
 def test_markdown_that_would_be_slow_is_shown_as_typed(text):
     assert to_html(text) == f"<pre>{escape(text)}</pre>"

@@ -16,12 +16,18 @@ from tests.properties.strategies import text_of
 HARMLESS_TAGS = {
     *("p", "blockquote", "pre", "hr", "ul", "ol", "li", "h3", "h4", "h5", "h6", "br", "bdi"),
     *("table", "thead", "tbody", "tr", "th", "td", "a", "code", "em", "s", "strong", "span"),
+    *("div", "input"),
+}
+HARMLESS_ATTRIBUTES = {
+    *("href", "rel", "start", "dir", "class", "role", "tabindex", "aria-label"),
+    *("type", "checked", "disabled"),
 }
 
 markdown = text_of(
     *("[a](", "![a](", ")", "<", ">", '"', "[a]: ", "[a]", "`", "```", "*", "# ", "- ", "1. "),
     *("\n", "\n\n", "a|b\n-|-\n", "javascript:alert(1)", "jav&#x61;script:", "data:image/png,"),
     *("https://example.com/", "//example.com", "<script>", "<img src=x onerror=y>", "&", "\\"),
+    *("- [x] ", "<input>", "<div>"),
 )
 damaged_diffs = text_of(
     *("diff --git a/x.py b/x.py\n", 'diff --git "a/\\303" "b/\\777\\u1234\\"\n', "diff --git "),
@@ -54,7 +60,7 @@ def elements_of(html):
 def test_markdown_runs_nothing_and_fetches_nothing(text):
     for tag, attributes in elements_of(to_html(text)):
         assert tag in HARMLESS_TAGS
-        assert attributes.keys() <= {"href", "rel", "start", "dir"}
+        assert attributes.keys() <= HARMLESS_ATTRIBUTES
         assert attributes.get("href", "https:").lower().startswith(("https:", "http:"))
 
 

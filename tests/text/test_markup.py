@@ -25,3 +25,16 @@ def test_an_image_becomes_a_link():
 )
 def test_only_web_links_are_links(url):
     assert "href" not in to_html(f"[a]({url}) ![b]({url})")
+
+
+def test_a_bare_web_address_is_a_link_and_nothing_else_is_guessed_to_be():
+    html = to_html("See https://example.com/a_b?c=1. Or setup.py, a@b.com, //b.com, `http://c.com`")
+    assert html.count("<a") == 1
+    assert 'href="https://example.com/a_b?c=1"' in html
+
+
+def test_tasks_are_boxes_that_cannot_be_pressed():
+    open_, done, typed = to_html('- [ ] One\n- [x] Two\n- <input type="text">').split("<li>")[1:]
+    assert ("disabled" in open_, "checked" in open_) == (True, False)
+    assert ("disabled" in done, "checked" in done) == (True, True)
+    assert "<input" not in typed
