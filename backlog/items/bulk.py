@@ -17,6 +17,10 @@ from backlog.models import BacklogItem
 OPEN = "It is queued or under way. Cancel or stop it first."
 
 
+class _AlreadySo(Exception):
+    """The item needs no change, so it counts as neither done nor skipped."""
+
+
 class Skipped(NamedTuple):
     item: BacklogItem
     reason: str
@@ -60,8 +64,11 @@ def label_items(
         raise Invalid("Name a label to add, or tick one to remove.", field="labels")
 
     def label(item: BacklogItem) -> None:
-        kept = [each.name for each in item.labels.all() if each.name.casefold() not in removed]
+        had = [each.name for each in item.labels.all()]
+        kept = [name for name in had if name.casefold() not in removed]
         labels = {name.casefold(): name for name in (*added, *kept)}
+        if kept == had and len(labels) == len(had):
+            raise _AlreadySo
         update_item(actor=actor, item_id=item.pk, labels=list(labels.values()))
 
     return _each(find_items(item_ids), label)
@@ -72,6 +79,8 @@ def set_repository(*, actor: Actor, item_ids: Collection[int], repo: str) -> Out
     name = clean_repo(repo)
 
     def assign(item: BacklogItem) -> None:
+        if item.repository and item.repository.name == name:
+            raise _AlreadySo
         if find_item(item.pk).has_open_session:
             raise Conflict(OPEN)
         update_item(actor=actor, item_id=item.pk, repo=name)
@@ -86,6 +95,8 @@ def _each(items: Sequence[BacklogItem], act: Callable[[BacklogItem], object]) ->
             # One change for each, so that a long selection does not keep the poller waiting.
             with change():
                 act(item)
+        except _AlreadySo:
+            continue
         except Refusal as refusal:
             outcome.skipped.append(Skipped(item, str(refusal)))
         else:

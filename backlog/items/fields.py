@@ -1,12 +1,12 @@
 """An item's editable fields. `ItemFields` declares how each is named, checked, read and stored."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, TypedDict, get_type_hints
 
 from backlog import limits
+from backlog.agents.registry import PROFILES
 from backlog.core.cleaning import clean_branch, clean_line, clean_repo, clean_text
 from backlog.core.refusals import Invalid
 from backlog.items.blockers import clean_blockers, store_blockers
@@ -70,21 +70,39 @@ def _clean_labels(values: Sequence[str]) -> list[str]:
 
 
 def _store_repo(item: BacklogItem, name: str) -> None:
-    item.repository = Repository.objects.ensure(name) if name else None
+    repository = Repository.objects.ensure(name) if name else None
+    if repository and repository.pk == item.repository_id and repository.name != name:
+        if source := repository.sources.filter(agent__in=PROFILES).first():
+            # It may accept no other spelling.
+            raise Invalid(
+                f"{PROFILES[source.agent].label} spells it {repository}, so those capitals stay.",
+                field="repo",
+            )
+        _respell(repository, name)
+    item.repository = repository
 
 
 def _store_labels(item: BacklogItem, names: list[str]) -> None:
-    item.labels.set([_ensure_label(name) for name in names])
+    had = set(item.labels.all())
+    labels = [_ensure_label(name) for name in names]
+    for label, name in zip(labels, names, strict=True):
+        if label in had and label.name not in names:
+            _respell(label, name)
+    item.labels.set(labels)
 
 
 def _ensure_label(name: str) -> Label:
-    # Not iexact, which SQLite applies to ASCII only.
-    known = Label.objects.filter(name__iregex=f"^{re.escape(name)}$").first()
-    return known or Label.objects.create(name=name)
+    return Label.objects.named(name).first() or Label.objects.create(name=name)
+
+
+def _respell(shared: Label | Repository, name: str) -> None:
+    """Changing the capitals of what an item already has can only mean that they were wrong."""
+    shared.name = name
+    shared.save(update_fields=["name"])
 
 
 def _store_assignee(item: BacklogItem, name: str) -> None:
-    item.assignee = User.objects.filter(username__iexact=name).first() if name else None
+    item.assignee = User.objects.named(name) if name else None
     if name and not item.assignee:
         raise Invalid(f"There is nobody called “{name}” on this board.", field="assignee")
 

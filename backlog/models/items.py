@@ -1,3 +1,5 @@
+import re
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -8,8 +10,16 @@ from backlog.models.repositories import Repository
 from backlog.states import Phase, Priority, Status
 
 
+class LabelQuerySet(models.QuerySet["Label"]):
+    def named(self, name: str) -> "LabelQuerySet":
+        # Not iexact, which SQLite applies to ASCII only.
+        return self.filter(name__iregex=f"^{re.escape(name)}$")
+
+
 class Label(models.Model):
     name = models.CharField(max_length=limits.LABEL, unique=True)
+
+    objects = LabelQuerySet.as_manager()
 
     class Meta:
         ordering = ["name"]

@@ -5,6 +5,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from backlog.models.installation import Installation
+from backlog.text.names import caseless
 
 
 class Role(models.TextChoices):
@@ -20,8 +21,16 @@ class Role(models.TextChoices):
 
 
 class UserManager(BaseUserManager["User"]):
+    def named(self, name: str) -> "User | None":
+        """In any case. Compared here, since a database may know the case of ASCII alone."""
+        wanted, ids = caseless(name), dict(self.values_list("username", "pk"))
+        alike = (pk for each, pk in ids.items() if caseless(each) == wanted)
+        return self.filter(pk=ids.get(name) or next(alike, 0)).first()
+
     def get_by_natural_key(self, username: str | None) -> "User":
-        return self.get(username__iexact=username)
+        if user := self.named(username or ""):
+            return user
+        raise self.model.DoesNotExist
 
     def admins(self) -> models.QuerySet["User"]:
         return self.filter(role=Role.ADMIN, is_active=True)

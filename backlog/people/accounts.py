@@ -32,7 +32,7 @@ def change_as_admin(actor: Actor) -> Iterator[None]:
 
 def find_user(name: str) -> User:
     name = _clean_name(name)
-    if user := User.objects.filter(username__iexact=name).first():
+    if user := User.objects.named(name):
         return user
     raise Missing(f"There is nobody called {name}.")
 
@@ -122,9 +122,7 @@ def _new_user(*, name: str, role: str, password: str | None) -> User:
 
 
 def _admit(user: User) -> None:
-    # Not iexact, which SQLite applies to ASCII only.
-    taken = {name.upper() for name in User.objects.values_list("username", flat=True)}
-    if user.username.upper() in taken:
+    if User.objects.named(user.username):
         raise Invalid(f"The name {user} is taken. Choose another.", field="name")
     user.save()
     end_setup()

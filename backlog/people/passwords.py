@@ -16,6 +16,7 @@ from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_text
 from backlog.core.refusals import Forbidden, Invalid, Missing
 from backlog.models import AccessLink, EventKind, User
+from backlog.text.names import caseless
 
 LIFETIME = timedelta(days=3)
 
@@ -77,7 +78,7 @@ def change_password(*, actor: Actor, password: str) -> User:
 
 def lockout_name(name: str) -> str:
     """What wrong passwords are counted under. Signing in ignores case, so this must too."""
-    return name.upper()
+    return caseless(name)
 
 
 def set_password(user: User, password: str) -> None:

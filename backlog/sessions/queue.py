@@ -235,7 +235,7 @@ def follow_edit(item: BacklogItem, changed: Collection[str], *, actor: Actor) ->
     waiting = AgentSession.objects.waiting().filter(item=item)
     if (found := waiting.first()) is None:
         return
-    if "repo" in changed:
+    if "repo" in changed and found.repository_id != item.repository_id:
         withdraw(waiting, "its repository was changed.", actor=actor)
         return
     session = find_session(found.pk)

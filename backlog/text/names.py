@@ -1,6 +1,7 @@
-"""Repository names and links, as people type them and as agents report them."""
+"""Names and links, as people type them and as agents report them."""
 
 import re
+import unicodedata
 
 _REPO = r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?(?:/|$))[\w.-]{1,100}?"
 _TYPED_REPO = re.compile(
@@ -21,6 +22,11 @@ def parse_pull_request(url: str) -> tuple[str, int] | None:
     """Give the repository and number. Any other form of URL is not a pull request to us."""
     match = _PULL_REQUEST.fullmatch(url)
     return (match[1], int(match[2])) if match else None
+
+
+def caseless(name: str) -> str:
+    """The same for every way of capitalising a name, Turkish's two kinds of i among them."""
+    return unicodedata.normalize("NFKC", name.casefold().upper()).replace("İ", "I")
 
 
 def web_link(url: str) -> str:

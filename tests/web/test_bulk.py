@@ -112,3 +112,16 @@ def test_a_selection_is_given_a_repository_unless_it_is_under_way(client, jules,
     report = client.post("/bulk/repository/", selection(homeless, running, repo="acme/api"))
     assert all(fact in words(report) for fact in ("repository of 1 item", "skipped 1"))
     assert BacklogItem.objects.get(repository__name="acme/api") == homeless
+
+
+def test_the_count_is_of_the_items_that_changed(client, member, make_item):
+    items = [make_item() for _ in range(3)]
+    update_item(actor=member, item_id=items[0].pk, labels=["old"], repo="acme/api")
+
+    def told(action, **fields):
+        return words(client.post(f"/bulk/{action}/", selection(*items, **fields), follow=True))
+
+    assert "labels of 2 items" in told("label", labels="OLD")
+    update_item(actor=member, item_id=items[0].pk, labels=["rare"])
+    assert "labels of 1 item." in told("label", remove="rare")
+    assert "repository of 2 items" in told("repository", repo="acme/api")
