@@ -12,7 +12,8 @@ import django
 from django.conf import settings
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
-from dispatcher.environment import isolate
+from dispatcher.data_folder import board_address
+from dispatcher.environment import isolate, read_environment
 
 PRODUCT_APPS = ("dispatcher", "backlog")
 # With -P, nothing in the current folder can stand in for a module.
@@ -33,6 +34,9 @@ def main() -> None:
 
 
 def run(name: str, arguments: list[str]) -> None:
+    if name == "mcp":
+        relay(arguments)
+        return
     django.setup()
     if name in ("-h", "--help", "help") and not arguments:
         print(overview())
@@ -42,6 +46,12 @@ def run(name: str, arguments: list[str]) -> None:
         execute_from_command_line(["dispatcher", name, *arguments])
     else:
         sys.exit(f"There is no command {name!r}. Run `dispatcher --help` for the list.")
+
+
+def relay(arguments: list[str]) -> None:
+    """It runs on an assistant's machine, where loading our settings would start a data folder."""
+    settings.configure(PUBLIC_URL=board_address(read_environment()))
+    load_command_class("dispatcher", "mcp").run_from_argv(["dispatcher", "mcp", *arguments])
 
 
 def overview() -> str:

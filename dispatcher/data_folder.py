@@ -2,12 +2,23 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from dispatcher.environment import BadConfiguration
+from dispatcher.environment import BadConfiguration, Environment, base_url
+
+ADDRESS_FILE = "address"
+DEFAULT_ADDRESS = "http://127.0.0.1:8000"
+
+
+def board_address(env: Environment) -> str:
+    """DISPATCHER_URL, or else the address that was last served. Asking creates nothing."""
+    file = env.dispatcher_data_dir.expanduser() / ADDRESS_FILE
+    with suppress(OSError):
+        return base_url(env.dispatcher_url) or file.read_text() or DEFAULT_ADDRESS
+    return DEFAULT_ADDRESS
 
 
 class DataFolder:
@@ -31,12 +42,8 @@ class DataFolder:
                 file.write_text(secrets.token_urlsafe(48))
             return file.read_text().strip()
 
-    def last_address(self) -> str:
-        file = self.path / "address"
-        return file.read_text() if file.exists() else ""
-
     def remember_address(self, url: str) -> None:
-        self.private_file("address").write_text(url)
+        self.private_file(ADDRESS_FILE).write_text(url)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from django.utils.crypto import salted_hmac
 
 from backlog import limits
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
-from dispatcher.data_folder import DataFolder
+from dispatcher.data_folder import DataFolder, board_address
 from dispatcher.environment import base_url, read_environment
 
 django_stubs_ext.monkeypatch()
@@ -24,7 +24,7 @@ data_folder = DataFolder(env.dispatcher_data_dir)
 DATA_DIR = data_folder.path
 DEMO: bool = False
 PUBLIC_URL_GIVEN = env.dispatcher_url is not None
-PUBLIC_URL = base_url(env.dispatcher_url) or data_folder.last_address() or "http://127.0.0.1:8000"
+PUBLIC_URL = board_address(env)
 
 POLL_SECONDS = env.dispatcher_poll_seconds
 IDLE_POLL_SECONDS = env.dispatcher_idle_poll_seconds or env.jules_watch_interval_seconds
@@ -248,6 +248,8 @@ LOGGING: dict[str, Any] = {
     "loggers": {
         # Not warnings: those name the path of every 4xx, and a one-time link is a path.
         "django": {"level": "ERROR"},
+        # Its advice is to edit ALLOWED_HOSTS. The visitor is told what to set instead.
+        "django.security.DisallowedHost": {"handlers": ["nowhere"], "propagate": False},
         # These two quote parts of a notification channel's URL, which is a secret.
         "apprise": {"handlers": ["nowhere"], "propagate": False},
         "urllib3": {"handlers": ["nowhere"], "propagate": False},

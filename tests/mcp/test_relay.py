@@ -10,6 +10,7 @@ from mcp import Client, StdioServerParameters
 from mcp.server.mcpserver import Context, MCPServer
 from starlette.responses import Response
 
+from dispatcher.data_folder import DataFolder
 from tests.processes import DISPATCHER, free_port, wait_until
 
 
@@ -84,7 +85,15 @@ def test_calls_progress_and_cancels_are_relayed_across_a_restart(tmp_path):
         await client.__aexit__(None, None, None)
 
     asyncio.run(asyncio.wait_for(journey(), 60))
-    assert not any(database.stat().st_size for database in tmp_path.glob("*.sqlite*"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_a_url_it_finds_the_board_that_last_ran_here(tmp_path):
+    with board(port := free_port()):
+        env = environment(tmp_path, port, "bad")
+        DataFolder(tmp_path).remember_address(env.pop("DISPATCHER_URL"))
+        result = subprocess.run([*DISPATCHER, "mcp"], env=env, input=b"", capture_output=True)
+    assert b"rejected" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -97,10 +106,11 @@ def test_calls_progress_and_cancels_are_relayed_across_a_restart(tmp_path):
 )
 def test_a_bad_start_is_one_line(tmp_path, token, running, message):
     with board(port := free_port()):
-        env = environment(tmp_path, port if running else free_port(), token)
+        env = environment(tmp_path / "data", port if running else free_port(), token)
         result = subprocess.run(
             [*DISPATCHER, "mcp"], env=env, input="", capture_output=True, text=True, timeout=60
         )
     [line] = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "")
     assert message in line
+    assert not (tmp_path / "data").exists()

@@ -1,7 +1,6 @@
 from typing import cast
 
 from django import forms
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -10,6 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from backlog.models import Token, User
 from backlog.people import tokens
+from backlog.web.addresses import address_for
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.assistant_setups import setups
 from backlog.web.settings.sections import render_section
@@ -30,7 +30,7 @@ def section(request: HttpRequest) -> HttpResponse:
     visible = Token.objects.all() if user.is_admin else Token.objects.filter(user=user)
     context: dict[str, object] = {
         "tokens": visible.select_related("user"),
-        "setups": setups(url=settings.PUBLIC_URL, token="YOUR_TOKEN"),
+        "setups": setups(url=address_for(request), token="YOUR_TOKEN"),
     }
     return render_section(
         request, "settings/assistants.html", context, section="Connect an assistant"
@@ -46,7 +46,7 @@ def create(request: HttpRequest) -> HttpResponse:
             secret = tokens.create_token(
                 actor=actor_of(request), user=cast(User, request.user), **form.cleaned_data
             )
-            context = {"secret": secret, "setups": setups(url=settings.PUBLIC_URL, token=secret)}
+            context = {"secret": secret, "setups": setups(url=address_for(request), token=secret)}
             return render(request, "settings/token_created.html", context)
     back = reverse("assistant-settings")
     return render(request, "settings/token_new.html", {"form": form, "back": back})

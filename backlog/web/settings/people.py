@@ -1,6 +1,7 @@
 """Everyone can see who is on the board. Only an admin changes it."""
 
 from django import forms
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -12,6 +13,7 @@ from backlog.admin import roles
 from backlog.models import AccessLink, Role, User
 from backlog.people import accounts, passwords
 from backlog.people.accounts import reset_link, withdraw_invitation
+from backlog.web.addresses import address_for
 from backlog.web.helpers import actor_of, done, leave, refusals_on
 from backlog.web.settings.sections import render_section
 
@@ -116,6 +118,7 @@ def _person(request: HttpRequest, user_id: int) -> User:
 
 
 def _show_link(request: HttpRequest, link: str, **context: object) -> HttpResponse:
+    link = address_for(request) + link.removeprefix(settings.PUBLIC_URL)
     context |= {"link": link, "days": passwords.LIFETIME.days}
     return render(request, "settings/link_created.html", context)
 

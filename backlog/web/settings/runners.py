@@ -1,7 +1,6 @@
 from shlex import quote
 
 from django import forms
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -11,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from backlog.fleet.runners import add_runner, remove_runner
 from backlog.models import Job, Role, Runner, User
 from backlog.queries.agents import known_agents
+from backlog.web.addresses import address_for
 from backlog.web.helpers import actor_of, done, refusals_on
 from backlog.web.settings.sections import render_section
 
@@ -53,7 +53,7 @@ def add(request: HttpRequest) -> HttpResponse:
         with refusals_on(form):
             token = add_runner(actor=actor, **form.cleaned_data)
             variables = (
-                f"DISPATCHER_URL={quote(settings.PUBLIC_URL)} DISPATCHER_RUNNER_TOKEN={token}"
+                f"DISPATCHER_URL={quote(address_for(request))} DISPATCHER_RUNNER_TOKEN={token}"
             )
             context = {
                 "name": form.cleaned_data["name"],

@@ -1,11 +1,13 @@
 """The side navigation. A section's template extends settings/base.html."""
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
 from backlog.models import Role
 from backlog.queries.agents import known_agents
+from backlog.web.addresses import address_is_unknown
 from backlog.web.helpers import actor_of
 
 
@@ -34,5 +36,10 @@ def render_section(
 ) -> HttpResponse:
     """Give `url` if the section may be shown at another address than its own."""
     groups = sections(for_admin=actor_of(request).role == Role.ADMIN)
-    frame = {"groups": groups, "section": section, "section_url": url or request.path}
+    frame = {
+        "groups": groups,
+        "section": section,
+        "section_url": url or request.path,
+        "local_address": settings.PUBLIC_URL if address_is_unknown() else "",
+    }
     return render(request, template, context | frame)

@@ -59,6 +59,11 @@ class Command(ProductCommand):
             migrate_if_needed()
 
             lines = [f"Backlog Dispatcher is listening on {address}. Press Ctrl-C to stop."]
+            if host in LOOPBACK_FOR_WILDCARD and not settings.PUBLIC_URL_GIVEN and not demo:
+                lines.append(
+                    "Other machines can reach it too. For links that work there, "
+                    "set DISPATCHER_URL to the address that people type."
+                )
             if demo:
                 from backlog.demo import running  # A real board never loads the simulators.
 
