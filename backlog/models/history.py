@@ -1,5 +1,5 @@
 from django.db import models
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from backlog.models.accounts import AgentAccount
@@ -31,10 +31,14 @@ class HistorySync(models.Model):
 
     @property
     def copies(self) -> models.QuerySet["SessionCopy"]:
-        """Those of the sessions that this run has listed, newest first."""
-        return SessionCopy.objects.filter(
-            session__account=self.pk, listed_at__gte=self.started_at
-        ).order_by("-session__created_at")
+        """Newest first: those that this run has listed, and all that are safely here.
+
+        A run that could not see the whole account also inherits what earlier ones left undone.
+        """
+        copies = SessionCopy.objects.filter(session__account=self.pk)
+        if not self.problem:
+            copies = copies.filter(Q(listed_at__gte=self.started_at) | Q(state=CopyState.COPIED))
+        return copies.order_by("-session__created_at")
 
     def counts(self) -> dict[str, int]:
         found = dict(self.copies.order_by().values_list("state").annotate(Count("pk")))

@@ -18,6 +18,8 @@ class Poll(Row):
     activities_due = models.BooleanField(default=False, db_index=True)
     activities_read_at = models.DateTimeField(null=True)
     activity_cursor = models.TextField(blank=True)
+    # Why the last read of the log failed, if it did.
+    log_problem = models.TextField(blank=True)
     branch_searched_at = models.DateTimeField(null=True)
 
     problem = models.TextField(blank=True)

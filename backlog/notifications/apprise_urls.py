@@ -1,10 +1,14 @@
 """Apprise, held to services on the network. It is slow to import, so that waits until needed."""
 
+import re
+import sys
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
+from backlog.notifications import failures
+
 if TYPE_CHECKING:
-    from apprise import NotifyBase
+    from apprise import NotifyBase, NotifyLogEntry
 
 # These run a program on the server, or use its desktop, devices or system log.
 LOCAL_PLUGINS = {
@@ -26,11 +30,33 @@ def service_name(url: str) -> str:
     return str(_plugin(url).service_name)
 
 
-def send(url: str, *, title: str, body: str) -> bool:
+def is_known(url: str) -> bool:
+    from apprise.plugins import url_to_dict
+
+    return url_to_dict(url) is not None  # type: ignore[no-untyped-call]
+
+
+def send(url: str, *, title: str, body: str) -> None:
     import apprise
 
-    sender = apprise.Apprise(_plugin(url))
-    return bool(sender.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT))
+    plugin, causes = _plugin(url), []
+    # Its own 4 s would call many a delivery a failure.
+    plugin.socket_connect_timeout = plugin.socket_read_timeout = failures.TIMEOUT_SECONDS
+
+    def note_cause(warning: "NotifyLogEntry", _: object) -> None:
+        """Apprise raises nothing. It warns, from inside the handler of whatever it caught."""
+        if error := sys.exception():
+            causes.append(failures.caused_by(error))
+        elif status := re.search(r"(?:error|code)=([3-5]\d\d)\b", warning.message):
+            causes.append(failures.refused_with(int(status[1])))
+
+    result = apprise.Apprise(plugin).notify(
+        title=title, body=body, body_format=apprise.NotifyFormat.TEXT, log_callback=note_cause
+    )
+    if result.status == apprise.AppriseResultStatus.TIMEOUT:
+        raise failures.Unanswered
+    if not result:
+        raise causes[0] if causes else failures.Undelivered("The service refused the message.")
 
 
 def _plugin(url: str) -> "NotifyBase":

@@ -10,7 +10,7 @@ from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_line, clean_text
 from backlog.core.refusals import Conflict, Invalid, Missing
 from backlog.models import Channel, EventKind, Notice, Topic
-from backlog.notifications import apprise_urls
+from backlog.notifications import apprise_urls, webhooks
 from backlog.notifications.outbox import enqueue
 
 # A dead channel can hold one worker thread, and polling needs the rest.
@@ -25,7 +25,7 @@ def add_channel(*, actor: Actor, url: str, topics: Collection[str], name: str = 
     name = clean_line(name, field="name", limit=NAME_LIMIT)
     url = clean_text(url, field="url", limit=URL_LIMIT, required=True)
     try:
-        service = apprise_urls.service_name(url)
+        service = webhooks.SERVICE if webhooks.is_plain(url) else apprise_urls.service_name(url)
     except apprise_urls.UnusableUrl as error:
         raise Invalid(str(error), field="url") from None
     with change():
@@ -48,6 +48,16 @@ def choose_topics(*, actor: Actor, channel_id: int, topics: Collection[str]) -> 
         channel.topics = _clean_topics(topics)
         channel.save(update_fields=["topics"])
         record(EventKind.SETTINGS, f"Chose the events for the channel “{channel}”", actor=actor)
+
+
+def switch_topic(*, actor: Actor, channel_id: int, topic: str, enabled: bool) -> None:
+    """The other events stay as they are now, whatever the sender's page showed."""
+    actor.require_admin()
+    switched = set(_clean_topics([topic]))
+    with change():
+        now = set(_find(channel_id).topics)
+        topics = now | switched if enabled else now - switched
+        choose_topics(actor=actor, channel_id=channel_id, topics=topics)
 
 
 def send_test(*, actor: Actor, channel_id: int) -> None:

@@ -3,7 +3,6 @@
 import logging
 from datetime import timedelta
 
-import httpx
 from django.conf import settings
 from django.utils import timezone
 
@@ -12,19 +11,15 @@ from backlog.core.changes import change
 from backlog.core.workers import lease
 from backlog.models import Channel, Notice
 from backlog.models.notices import WEBHOOK
-from backlog.notifications import apprise_urls
+from backlog.notifications import apprise_urls, webhooks
+from backlog.notifications.failures import Unanswered, Undelivered
 
 FIRST_RETRY = timedelta(seconds=5)
 SLOWEST_RETRY = timedelta(minutes=15)
 GIVE_UP_AFTER = timedelta(days=1)
 KEEP_FOR = timedelta(days=30)
-TIMEOUT_SECONDS = 10
 
 logger = logging.getLogger(__name__)
-
-
-class Undelivered(Exception):
-    """The message is shown and logged, so it never holds the target's URL."""
 
 
 def due_targets() -> set[str]:
@@ -43,20 +38,26 @@ def deliver_all(target: str) -> None:
 
 
 def _attempt(notice: Notice) -> bool:
-    problem = ""
+    """Say whether the target is fit for another."""
+    row = Notice.objects.filter(pk=notice.pk)
+    if row.overtaken().exists():
+        with change():
+            row.update(due_at=None)
+        return True
+    problem, may_repeat = "", False
     try:
         if notice.target == WEBHOOK:
             _post_to_webhook(notice)
         else:
             _send_to_channel(notice)
     except (Undelivered, keys.KeyUnreadable, apprise_urls.UnusableUrl) as error:
-        problem = str(error)
+        problem, may_repeat = str(error), not isinstance(error, Unanswered)
         logger.warning("notification %s to %s failed: %s", notice.pk, notice.target, problem)
     now = timezone.now()
-    retry = problem and now - notice.created_at < GIVE_UP_AFTER
+    retry = may_repeat and now - notice.created_at < GIVE_UP_AFTER
     pause = min(FIRST_RETRY * 2 ** min(notice.attempts, 10), SLOWEST_RETRY)
     with change():
-        Notice.objects.filter(pk=notice.pk).update(
+        row.update(
             attempts=notice.attempts + 1,
             attempted_at=now,
             problem=problem,
@@ -68,20 +69,16 @@ def _attempt(notice: Notice) -> bool:
 def _post_to_webhook(notice: Notice) -> None:
     if not settings.WEBHOOK_URL:
         raise Undelivered("JULES_WATCH_WEBHOOK_URL is no longer set.")
-    try:
-        # Streamed, so that the answer's body is never read.
-        with httpx.stream(
-            "POST", settings.WEBHOOK_URL, json=notice.payload, timeout=TIMEOUT_SECONDS
-        ) as response:
-            if not response.is_success:
-                raise Undelivered(f"The webhook answered with HTTP {response.status_code}.")
-    except httpx.HTTPError as error:
-        raise Undelivered(f"The webhook could not be reached ({type(error).__name__}).") from None
+    webhooks.post(settings.WEBHOOK_URL, notice.payload)
 
 
 def _send_to_channel(notice: Notice) -> None:
     channel = Channel.objects.filter(pk=int(notice.target)).first()
     if channel is None:
         raise Undelivered("The channel has been removed.")
-    if not apprise_urls.send(keys.read(channel.key_name), **notice.payload):
-        raise Undelivered(f"{channel.service} refused the message or could not be reached.")
+    url, message = keys.read(channel.key_name), notice.payload
+    if channel.service == webhooks.SERVICE:
+        # Most chat services that take a webhook show `text`.
+        webhooks.post(url, {**message, "text": f"{message['title']}\n{message['body']}"})
+    else:
+        apprise_urls.send(url, **message)

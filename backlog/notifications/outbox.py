@@ -31,9 +31,9 @@ def announce(session: AgentSession) -> None:
     title = session.item.title if session.item else session.title
     page = f"/items/{session.item_id}/" if session.item_id else "/inbox/"
     heading = f"{session.profile.label}: {Phase(session.phase).label}"
-    _tell_channels({topic}, heading, lines=[title, session.note], page=page)
+    _tell_channels({topic}, heading, lines=[title, session.note], page=page, session_id=session.pk)
     if topic == Topic.NEEDS_YOU:
-        _tell_webhook(session.remote_id, session.title or title, session.remote_state, session.url)
+        _tell_webhook_of(session, session.title or title)
 
 
 def announce_first_scan(profile: Profile, sessions: Iterable[AgentSession]) -> None:
@@ -48,7 +48,7 @@ def announce_first_scan(profile: Profile, sessions: Iterable[AgentSession]) -> N
     )
     match [session for session in news if session.waits_on_person]:
         case [only]:
-            _tell_webhook(only.remote_id, only.title, only.remote_state, only.url)
+            _tell_webhook_of(only, only.title)
         case [first, *_] as waiting:
             title = f"{len(waiting)} {profile.label} sessions are waiting on a person"
             inbox = f"{settings.PUBLIC_URL}/inbox/"
@@ -61,22 +61,31 @@ def announce_key_rejected(profile: Profile) -> None:
         f"{profile.label}: {states.RECONNECT_REQUIRED}",
         lines=[f"{profile.label} rejected the {profile.service.key_label}. Save a new one."],
         page=f"/settings/agents/{profile.name}/",
+        account_id=profile.name,
     )
 
 
-def _tell_channels(topics: Collection[str], heading: str, *, lines: list[str], page: str) -> None:
+def _tell_channels(
+    topics: Collection[str], heading: str, *, lines: list[str], page: str, **subject: int | str
+) -> None:
     """The heading becomes a subject or a header, so it holds our own words alone."""
     body = "\n".join([*(inert(line) for line in lines if line), settings.PUBLIC_URL + page])
     for channel in Channel.objects.all():
         if any(topic in topics for topic in channel.topics):
-            enqueue(channel.target, {"title": heading, "body": body})
+            enqueue(channel.target, {"title": heading, "body": body}, **subject)
 
 
-def _tell_webhook(remote_id: str, title: str, state: str, url: str) -> None:
+def _tell_webhook_of(session: AgentSession, title: str) -> None:
+    _tell_webhook(
+        session.remote_id, title, session.remote_state, session.url, session_id=session.pk
+    )
+
+
+def _tell_webhook(remote_id: str, title: str, state: str, url: str, **subject: int) -> None:
     if settings.WEBHOOK_URL:
-        enqueue(WEBHOOK, {"id": remote_id, "title": title, "state": state, "url": url})
+        enqueue(WEBHOOK, {"id": remote_id, "title": title, "state": state, "url": url}, **subject)
 
 
-def enqueue(target: str, payload: dict[str, str]) -> None:
-    Notice.objects.create(target=target, payload=payload)
+def enqueue(target: str, payload: dict[str, str], **subject: int | str) -> None:
+    Notice.objects.create(target=target, payload=payload, **subject)
     transaction.on_commit(partial(wake, "notify", target))

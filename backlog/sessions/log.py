@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
+from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Capability
 from backlog.agents.types import ActivityPage, RemoteActivity, RemotePatch
 from backlog.connections.agents import calling, spend_requests
@@ -16,8 +17,26 @@ MOST_PAGES = 200
 
 
 def fetch_activities(session: AgentSession) -> None:
-    profile = session.profile
+    """A failure is noted, so that a log that we could not read is not taken for an empty one."""
     session.poll.update(activities_read_at=timezone.now())
+    try:
+        _fetch_pages(session)
+    except Exception as error:
+        is_agents = isinstance(error, AgentError)
+        _note_problem(session, str(error) if is_agents else "Its answer could not be stored.")
+        raise
+    _note_problem(session, "")
+    session.poll.update(activities_due=False)
+
+
+def _note_problem(session: AgentSession, problem: str) -> None:
+    if problem != session.poll.log_problem:
+        with change():
+            session.poll.update(log_problem=problem)
+
+
+def _fetch_pages(session: AgentSession) -> None:
+    profile = session.profile
     for _ in range(MOST_PAGES if profile.can(Capability.ACTIVITIES) else 0):
         spend_requests(profile, profile.activity_surcharge)
         with calling(profile) as agent:
@@ -25,7 +44,6 @@ def fetch_activities(session: AgentSession) -> None:
         _store_page(session, page)
         if not page.has_more:
             break
-    session.poll.update(activities_due=False)
 
 
 def store_patch(session: AgentSession, patch: RemotePatch) -> None:

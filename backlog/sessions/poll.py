@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from backlog import states
@@ -161,6 +161,7 @@ def note_viewing(*, session_id: int) -> None:
         unwatched.update(viewed_at=now)
         # The poller keeps only open sessions fresh, so a finished one's first read is asked for.
         there = AgentSession.objects.filter(pk=session_id, deleted=False).exclude(remote_id="")
-        there.polls().filter(activities_read_at=None).update(activities_due=True)
+        unread = Q(activities_read_at=None) | ~Q(log_problem="")
+        there.polls().filter(unread).update(activities_due=True)
         stale = PullRequest.objects.filter(sessions=session_id, tried_at__lt=now - ATTENTION_SPAN)
         stale.filter(merged_at=None).update(due_at=now)

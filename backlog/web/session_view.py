@@ -49,7 +49,7 @@ def session_context(request: HttpRequest, session: AgentSession) -> dict[str, An
     """What sessions/current.html needs, on an item's page or on the session's own."""
     can = {capability.value: session.profile.can(capability) for capability in Capability}
     unread = can["activities"] and session.exists_at_agent and not session.poll.activities_read_at
-    if unread:
+    if unread or session.poll.log_problem:
         note_viewing(session_id=session.pk)
     window = newest_window(session, since=valid(PlaceForm(request.GET))["since"])
     return {

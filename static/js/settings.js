@@ -17,6 +17,18 @@ document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
   if (elt.matches("[data-key-form]") && xhr.status) elt.reset();
 });
 
+// A box that saves itself shows what the server holds, except while a click is on its way there.
+const saving = new Set();
+function showSaved() {
+  for (const form of document.querySelectorAll("[data-saves-itself]")) if (!saving.has(form)) form.reset();
+}
+document.addEventListener("live:refreshed", showSaved);
+document.addEventListener("htmx:beforeRequest", ({ detail }) => saving.add(detail.elt));
+document.addEventListener("htmx:afterRequest", ({ detail: { elt, successful } }) => {
+  saving.delete(elt);
+  if (!successful && elt.matches("[data-saves-itself]")) elt.reset();
+});
+
 // A page on plain HTTP has no clipboard, so the text is selected too.
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("button[data-copy-text]");

@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from backlog.models import Topic
+from backlog.notifications.channels import add_channel, switch_topic
 from backlog.people.tokens import authenticate
 
 
@@ -39,3 +41,24 @@ def test_a_channel_is_added_and_its_url_never_comes_back(page, live_server, axe)
     expect(channel.get_by_label("Needs you")).to_be_checked()
     assert "s3cret" not in page.content()
     axe(page)
+
+
+def test_an_event_box_changes_only_itself_and_shows_what_is_saved(page, admin):
+    channel = add_channel(actor=admin, url="json://127.0.0.1/s3cret", topics=Topic.values)
+    page.goto("/settings/notifications/")
+    failed, ready = page.get_by_label("Failed"), page.get_by_label("Ready for review")
+
+    switch_topic(actor=admin, channel_id=channel.pk, topic=Topic.READY, enabled=False)
+    failed.uncheck()
+    expect(ready).not_to_be_checked()
+    expect(page.get_by_text("events are saved").first).to_be_visible()
+    channel.refresh_from_db()
+    assert channel.topics == [Topic.NEEDS_YOU, Topic.KEY_REJECTED]
+
+    switch_topic(actor=admin, channel_id=channel.pk, topic=Topic.FAILED, enabled=True)
+    expect(failed).to_be_checked()
+
+    page.route("**/events/", lambda route: route.abort())
+    with page.expect_event("requestfailed"):
+        ready.click()
+    expect(ready).not_to_be_checked()

@@ -109,3 +109,50 @@ def test_sync_copies_any_agents_history(request, sync, agent):
     assert sync(agent) == f"{agent.title()}: 2 copied, 0 failed, 0 remaining.\n"
     rows = AgentSession.objects.filter(history=True, repository__name="acme/shop")
     assert {row.phase for row in rows} == {"needs_review", "failed"}
+
+
+def test_a_log_that_failed_to_copy_is_not_called_empty(past, jules, sync, admin, client, tick):
+    jules.inject(Status(400), on="list_activities")
+    with pytest.raises(CommandError):
+        sync()
+    client.force_login(admin.user)
+    page = f"/sessions/{AgentSession.objects.get(remote_id=past[0].id).pk}/"
+
+    failed = client.get(page).text
+    assert "could not be copied" in failed
+    assert "logged nothing" not in failed
+    tick(2)
+    mended = client.get(page).text
+    assert "could not be copied" not in mended
+    assert 'id="log-newest"' in mended
+
+
+def test_a_running_sessions_unreadable_log_is_not_called_empty(
+    jules, session, remote, admin, client, tick
+):
+    jules.inject(Status(500), on="list_activities", times=99)
+    remote.work()
+    tick(2)
+    client.force_login(admin.user)
+    page = client.get(f"/sessions/{session.pk}/").text
+    assert "could not be copied" in page
+    assert "logged nothing" not in page
+
+
+def test_what_was_copied_still_counts_once_the_service_has_gone(past, jules, sync, capsys):
+    jules.inject(Status(400), on="list_activities")
+    with pytest.raises(CommandError):
+        sync()
+    assert "2 copied, 1 failed" in capsys.readouterr().out
+
+    jules.inject(Status(404), times=99)
+    with pytest.raises(CommandError):
+        sync()
+    assert "2 copied, 1 failed" in capsys.readouterr().out
+
+
+def test_what_was_copied_still_counts_once_the_list_is_empty(past, sync):
+    sync()
+    for session in past:
+        session.vanish()
+    assert "3 copied" in sync()

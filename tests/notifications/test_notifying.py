@@ -1,16 +1,20 @@
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from backlog.connections.agents import verify_key
 from backlog.core.refusals import Forbidden, Invalid
+from backlog.items.move import move_item
 from backlog.models import Channel, Event, Notice, Secret, Topic
-from backlog.notifications import channels, outbox
+from backlog.notifications import channels, failures, outbox
 from backlog.queries.deliveries import deliveries_to
 from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.steer import send_message
 from backlog.states import Phase
 from backlog.tasks import tick as run_tick
+from tests.processes import free_port
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -18,6 +22,7 @@ class Receiver(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path not in self.server.down:
             self.server.received.setdefault(self.path, []).append(body)
+        self.server.may_answer.wait()
         self.send_response(500 if self.path in self.server.down else 200)
         self.end_headers()
 
@@ -27,12 +32,15 @@ class Receiver(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(settings):
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
         server.received, server.down = {}, set()
+        server.may_answer = threading.Event()
+        server.may_answer.set()
         server.address = f"127.0.0.1:{server.server_port}"
         settings.WEBHOOK_URL = f"http://{server.address}/hook"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
+        server.may_answer.set()
         server.shutdown()
 
 
@@ -43,8 +51,9 @@ def channel(admin, server):
 
 
 @pytest.fixture
-def waiting(session):
+def waiting(session, remote):
     """A session that waits on a person, and of which nobody has been told."""
+    remote.ask("Which one?")
     session.update(phase=Phase.NEEDS_REPLY, remote_state="AWAITING_USER_FEEDBACK")
     return session
 
@@ -71,10 +80,10 @@ def test_an_item_cannot_mention_anyone_or_add_markup(server, channel, waiting):
     assert link.endswith(f"/items/{waiting.item_id}/")
 
 
-def test_a_channel_hears_only_its_events(admin, server, channel, waiting):
+def test_a_channel_hears_only_its_events(admin, server, channel, waiting, jules):
     channels.choose_topics(actor=admin, channel_id=channel.pk, topics=[Topic.KEY_REJECTED])
     outbox.announce(waiting)
-    outbox.announce_key_rejected(waiting.profile)
+    jules.key = "another"
     run_tick()
     assert [m["title"] for m in server.received["/s3cret"]] == ["Jules: Reconnect required"]
 
@@ -150,3 +159,84 @@ def test_any_agents_result_is_announced(
     tick(4)
     (notice,) = server.received["/s3cret"]
     assert notice["title"] == f"{agent.title()}: Needs Review"
+
+
+def try_channel(admin, url):
+    channel = channels.add_channel(actor=admin, url=url, topics=[])
+    channels.send_test(actor=admin, channel_id=channel.pk)
+    run_tick()
+    return deliveries_to(channel.target)
+
+
+def test_a_plain_web_address_gets_a_post_exactly_there(admin, server):
+    path = "/s3cret/a%2Fb?profile=1&sig=c%2Bd"
+    assert not try_channel(admin, f"http://{server.address}{path}").last.problem
+    [message] = server.received[path]
+    assert message["text"] == f"{message['title']}\n{message['body']}"
+
+
+@pytest.mark.parametrize(
+    ("url", "service"),
+    [
+        ("https://example.com/hook", "Webhook"),
+        ("https://hooks.slack.com/services/T0000/B0000/abcd", "Slack"),
+    ],
+)
+def test_a_web_address_is_a_webhook_unless_its_service_is_known(admin, url, service):
+    assert channels.add_channel(actor=admin, url=url, topics=[]).service == service
+
+
+@pytest.mark.parametrize("scheme", ["json", "http"])
+def test_each_failure_says_what_it_was(admin, server, scheme):
+    server.down = {"/s3cret"}
+    broken = try_channel(admin, f"{scheme}://{server.address}/s3cret")
+    closed = try_channel(admin, f"{scheme}://127.0.0.1:{free_port()}/s3cret")
+    assert "HTTP 500" in broken.last.problem
+    assert "connection was refused" in closed.last.problem
+    assert (broken.waiting, closed.waiting) == (1, 1)
+
+
+@pytest.mark.parametrize("scheme", ["json", "http"])
+def test_a_message_that_gets_no_answer_is_not_repeated(admin, server, scheme, monkeypatch, clock):
+    monkeypatch.setattr(failures, "TIMEOUT_SECONDS", 0.5)
+    server.may_answer.clear()
+    deliveries = try_channel(admin, f"{scheme}://{server.address}/s3cret")
+    server.may_answer.set()
+    clock(3600)
+    run_tick()
+    assert len(server.received["/s3cret"]) == 1
+    assert "No answer" in deliveries.last.problem
+
+
+@pytest.mark.slow
+def test_a_channel_may_take_six_seconds(admin, server):
+    server.may_answer.clear()
+    threading.Timer(7, server.may_answer.set).start()
+    assert not try_channel(admin, f"json://{server.address}/s3cret").last.problem
+
+
+@pytest.mark.parametrize("news", ["question", "review", "key"])
+def test_an_alert_is_dropped_once_it_has_been_acted_on(
+    server, channel, jules, session, remote, member, tick, news
+):
+    server.down, key = {"/s3cret", "/hook"}, jules.key
+    if news == "question":
+        remote.ask("Which one?")
+    elif news == "review":
+        remote.complete()
+    else:
+        jules.key = "another"
+    tick(2)
+    assert deliveries_to(channel.target).waiting == 1
+
+    if news == "question":
+        send_message(actor=member, session_id=session.pk, message="That one")
+        remote.work()
+    elif news == "review":
+        move_item(actor=member, item_id=session.item_id, status="done")
+    else:
+        jules.key = key
+        verify_key(session.profile)
+    server.down = set()
+    tick(5)
+    assert (server.received, deliveries_to(channel.target).waiting) == ({}, 0)

@@ -16,10 +16,10 @@ from backlog.web.settings.sections import render_section
 
 class ChannelForm(forms.Form):
     url = forms.CharField(
-        label="Apprise URL",
+        label="Webhook or Apprise URL",
         widget=forms.PasswordInput({"autocomplete": "off", "autofocus": True}),
-        help_text="For example slack://A/B/C, discord://ID/TOKEN, ntfys://TOPIC or "
-        "mailtos://USER:PASSWORD@HOST. It is kept like a key, and never shown again.",
+        help_text="For example https://HOST/PATH, slack://A/B/C, discord://ID/TOKEN, ntfys://TOPIC "
+        "or mailtos://USER:PASSWORD@HOST. It is kept like a key, and never shown again.",
     )
     name = forms.CharField(label="Name (optional)", required=False, max_length=channels.NAME_LIMIT)
     topics = forms.MultipleChoiceField(choices=Topic.choices, initial=Topic.values, required=False)
@@ -51,8 +51,13 @@ def add(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def choose(request: HttpRequest, channel_id: int) -> HttpResponse:
-    topics = request.POST.getlist("topics")
-    channels.choose_topics(actor=actor_of(request), channel_id=channel_id, topics=topics)
+    """The page posts one `topic`, and `enabled` if it is ticked. Or `topics` gives them all."""
+    actor, posted = actor_of(request), request.POST
+    if "topic" in posted:
+        topic, enabled = posted.get("topic", ""), "enabled" in posted
+        channels.switch_topic(actor=actor, channel_id=channel_id, topic=topic, enabled=enabled)
+    else:
+        channels.choose_topics(actor=actor, channel_id=channel_id, topics=posted.getlist("topics"))
     return _done(request, "The events are saved.")
 
 
