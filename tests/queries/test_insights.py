@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from backlog.items.move import move_item, send_back
 from backlog.models import AgentAccount, AgentSession, Origin, PullRequest
 from backlog.queries.insights import insights
 from backlog.queries.usage import usage_of
@@ -180,3 +181,23 @@ def test_quota_is_the_peak_of_the_rolling_window(make_item, clock):
     }
     assert (quota.used, quota.cap) == (usage_of(AgentAccount.load("jules")).daily_used, 15)
     assert insights(days=2).quotas[0].peaks == {TUESDAY: 3, WEDNESDAY: 1}
+
+
+@pytest.mark.parametrize("pull_request", [True, False])
+def test_a_review_ends_with_mark_done_or_send_back(
+    jules, dispatch, make_item, member, after, pull_request
+):
+    done, returned, still_waiting = items = [make_item() for _ in range(3)]
+    for item in items:
+        dispatch(item)
+        jules.sessions[-1].complete(pull_request=pull_request)
+    after(MINUTE)
+    after(10 * DAY)
+    move_item(actor=member, item_id=done.pk, status="done")
+    move_item(actor=member, item_id=still_waiting.pk, status="review")
+    after(2 * DAY)
+    send_back(actor=member, item_id=returned.pk)
+    after(HOUR)
+    move_item(actor=member, item_id=done.pk, status="archived")
+
+    assert waits(insights(days=7)) == {Phase.NEEDS_REVIEW: (2, 11 * 24 * 60, 22 * 24 * 60)}
