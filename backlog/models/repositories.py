@@ -36,6 +36,14 @@ class Repository(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def own_name(self) -> str:
+        return self.name.partition("/")[2]
+
     def model_for(self, agent: str) -> str:
         return self.default_model if agent == self.default_agent else ""
 

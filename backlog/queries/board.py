@@ -54,6 +54,7 @@ class Card:
     wait: Wait | None
     # The unfinished items that block it, such as "#3 and #7".
     blockers: str
+    labels: list[str]
 
     @property
     def contents(self) -> list[object]:
@@ -66,7 +67,8 @@ class Card:
         # Ages are shown in minutes for an hour, and throughout an open session.
         minutes = (timezone.now() - item.moved_at) // timedelta(minutes=1)
         age = minutes if minutes < 60 or item.has_open_session else minutes - minutes % 60
-        return [fields, age, offer and (offer.label, offer.reason), self.wait, self.blockers]
+        button = offer and (offer.label, offer.reason)
+        return [fields, age, button, self.wait, self.blockers, self.labels]
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,10 @@ def matching(filters: Filters) -> QuerySet[BacklogItem]:
         named = Repository.objects.named(parse_repo(filters.repo) or filters.repo)
         items = items.filter(repository=named.values("pk")[:1])
     if filters.label:
-        items = items.filter(labels__name=filters.label)
+        items = items.filter(labels=Label.objects.named(filters.label).values("pk")[:1])
     if filters.assignee:
-        items = items.filter(assignee__username=filters.assignee)
+        person = User.objects.named(filters.assignee)
+        items = items.filter(assignee=person) if person else items.none()
     return items.filter(*map(_mentioning, filters.q.split()))
 
 
@@ -177,13 +180,14 @@ def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:
         "latest_session__poll",
     )
     shown, offers, queue = list(rows.only(*_CARD_FIELDS)), Offers.load(), load_queue()
-    blockers = _blockers(shown)
+    blockers, labels = _blockers(shown), _labels(heads)
     cards = [
         Card(
             item,
             offers.for_item(item),
             queue.by_item.get(item.pk) if item.status == Status.READY else None,
             numbered(blockers[item.pk]),
+            labels[item.pk],
         )
         for item in shown
     ]
@@ -192,6 +196,13 @@ def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:
         column = [card for card in cards if card.item.status == status]
         pages.append(Page(status, column[:size], has_more=len(column) > size, queue=queue))
     return pages
+
+
+def _labels(item_ids: list[int]) -> Mapping[int, list[str]]:
+    names = defaultdict(list)
+    for item_id, name in Label.objects.filter(items__in=item_ids).values_list("items", "name"):
+        names[item_id].append(name)
+    return names
 
 
 def _blockers(items: Sequence[BacklogItem]) -> Mapping[int, list[int]]:

@@ -9,10 +9,13 @@ from django.conf import settings
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import escape, format_html
+from django.utils.html import conditional_escape, escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from backlog.text import markup, names
+
+OPENING_LINES = 3
+OPENING_CHARACTERS = 300
 
 register = template.Library()
 register.filter("web_link", names.web_link)
@@ -42,10 +45,20 @@ def markdown(text: str) -> SafeString:
 
 @register.filter
 def signposted(text: str) -> SafeString:
-    """A reason that also suits a terminal, with our commands as code and Settings as a link."""
-    address = rf"\bat {re.escape(escape(settings.PUBLIC_URL))}(/settings/[a-z/]*)$"
-    html = re.sub(address, r'in <a href="\1">Settings</a>.', escape(text))
+    """A reason that also suits a terminal, with our commands as code and our pages as links."""
+    board, html = re.escape(escape(settings.PUBLIC_URL)), str(conditional_escape(text))
+    html = re.sub(rf"\bat {board}(/settings/[a-z/]*)$", r'in <a href="\1">Settings</a>.', html)
+    html = re.sub(rf"{board}(/consent/[\w-]+/[\w-]+/[\w.-]+/)", r'<a href="\1">\g<0></a>', html)
     return mark_safe(re.sub(r"“(dispatcher [a-z ]+)”", r"<code>\1</code>", html))
+
+
+@register.filter
+def opening(text: str) -> str:
+    """All of a short text, and the start of a long one, which parts/whole_text.html folds."""
+    if len(text) <= 2 * OPENING_CHARACTERS and text.count("\n") < 2 * OPENING_LINES:
+        return text
+    lines = text[:OPENING_CHARACTERS].split("\n")[:OPENING_LINES]
+    return "\n".join(lines).rstrip() + " …"
 
 
 @register.filter

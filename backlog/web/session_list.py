@@ -29,9 +29,9 @@ class FilterForm(forms.Form):
     )
     agent = forms.ChoiceField(required=False, choices=_agents)
     origin = forms.ChoiceField(
-        label="Started",
+        label="Origin",
         required=False,
-        choices=[("", "Started anywhere"), *((value, f"Started {value}") for value in Origin)],
+        choices=[("", "From anywhere"), *((value, f"From {value}") for value in Origin)],
     )
     repo = forms.CharField(
         label="Repository", required=False, max_length=limits.REPOSITORY, widget=forms.Select

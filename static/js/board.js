@@ -8,6 +8,13 @@ const SPARE_CARDS = 10;
 const board = document.getElementById("board");
 const columns = () => [...board.querySelectorAll("[data-status]")];
 
+// A phone shows one column at a time, and an empty one looks like an empty board.
+const firstCard = board.querySelector("[data-status] .card");
+const returning = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+if (matchMedia("(width < 40rem)").matches && !returning) {
+  firstCard?.closest("[data-status]").scrollIntoView({ block: "nearest", inline: "start" });
+}
+
 // An update brings back as many cards as have been loaded.
 board.addEventListener("live:refresh", ({ detail }) => {
   for (const column of columns()) {

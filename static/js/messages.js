@@ -7,8 +7,15 @@ export function toast(text, tone = "success") {
   const node = document.getElementById(`toast-${tone}`).content.firstElementChild.cloneNode(true);
   toasts.replaceChildren(node);
   // Screen readers speak a change to a live region, so the text follows the region in.
-  setTimeout(() => (node.querySelector("p").textContent = text));
+  setTimeout(() => node.querySelector("p").replaceChildren(...withConsentLink(text)));
   expire(node);
+}
+
+/** Only the path is followed, so the link stays on this board whatever the text says. */
+function withConsentLink(text) {
+  const [, before, address, path] = text.match(/^(.*\s)(https?:\/\/[^\s/]+(\/consent\/\S+))$/s) ?? [];
+  if (!address) return [text];
+  return [before, Object.assign(document.createElement("a"), { href: path, textContent: address })];
 }
 
 /** The same, for a page that is about to be left. */
