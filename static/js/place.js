@@ -47,6 +47,12 @@ board.addEventListener("filters:changed", recallPlace);
 addEventListener("pagehide", rememberPlace);
 
 recallPlace();
+// A phone shows one column at a time, and an empty one looks like an empty board.
+const returning = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+if (matchMedia("(width < 40rem)").matches && !returning) {
+  board.querySelector(".card")?.closest("[data-status]").scrollIntoView({ block: "nearest", inline: "start" });
+  delete wanted?.left;
+}
 const isShort = (column) => column.querySelector(".more") && cardsIn(column).length < wanted[column.dataset.status].cards;
 if (wanted && columns().some(isShort)) refresh();
 else arrive();
