@@ -11,7 +11,7 @@ from backlog.core.lookups import find_session
 from backlog.core.workers import lease
 from backlog.models import AgentRequest, AgentSession, EventKind
 from backlog.sessions.effects import LATE_RESULT_WINDOW
-from backlog.sessions.failures import next_try
+from backlog.sessions.failures import INFANCY, next_try
 from backlog.sessions.lifecycle import On, move
 from backlog.states import CUT_SHORT
 
@@ -63,13 +63,15 @@ def _tell(session: AgentSession, request: AgentRequest) -> None:
     try:
         with calling(profile) as agent:
             agent.stop(session.remote_id)
-    except NotFound as error:
-        _heard(session, request, f"There was nothing to stop. {explain(profile, error)}")
     except AgentError as error:
-        final = timezone.now() - request.created_at >= LATE_RESULT_WINDOW
-        then = "After a day of trying, we have given up." if final else "We try again for a day."
-        problem = f"{profile.label} could not be told to stop. {explain(profile, error)} {then}"
-        _unheard(session, request, problem, final=final)
+        now = timezone.now()
+        problem = f"{profile.label} could not be told to stop. {explain(profile, error)}"
+        if isinstance(error, NotFound) and now - session.started_at >= INFANCY:
+            _unheard(session, request, problem, final=True, alive=False)
+        elif now - request.created_at >= LATE_RESULT_WINDOW:
+            _unheard(session, request, f"{problem} After a day, we have given up.", final=True)
+        else:
+            _unheard(session, request, f"{problem} We try again for a day.", final=False)
     else:
         _heard(session, request, f"{profile.label} was told to stop.")
 
@@ -85,7 +87,9 @@ def _heard(session: AgentSession, request: AgentRequest, outcome: str) -> None:
         record(EventKind.SESSION, outcome, session=session)
 
 
-def _unheard(session: AgentSession, request: AgentRequest, problem: str, *, final: bool) -> None:
+def _unheard(
+    session: AgentSession, request: AgentRequest, problem: str, *, final: bool, alive: bool = True
+) -> None:
     is_news = final or not request.problem
     request.update(due_at=next_try(since=request.created_at), problem=problem)
     if not is_news:
@@ -95,7 +99,7 @@ def _unheard(session: AgentSession, request: AgentRequest, problem: str, *, fina
         if final:
             session.requests.stops().drop()
         watched = session.unmoved().exclude(watch_until=None)
-        watched.update(note=f"{request.text} {outcome}".strip(), still_alive=True)
+        watched.update(note=f"{request.text} {outcome}".strip(), still_alive=alive)
         record(EventKind.SESSION, outcome, session=session)
 
 

@@ -76,6 +76,15 @@ def test_a_task_that_ends_by_itself_needs_no_stop(stop, remote, jules, tick):
     assert (AgentRequest.objects.owed().count(), inbox()) == (0, [])
 
 
+@pytest.mark.parametrize(("age", "calls"), [(0, 2), (60, 1)])
+def test_only_a_task_too_new_to_be_found_is_stopped_again(stop, jules, tick, clock, age, calls):
+    clock(age)
+    jules.inject(Status(404), on="archive")
+    stop()
+    tick(2)
+    assert (jules.count("archive"), inbox()) == (calls, [])
+
+
 def test_a_follow_up_cancels_the_stop_that_was_owed(stop, session, remote, member, jules, tick):
     jules.inject(Status(503), on="archive")
     stop()
