@@ -90,7 +90,7 @@ class RunnerAgent:
 
     def read(self, session_id: str) -> RemoteSession:
         job = self._find(session_id)
-        if job.is_claimed and job.runner and not job.runner.online:
+        if _may_be_at_work_unseen(job):
             raise _out_of_reach(f"The runner {job.runner} is not answering. Start it again.")
         if job.stage == OFFERED:
             obstacle = Fleet.load().obstacle(self._profile, job.sender_id, consent_for(job))
@@ -133,7 +133,7 @@ class RunnerAgent:
     def stop(self, session_id: str) -> None:
         with change():
             job = self._find(session_id)
-            unheard = job.is_claimed and job.runner and not job.runner.online
+            unheard = _may_be_at_work_unseen(job)
             job.update(pull_owed_at=None, pull_due_at=None)
             if not job.has_ended:
                 job.update(stage=Stage.STOPPED)
@@ -206,6 +206,12 @@ def cap_reached(job: Job) -> str:
     else:
         return ""
     return f"This session has reached its cap of {cap}. An admin can raise that in Settings."
+
+
+def _may_be_at_work_unseen(job: Job) -> bool:
+    """A stop is only our own mark on the job until its runner is there to hear of it."""
+    is_offline = job.runner is not None and not job.runner.online
+    return is_offline and (job.is_claimed or job.stage == Stage.STOPPED)
 
 
 def _instruct(job: Job, *, text: str = "", approves: bool = False) -> None:

@@ -74,8 +74,8 @@ def create_session(
         if isinstance(refusal, Conflict | CapReached) and (first := _started(item)):
             return first  # A repeat of this request got there first.
         refusal.args = (
-            f"Item {item.pk} was created, but not started. Dispatch that item once this is "
-            f"resolved, rather than making another. {refusal}",
+            f"Item {item.pk} was created, but not started. Once this is resolved, dispatch that "
+            f"item or repeat this with the same request_id, rather than making another. {refusal}",
         )
         raise
 

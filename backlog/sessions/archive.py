@@ -17,11 +17,16 @@ from backlog.sessions.lifecycle import On, move
 from backlog.sessions.stop import stop_session
 
 
-def archive_session(*, actor: Actor, session_id: int) -> AgentSession:
-    """An archived session goes no further, so one that holds an item is stopped first."""
+def archive_session(*, actor: Actor, session_id: int, if_ended: bool = False) -> AgentSession:
+    """An archived session goes no further, so one that holds an item is stopped first.
+
+    With `if_ended`, its sender saw that it had ended, and means to stop nothing.
+    """
     actor.require_member()
     session = find_session(session_id)
     require_capability(session, Capability.ARCHIVE, "archive a session")
+    if session.is_open and if_ended:
+        raise Conflict(f"This session is at work again ({session.badge}), so it was not archived.")
     if session.is_open and session.item_id:
         session = stop_session(actor=actor, session_id=session_id)
     if not session.archived:

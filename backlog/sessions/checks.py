@@ -232,6 +232,13 @@ def require_no_rival(session: AgentSession) -> None:
     rivals = AgentSession.objects.open().exclude(pk=session.pk)
     if session.item and (rival := rivals.filter(item=session.item).first()):
         raise Conflict(f"The item has another open session ({rival.badge}). Stop that first.")
+    in_review = session.item and session.item.status == Status.REVIEW
+    latest = session.item.latest_session if session.item and in_review else None
+    if latest and latest.pull_request_url not in ("", session.pull_request_url):
+        raise Conflict(
+            f"The item's later session ({latest.badge}) has a pull request of its own. "
+            "Follow up on that one, or send the item back first."
+        )
 
 
 def require_open_pull(session: AgentSession) -> forge.PullRequest:

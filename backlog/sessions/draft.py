@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from django.db.models import QuerySet
 
-from backlog.agents.protocol import Profile
+from backlog.agents.protocol import Capability, Profile
 from backlog.connections.sources import load_source
 from backlog.core.actors import Actor
 from backlog.core.lookups import find_item
@@ -97,14 +97,17 @@ def draft_dispatch(
 def _as_before(draft: Draft) -> Draft:
     item = draft.item
     ours = item.sessions.filter(origin=Origin.HERE, is_follow_up=False, repository=item.repository)
-    if last := ours.order_by("created_at", "pk").last():
+    attempts = list(ours.order_by("-created_at", "-pk"))
+    if last := next(iter(attempts), None):
+        # An agent that has no plans gave no choice.
+        asked = next((each for each in attempts if each.profile.can(Capability.APPROVE_PLAN)), None)
         edits = item.events.filter(kind=EventKind.EDITED, created_at__gt=last.created_at)
         draft = replace(
             draft,
             branch=last.branch if _keeps_branch(draft, last, edits) else draft.branch,
             model=last.model if last.agent == draft.profile.name else draft.model,
             prompt=last.custom_prompt or draft.prompt,
-            require_plan_approval=last.require_plan_approval,
+            require_plan_approval=bool(asked and asked.require_plan_approval),
             open_pull_request=last.open_pull_request,
             warnings=draft.warnings + ([OLDER_PROMPT] if last.custom_prompt and edits else []),
         )
@@ -136,11 +139,20 @@ def _feedback(item: BacklogItem) -> str:
 
 def warnings_about(item: BacklogItem) -> list[str]:
     """What a new session on this item might repeat."""
-    warnings = [
-        f"An earlier session ({session.badge}) {'is' if session.still_alive else 'may'} still "
-        f"{'' if session.still_alive else 'be '}working on this item, so the work could be done "
-        f"twice. {session.url}".strip()
-        for session in item.sessions.given_up().select_related("account")
-    ]
+    warnings = [_still_working(each) for each in item.sessions.given_up().select_related("account")]
     pulls = PullRequest.objects.filter(sessions__item=item, state=PullState.OPEN).distinct()
     return warnings + [f"{pull} for this item is still open: {pull.url}" for pull in pulls]
+
+
+def warnings_beside(session: AgentSession) -> list[str]:
+    """What a follow-up on this session might collide with."""
+    others = AgentSession.objects.given_up().filter(still_alive=True).exclude(pk=session.pk)
+    return [_still_working(each) for each in others.filter(item=session.item_id or 0)]
+
+
+def _still_working(session: AgentSession) -> str:
+    verb = "is still" if session.still_alive else "may still be"
+    return (
+        f"An earlier session ({session.badge}) {verb} working on this item, so the work could be "
+        f"done twice. {session.url}"
+    ).strip()

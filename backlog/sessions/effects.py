@@ -145,6 +145,8 @@ def watch(session: AgentSession, _: Phase) -> None:
 
 def stop_watching(session: AgentSession, _: Phase) -> None:
     """Takes it as over at the agent too, so that no stop is owed."""
+    if session.still_alive:
+        session.update(note=f"{session.note} It has since ended.".strip())
     session.update(watch_until=None, still_alive=False)
     session.requests.stops().drop()
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import NamedTuple
 
 from django.utils import timezone
 
@@ -20,10 +19,10 @@ from backlog.core.refusals import AgentRefused, Conflict
 from backlog.core.workers import lease
 from backlog.forge.types import PullState
 from backlog.models import AgentRequest, AgentSession, BacklogItem, EventKind, Job
-from backlog.queries.listings import awaited_activity
 from backlog.sessions import checks, tell
 from backlog.sessions.lifecycle import On, move, require
 from backlog.sessions.read import read_whole
+from backlog.sessions.seen import Seen
 from backlog.sessions.stop import send_stop
 from backlog.sessions.takeover import take_over
 from backlog.states import Phase
@@ -33,47 +32,6 @@ DOUBLE_CLICK = timedelta(seconds=3)
 PATIENCE_SECONDS = 5
 
 Kind = AgentRequest.Kind
-
-
-class Seen(NamedTuple):
-    """A session as someone saw it: its phase, and the plan or question that it waited on."""
-
-    phase: str
-    # None if they do not say.
-    activity_id: str | None = None
-
-    @classmethod
-    def of(cls, session: AgentSession) -> "Seen":
-        awaited = awaited_activity(session)
-        return cls(session.phase, awaited.remote_id if awaited else "")
-
-    def is_outdated(self, session: AgentSession) -> bool:
-        if self.phase in states.WORKING and session.phase in states.WORKING:
-            return False
-        now = Seen.of(session)
-        return self.phase != now.phase or self.activity_id not in (None, now.activity_id)
-
-
-class Outdated(Conflict):
-    """The session is no longer as its sender saw it."""
-
-    def __init__(self, session: AgentSession, seen: Seen) -> None:
-        label = session.profile.label
-        told = session.events.filter(kind__in=(EventKind.PHASE, *_DEEDS))
-        last = told.exclude(phase__in=states.WORKING).last()
-        if seen.phase == session.phase == Phase.NEEDS_APPROVAL:
-            news = f"{label} has a newer plan. Read that first."
-        elif seen.phase == session.phase:
-            news = f"{label} has asked something else since. Read that first."
-        elif last and last.actor:
-            deed = _DEEDS.get(last.kind, "stopped this session")
-            news = f"{last.actor} {deed} first, and it is now “{session.badge}”."
-        else:
-            news = f"this session is now “{session.badge}”. Look at it first."
-        super().__init__(f"Nothing was sent: {news}")
-
-
-_DEEDS: dict[str, str] = {EventKind.MESSAGE: "answered", EventKind.APPROVED: "approved the plan"}
 
 
 def approve_plan(*, actor: Actor, session_id: int, plan_id: str | None = None) -> AgentSession:
@@ -98,8 +56,8 @@ def send_message(
     message = clean_text(message, field="message", limit=limits.PROMPT, required=True)
     session = find_session(session_id)
     if session.profile.can(Capability.FOLLOW_UP_TASK) and not session.is_open:
-        if seen and seen.is_outdated(session):
-            raise Outdated(session, seen)
+        if seen:
+            seen.require_current(session)
         return take_over(actor=actor, session=session, message=message)
     _steer(session_id, AgentRequest(kind=Kind.MESSAGE, actor=actor.name, text=message), seen, actor)
     return find_session(session_id)
@@ -153,8 +111,8 @@ def _repeats(session: AgentSession, request: AgentRequest, seen: Seen | None) ->
 def _require_fit(
     session: AgentSession, request: AgentRequest, seen: Seen | None, actor: Actor
 ) -> None:
-    if seen and seen.is_outdated(session):
-        raise Outdated(session, seen)
+    if seen:
+        seen.require_current(session)
     if request.kind == Kind.APPROVAL:
         checks.require_capability(session, Capability.APPROVE_PLAN, "approve a plan")
     elif session.is_open:

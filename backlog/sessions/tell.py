@@ -31,6 +31,9 @@ from backlog.states import Status
 # Nobody polls a session that has ended, so a follow-up in doubt keeps it open for this many polls.
 POLLS_IN_DOUBT = 3
 
+NO_SIGN = "There is no sign of it, so send it again."
+CANNOT_TELL = "We cannot tell, so check at the agent before you repeat it."
+
 _SESSION_FIELDS = ("history", "archived", "dismissed", "worked", "watch_until", "still_alive")
 _ITEM_FIELDS = ("latest_session", "moved_by_person", "previous_status", "position", "moved_at")
 
@@ -91,10 +94,12 @@ def finish_owed(agent: str) -> None:
 def _look_for(request: AgentRequest) -> str:
     """Give what to tell its sender, or nothing if it did arrive."""
     patience = timedelta(seconds=POLLS_IN_DOUBT * settings.POLL_SECONDS)
+    # One that was at work already may show nothing for a message until its turn ends.
+    would_show = request.before["phase"] not in states.WORKING
     try:
         read_whole(find_session(request.session_id))
     except AgentError:
-        patience = timedelta(seconds=settings.UNCONFIRMED_SECONDS)
+        patience, would_show = timedelta(seconds=settings.UNCONFIRMED_SECONDS), False
     doubt = f"The {request.kind} may or may not have arrived."
     with change():
         session = find_session(request.session_id)
@@ -103,7 +108,7 @@ def _look_for(request: AgentRequest) -> str:
             return ""
         has_reopened = session.is_steered and not request.before["was_open"]
         if not has_reopened or timezone.now() - request.created_at >= patience:
-            return _take_back(request, f"{doubt} There is no sign of it, so send it again.")
+            return _take_back(request, f"{doubt} {NO_SIGN if would_show else CANNOT_TELL}")
         request.update(due_at=next_try(since=timezone.now()))
         session.update(note=f"{doubt} We are finding out. {request.problem}".strip())
     return session.note

@@ -7,6 +7,8 @@ from django.utils.safestring import SafeString, mark_safe
 from backlog import states
 from backlog.models import AgentSession
 from backlog.sessions.actions import Actions, actions_for
+from backlog.sessions.draft import warnings_beside
+from backlog.sessions.seen import last_deed
 from backlog.states import Phase, Priority
 from backlog.templatetags.ui import icon
 
@@ -38,6 +40,10 @@ MEANINGS = {
     Phase.FAILED: "It did not finish, and the item has the reason.",
     Phase.STOPPED: "A person stopped it.",
 }
+
+
+register.filter("last_deed", last_deed)
+register.filter("warnings", warnings_beside)
 
 
 @register.filter

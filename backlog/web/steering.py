@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from backlog import limits
 from backlog.core.lookups import find_session
 from backlog.models import AgentSession
 from backlog.queries.listings import awaited_activity
@@ -16,13 +17,19 @@ from backlog.sessions.archive import (
     unarchive_session,
 )
 from backlog.sessions.effects import has_delivered
-from backlog.sessions.steer import Seen, approve_plan, send_message
+from backlog.sessions.seen import Seen
+from backlog.sessions.steer import approve_plan, send_message
 from backlog.sessions.stop import stop_session
-from backlog.web.helpers import actor_of, done, is_htmx, leave, refusals_on
+from backlog.web.helpers import actor_of, done, is_htmx, leave, refusals_on, valid
 
 
 class MessageForm(forms.Form):
     message = forms.CharField(widget=forms.Textarea({"rows": 6, "autofocus": True}))
+
+
+class SeenForm(forms.Form):
+    phase = forms.CharField(required=False)
+    deed_id = forms.IntegerField(required=False, min_value=0, max_value=limits.LARGEST_ID)
 
 
 @require_POST
@@ -57,14 +64,17 @@ def stop(request: HttpRequest, session_id: int) -> HttpResponse:
     actor, session = actor_of(request), find_session(session_id)
     actor.require_member()
     if request.method == "POST":
-        stop_session(actor=actor, session_id=session_id)
-        return done(request, to=page_of(session))
+        session = stop_session(actor=actor, session_id=session_id)
+        unheard = f"Stopped here, but {session.profile.label} may still be working on it."
+        return done(request, unheard if session.still_alive else "", to=page_of(session))
     return _dialog(request, "sessions/stop.html", session, has_delivered=has_delivered(session))
 
 
 @require_POST
 def archive(request: HttpRequest, session_id: int) -> HttpResponse:
-    session = archive_session(actor=actor_of(request), session_id=session_id)
+    session = archive_session(
+        actor=actor_of(request), session_id=session_id, if_ended="if_ended" in request.POST
+    )
     return done(request, f"Archived at {session.profile.label}.", to=page_of(session))
 
 
@@ -92,8 +102,9 @@ def dismiss(request: HttpRequest, session_id: int) -> HttpResponse:
 
 def seen_in(request: HttpRequest) -> Seen | None:
     """From the fields in sessions/seen.html."""
-    phase = request.POST.get("phase")
-    return Seen(phase, request.POST.get("activity_id")) if phase else None
+    seen = valid(SeenForm(request.POST))
+    activity_id = request.POST.get("activity_id")
+    return Seen(seen["phase"], activity_id, seen["deed_id"]) if seen["phase"] else None
 
 
 def page_of(session: AgentSession) -> str:

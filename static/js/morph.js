@@ -38,7 +38,10 @@ function updateChildren(parent, fresh, byId) {
   });
 
   const kept = new Set(pairs.map(([node]) => node));
-  for (const node of [...parent.childNodes]) if (!kept.has(node) && !holdsDraft(node)) node.remove();
+  for (const node of [...parent.childNodes].filter((each) => !kept.has(each))) {
+    if (holdsDraft(node)) node.setAttribute("data-outdated", "");
+    else node.remove();
+  }
   let next = parent.firstChild;
   for (const [node] of pairs) {
     while (next && !kept.has(next)) next = next.nextSibling;

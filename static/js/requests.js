@@ -3,6 +3,17 @@ import { isSignIn, refresh } from "./live.js";
 import { toast } from "./messages.js";
 import { closeModal } from "./modal.js";
 
+// A refusal can come back between two clicks, and the second must not go through it.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("form[method=post] [type=submit]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
 document.addEventListener("done", ({ detail }) => {
   closeModal();
   if (detail.message) toast(detail.message);

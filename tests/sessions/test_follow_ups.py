@@ -106,3 +106,11 @@ def test_the_item_says_why_one_was_refused(work, copilot):
     with pytest.raises(AgentRefused):
         work.follow_up()
     assert "No more minutes" in work.item.latest_session.note
+
+
+@pytest.mark.parametrize("work", ["copilot"], indirect=True)
+def test_the_page_warns_of_a_stopped_one_that_goes_on(work, client, member):
+    work.follow_up()
+    work.stop()
+    client.force_login(member.user)
+    assert "is still working" in client.get(work.item.get_absolute_url()).text

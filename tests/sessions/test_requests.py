@@ -183,3 +183,26 @@ def test_a_crash_during_a_reply_is_resolved_from_the_log(
     tick()
     assert (fresh(session).phase, remote.messages) == (phase, ["Euros"] * arrives)
     assert not AgentRequest.objects.owed()
+
+
+def test_nobody_is_told_to_repeat_a_message_that_could_not_be_looked_for(session, member, jules):
+    jules.inject(Drop(), on="send_message", after=True)
+    jules.inject(Status(503), on="list_activities", times=None)
+    with pytest.raises(AgentRefused, match="cannot tell"):
+        send_message(actor=member, session_id=session.pk, message="Euros")
+
+
+def test_a_stop_is_owed_for_as_long_as_its_runner_is_silent(
+    runner, live_runners, member, item, tick
+):
+    session = dispatch_item(actor=member, item_id=item.pk, agent="claude")
+    tick()
+    live_runners.clear()
+    tick(12)
+    stop_session(actor=member, session_id=session.pk)
+    tick(14)
+    assert inbox() == ["alive"]
+
+    live_runners.append(runner)
+    tick(14)
+    assert (inbox(), runner.sessions[0].state) == ([], "stopped")

@@ -50,6 +50,7 @@ def test_the_approval_tick_outlasts_an_agent_that_has_no_plans(
     back = form.redrawn(on_copilot.send(pick="jules"))
     assert back.fields["require_plan_approval"] == "on"
 
+    assert "starts at once" in form.send(pick="copilot", require_plan_approval="on").text
     on_copilot.send()
     assert len(copilot.sessions) == 1
 

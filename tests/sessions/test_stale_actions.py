@@ -3,6 +3,8 @@
 import pytest
 
 from backlog.core.refusals import AgentRefused, Conflict
+from backlog.items.edit import update_item
+from backlog.items.move import move_item
 from backlog.sessions.dispatch import dispatch_item
 from backlog.sessions.steer import approve_plan, send_message
 from backlog.sessions.stop import stop_session
@@ -129,7 +131,7 @@ def test_an_answer_goes_only_to_its_own_question(runner, member, admin, item, ti
     first, second = composer(member, session), composer(admin, session)
 
     assert first.send(message="Yes").status_code == SENT
-    assert "member answered" in second.send(message="Yes").text
+    assert "member sent a message" in second.send(message="Yes").text
     tick()
     job.ask("Drop the orders table?", ["Yes", "No"])
 
@@ -170,3 +172,80 @@ def test_a_fix_sent_just_after_the_closing_asks_once_more(
     github.pulls[0].close()
     assert "just been closed" in typed.send(message="Fix the tests").text
     assert composer(member, session).send(message="Fix the tests").status_code == SENT
+
+
+@pytest.mark.parametrize("agent", ["jules", "copilot"])
+@pytest.mark.parametrize("deed", ["done", "archived", "follows up"])
+def test_a_follow_up_undoes_nothing_that_a_colleague_did_since(
+    request, jules, github, consent, member, admin, item, tick, agent, deed
+):
+    vendor = request.getfixturevalue(agent)
+    session = dispatch_item(actor=member, item_id=item.pk, agent=agent)
+    vendor.sessions[0].complete()
+    tick(2)
+    typed = composer(member, session)
+    if deed == "follows up":
+        send_message(actor=admin, session_id=session.pk, message="Fix the tests")
+        tick()
+        vendor.sessions[-1].complete()
+        tick(2)
+    else:
+        move_item(actor=admin, item_id=item.pk, status=deed)
+
+    answer = typed.send(message="Fix the tests")
+
+    assert (answer.status_code, "admin" in answer.text) == (REFUSED, True)
+    assert standing(session) == ("needs_review", "review" if deed == "follows up" else deed)
+
+
+def test_an_old_session_cannot_take_the_item_from_a_later_pull_request(
+    session, remote, member, item, dispatch, jules, tick
+):
+    remote.fail()
+    tick()
+    dispatch(item)
+    jules.sessions[1].complete()
+    tick()
+    with pytest.raises(Conflict, match="pull request of its own"):
+        send_message(actor=member, session_id=session.pk, message="Try again")
+
+
+def test_archiving_what_had_ended_stops_no_follow_up(session, remote, member, client, tick):
+    remote.complete()
+    tick()
+    client.force_login(member.user)
+    assert "if_ended" in client.get(f"/sessions/{session.pk}/").text
+    send_message(actor=member, session_id=session.pk, message="Add a test")
+    assert client.post(f"/sessions/{session.pk}/archive/", {"if_ended": "yes"}).status_code == 409
+    assert fresh(session).phase == "running"
+
+
+@pytest.mark.parametrize(("typed", "sent"), [({}, "Keep it"), ({"prompt": "My own"}, "My own")])
+def test_a_dialog_asks_again_when_its_item_has_been_edited(
+    member, admin, jules, consent, item, typed, sent
+):
+    dialog = form_on(member, f"/items/{item.pk}/dispatch/")
+    update_item(actor=admin, item_id=item.pk, description="Keep it", branch="dev")
+
+    answer = dialog.send(**typed)
+    assert ("has been edited" in answer.text, jules.sessions) == (True, [])
+    dialog.redrawn(answer).send()
+    assert (sent in jules.sessions[0].prompt, jules.sessions[0].branch) == (True, "dev")
+
+
+def test_a_dialog_asks_again_when_there_is_a_new_warning(member, admin, dispatch, item, jules):
+    dialog = form_on(admin, f"/items/{item.pk}/dispatch/")
+    session = dispatch(item)
+    dialog = dialog.redrawn(dialog.send())
+    jules.inject(Status(503), on="archive", times=None)
+    stop_session(actor=member, session_id=session.pk)
+
+    answer = dialog.send()
+    assert ("is still working" in answer.text, len(jules.sessions)) == (True, 1)
+    assert dialog.redrawn(answer).send().status_code == SENT
+
+
+def test_an_assistant_that_does_not_say_what_it_saw_is_warned(assistant_of, session, member):
+    stop_session(actor=member, session_id=session.pk)
+    sent = assistant_of(member).call("send_message", session_id=session.pk, message="Euros")
+    assert "had been stopped" in sent["warnings"][0]

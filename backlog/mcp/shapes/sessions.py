@@ -126,6 +126,10 @@ class Session(BaseModel):
         )
 
 
+class Steered(Session):
+    warnings: list[str] = Field(description="Tell your user of these.")
+
+
 class AskingSession(Session):
     plan: str | None = Field(description="The plan that awaits approve_plan.")
     plan_id: str | None = Field(description="Pass it to approve_plan.")

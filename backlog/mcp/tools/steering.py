@@ -3,11 +3,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from backlog.agents.types import ActivityKind
 from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
-from backlog.mcp.shapes.sessions import Session
+from backlog.mcp.shapes.sessions import Session, Steered
 from backlog.models import AgentSession
 from backlog.sessions import archive, steer, stop
+from backlog.sessions.draft import warnings_beside
+from backlog.sessions.seen import Seen
 from backlog.states import Phase
 
 
@@ -20,15 +23,18 @@ def send_message(
     activity_id: Annotated[
         str | None, Field(description="The plan or question that you are answering.")
     ] = None,
-) -> Session:
+) -> Steered:
     """Answer the agent's question, ask for changes to its plan, or steer it as it works. A message
     to a finished or stopped session takes a slot, and either reopens it or starts a new session on
     its pull request, so pass phase and activity_id to be sure of what you are answering. Then call
     wait_for_session with the id that this returns."""
-    seen = None
-    if phase or activity_id:
-        seen = steer.Seen(phase or a.session_for(session_id).phase, activity_id or None)
-    return _steer(steer.send_message, session_id, message=message, seen=seen)
+    session = a.session_for(session_id)
+    seen = Seen(phase or session.phase, activity_id or None) if phase or activity_id else None
+    warnings = [] if session.is_open else warnings_beside(session)
+    if session.phase == Phase.STOPPED and not phase:
+        warnings.append("This session had been stopped, and the message has started it again.")
+    sent = steer.send_message(actor=caller.get(), session_id=session.pk, message=message, seen=seen)
+    return Steered.of(sent, warnings=warnings)
 
 
 def approve_plan(
@@ -36,10 +42,16 @@ def approve_plan(
     plan_id: Annotated[
         str | None, Field(description="From get_session. If the plan has changed, it is refused.")
     ] = None,
-) -> Session:
+) -> Steered:
     """Approve the plan of a session in needs_approval, so that the agent starts work. It is logged
     in your user's name, so show them the plan from get_session first."""
-    return _steer(steer.approve_plan, session_id, plan_id=plan_id or None)
+    session = a.session_for(session_id)
+    approved = steer.approve_plan(
+        actor=caller.get(), session_id=session.pk, plan_id=plan_id or None
+    )
+    has_several = not plan_id and session.activities.filter(kind=ActivityKind.PLAN).count() > 1
+    latest = "It has had several plans, and the latest was approved. Check that your user read it."
+    return Steered.of(approved, warnings=[latest] * has_several)
 
 
 def stop_session(session_id: a.SessionId) -> Session:
