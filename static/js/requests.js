@@ -33,6 +33,17 @@ document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers,
   if (elt.dataset.unanswered) headers["X-Unanswered"] = "1";
 });
 
+// A refusal can come back between two clicks, and the second must not go through it.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("form[method=post] [type=submit]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
 // Without htmx, a second click would throw the first one's answer away.
 let submittedAt = null;
 addEventListener("pageshow", () => (submittedAt = null));
