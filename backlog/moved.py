@@ -31,6 +31,19 @@ MODULES = {
     "operations.foreign": "history.discovery history.sync",
     "operations.github": "connections.forge",
     "operations.github_token": "admin.keys",
+    "operations.importing": "importing",
+    "operations.importing.checking": "importing.checking",
+    "operations.importing.circles": "importing.planning",
+    "operations.importing.history": "importing.storing",
+    "operations.importing.inserting": "importing.storing",
+    "operations.importing.issues": "importing",
+    "operations.importing.keys": "importing.matching",
+    "operations.importing.planning": "importing.planning",
+    "operations.importing.progress": "importing.checking",
+    "operations.importing.saved": "importing.checking",
+    "operations.importing.storing": "importing.storing",
+    "operations.importing.uploads": "importing.uploads",
+    "operations.importing.wording": "importing.checking importing.planning",
     "operations.item_fields": "items.fields",
     "operations.items": "items.edit items.move",
     "operations.keys": "core.keys",
@@ -61,7 +74,7 @@ MODULES = {
     "queries.exports": "importing.exports",
 }
 # These moved whole, with every module in them.
-PACKAGES = {"operations.importing": "importing", "github": "forge"}
+PACKAGES = {"github": "forge"}
 # AgentSession's, which still work as attributes and in `create`, `filter`, `exclude` and `update`.
 FIELDS = {
     "stray": "still_alive",

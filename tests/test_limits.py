@@ -56,6 +56,7 @@ def test_the_page_states_the_limits_in_force():
         "Key": f"{limits.KEY:,} characters",
         "Form or MCP call": f"{limits.REQUEST_BYTES // MB} MB",
         "Import": f"{MAX_BYTES // MB} MB and {MAX_ROWS:,} rows, on {MAX_LINES:,} lines",
+        "Imported workbook": f"{MAX_BYTES // MB} MB unpacked",
         "Answer from an agent or GitHub": f"{limits.ANSWER_BYTES // MB} MB",
         "An agent's id for a session or an activity": f"{limits.REMOTE_ID} characters",
     }

@@ -10,13 +10,25 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backlog.formats.records import Backlog, BadRow, ItemRecord, Unreadable
+from backlog import limits
+from backlog.formats.records import (
+    Backlog,
+    BadRow,
+    Choices,
+    ItemRecord,
+    Said,
+    StatusName,
+    Unreadable,
+)
 from backlog.formats.sizes import check_rows
+from backlog.formats.words import StatusWords
 
-_MARKER = re.compile(r"(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)(?:\[(?P<box>[ xX])\](?:\s+|$))?")
-_BOX = re.compile(r"\[[ xX]\]")
+_MARKER = re.compile(r"(?:[-*+•]|\d{1,9}[.)])(?:\s+|$)(?:\[(?P<box>[ xX/~>?!*✓✔-]?)\](?:\s+|$))?")
+_BOX = re.compile(r"\[.?\]")
+_STATUS_OF_BOX: dict[str, StatusName] = {"[ ]": "ready", "[x]": "done", "[X]": "done"}
+_HEADING = re.compile(r"#{1,6}(?=\s)")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
-_BOLD_TITLE = re.compile(r"(\*\*|__)(?P<title>.+?)\1(?:$|[:.]\s*|\s+(?:[-:\u2013\u2014]+\s+)?)")
+_BOLD = re.compile(r"(\*\*|__)(?P<title>.+?)\1(?:$|(?P<stop>[:.]\s*|\s+[-:\u2013\u2014]+\s+)|\s+)")
 _NESTED = 2
 
 
@@ -26,6 +38,7 @@ class _Line(NamedTuple):
     raw: str
     # What follows the list marker and the box. None unless the line starts a list entry.
     entry: str | None = None
+    # With its brackets.
     box: str | None = None
 
 
@@ -44,28 +57,34 @@ def without_marker(line: str) -> str:
     return line[marker.end() :] if marker else line
 
 
-def read_checklist(text: str) -> Backlog:
-    backlog = Backlog(source="Markdown checklist")
-    tasks: list[list[_Line]] = []
+def read_checklist(text: str, choices: Choices) -> Backlog:
+    backlog, words = Backlog(source="Markdown checklist"), StatusWords(choices)
+    tasks: list[tuple[str, list[_Line]]] = []
     task: list[_Line] = []
     boxless = []
+    # The headings in force, by level. Any other line above a list counts as the lowest.
+    above: dict[int, str] = {}
     for line in _lines(text):
         if task and (not line.raw or line.indent >= task[0].indent + _NESTED):
             task.append(line)
         elif line.box:
-            tasks.append(task := [line])
+            tasks.append(("\n".join(above.values()), task := [line]))
             check_rows(len(tasks))
-        else:
+        elif line.raw:
             task = []
+            level = len(marks[0]) if (marks := _HEADING.match(line.raw)) else 7
+            above = {n: title for n, title in above.items() if n < level}
+            above[level] = line.raw[: limits.TITLE]
             if line.entry:
                 boxless.append(line.number)
     if not tasks:
         raise Unreadable("The file has no checklist. Start each item's line with “- [ ]”.")
-    for first, *below in tasks:
-        if (item := _item(first, below)).title:
+    for section, (first, *below) in tasks:
+        if (item := _item(first, below, section, words)).title:
             backlog.items.append(item)
         else:
             backlog.bad_rows.append(BadRow(first.number, "The task has no title."))
+    backlog.words = words.met()
     if boxless:
         backlog.warnings.append(
             f"List entries without a “[ ]” box are left out: {len(boxless):,}, "
@@ -74,10 +93,7 @@ def read_checklist(text: str) -> Backlog:
     return backlog
 
 
-def _item(first: _Line, below: list[_Line]) -> ItemRecord:
-    title, lead = first.entry or "", ""
-    if bold := _BOLD_TITLE.match(title):
-        title, lead = bold["title"].removesuffix(":"), title[bold.end() :]
+def _item(first: _Line, below: list[_Line], section: str, words: StatusWords) -> ItemRecord:
     criteria: list[list[str]] = []
     prose = []
     wraps_at = None
@@ -90,12 +106,27 @@ def _item(first: _Line, below: list[_Line]) -> ItemRecord:
         else:
             prose.append(line.raw)
             wraps_at = None
+    entry, box = " ".join((first.entry or "").split()), first.box or ""
+    listed = tuple(filter(None, (" ".join(parts).strip() for parts in criteria)))
+    body = textwrap.dedent("\n".join(prose))
+    said = split = Said(entry, description=body.strip(), criteria=listed)
+    if bold := _BOLD.match(first.entry or ""):
+        title, lead = " ".join(bold["title"].split()), bold.string[bold.end() :]
+        split = Said(title.removesuffix(":"), "", f"{lead}\n{body}".strip(), listed)
+        # Without punctuation between them, the bold words only begin the title.
+        whole = " ".join([title, *lead.split()])
+        stops = bold["stop"] or title.endswith((":", ".", "?", "!"))
+        said = split if stops or len(whole) > limits.TITLE else said._replace(title=whole)
+    status = words.read(box, _STATUS_OF_BOX.get(box))
     return ItemRecord(
         line=first.number,
-        title=" ".join(title.split()),
-        description="\n".join([lead, textwrap.dedent("\n".join(prose))]).strip(),
-        acceptance_criteria=tuple(filter(None, (" ".join(parts).strip() for parts in criteria))),
-        status="ready" if first.box == " " else "done",
+        title=said.title,
+        description=said.description,
+        acceptance_criteria=listed,
+        status=status or "idea",
+        notes=() if status else (f"Status at the source: {box}",),
+        context=f"{section}\n{box}",
+        formerly=split,
     )
 
 
@@ -117,4 +148,5 @@ def _lines(text: str) -> Iterator[_Line]:
             fence = opening[0]
         elif marker := _MARKER.match(content):
             entry, box = content[marker.end() :], marker["box"]
+            box = None if box is None else f"[{box or ' '}]"
         yield _Line(number, indent, raw, entry, box)

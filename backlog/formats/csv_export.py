@@ -20,6 +20,8 @@ COLUMNS: dict[str, Callable[[ItemRecord], str]] = {
     "Assignee": lambda item: item.assignee,
     "Blocked by": lambda item: ", ".join(item.blocked_by),
     "URL": lambda item: item.url,
+    "Archived from": lambda item: item.previous_status if item.status == "archived" else "",
+    "Import key": lambda item: item.import_key,
 }
 
 

@@ -13,7 +13,14 @@ from pydantic import ValidationError
 from backlog import limits
 from backlog.formats.checklist import criteria_in
 from backlog.formats.loose import LooseModel, Moment, explain
-from backlog.formats.records import Backlog, BadRow, ItemRecord, SessionRecord, Unreadable
+from backlog.formats.records import (
+    Backlog,
+    BadRow,
+    ItemRecord,
+    SessionRecord,
+    StatusName,
+    Unreadable,
+)
 from backlog.formats.sizes import check_rows, check_size
 
 SECRETS = "env-variables.json"
@@ -95,13 +102,14 @@ def _item(task_id: str, files: dict[str, Path]) -> ItemRecord:
     fits = len(title) <= limits.TITLE
     source = _SOURCE.fullmatch(task.source_id)
     session = _session(task_id, task, files)
+    unfinished: StatusName = "ready" if task.task_status else "idea"
     return ItemRecord(
         key=task_id,
         title=title if fits else f"{title[: limits.TITLE - 1]}…",
         description=task.description.strip() if fits else description,
         acceptance_criteria=criteria_in(task.description),
         repo=source[1] if source else "",
-        status="ready" if not session else "done" if session.phase == "done" else "archived",
+        status=unfinished if not session else "done" if session.phase == "done" else "archived",
         notes=(f"Source: {task.source_id}",) if task.source_id and not source else (),
         created_at=task.created_at,
         session=session,

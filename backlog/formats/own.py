@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from backlog.agents.types import ActivityKind, Command, PlanStep
 from backlog.formats.records import (
@@ -41,6 +41,13 @@ class SavedEvent(BaseModel):
     session_id: int | None = None
 
 
+class SavedScreenshot(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    mime_type: str
+    content: bytes
+
+
 class SavedActivity(BaseModel):
     remote_id: Name
     kind: ActivityKind
@@ -51,6 +58,7 @@ class SavedActivity(BaseModel):
     choices: list[str] = []
     commands: list[Command] = []
     changed_code: bool = False
+    screenshots: list[SavedScreenshot] = []
 
 
 class SavedPatch(BaseModel):
@@ -152,7 +160,7 @@ def read(document: dict[str, Any]) -> SavedBoard:
     version = document.get("format_version")
     if not isinstance(version, int) or "items" not in document:
         raise Unreadable(
-            "This JSON is neither a list of GitHub issues nor an export of ours, "
+            "This JSON is neither a list of records nor an export of ours, "
             "which has “format_version” and “items”."
         )
     if version > VERSION:
@@ -194,6 +202,7 @@ def _record(item: SavedItem) -> SavedRecord:
         repo=item.repo or "",
         branch=item.branch,
         status=item.status,
+        previous_status=item.previous_status,
         priority=item.priority,
         labels=item.labels,
         assignee=item.assignee,

@@ -1,5 +1,6 @@
 """What a backlog file holds, as plain values that no database has checked yet."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -13,6 +14,45 @@ PriorityName = Literal["urgent", "high", "medium", "low", "none"]
 
 class Unreadable(Exception):
     """Nothing can be taken from the file. The message names the cause, for a person to read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What a person has said of a file, which outranks all that we would work out."""
+
+    # A field's name by heading, and a status by word, as the file spells them.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    statuses: Mapping[str, StatusName] = field(default_factory=dict)
+    sheet: str = ""
+    encoding: str = ""
+
+
+NO_CHOICES = Choices()
+
+
+class Heading(NamedTuple):
+    name: str
+    # The name of the field that its column is read as.
+    field: str
+    example: str
+
+
+class StatusWord(NamedTuple):
+    # Blank for the rows that have none.
+    word: str
+    # None if we do not know the word.
+    status: StatusName | None
+    rows: int
+
+
+class Said(NamedTuple):
+    """What a row without a lasting id is known by."""
+
+    title: str
+    key: str = ""
+    description: str = ""
+    criteria: tuple[str, ...] = ()
+    repo: str = ""
 
 
 class BadRow(NamedTuple):
@@ -46,6 +86,8 @@ class ItemRecord:
     repo: str = ""
     branch: str = ""
     status: StatusName = "idea"
+    # Of an archived item, where it was. One that was done blocks nothing.
+    previous_status: StatusName = "idea"
     priority: PriorityName = "none"
     labels: tuple[str, ...] = ()
     assignee: str = ""
@@ -56,6 +98,12 @@ class ItemRecord:
     url: str = ""
     created_at: datetime | None = None
     session: SessionRecord | None = None
+    # In our own CSV, what every board knows it by. Its `key` is then its number.
+    import_key: str = ""
+    # What tells it from a row that says the same: all its cells, or the headings above it.
+    context: str = field(default="", compare=False)
+    # How the first release read this row, if that may differ.
+    formerly: Said | None = field(default=None, compare=False)
 
 
 @dataclass(kw_only=True)
@@ -67,3 +115,15 @@ class Backlog:
     ignored: list[str] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    # How it was read, for a person to correct with `Choices`.
+    headings: list[Heading] = field(default_factory=list)
+    words: list[StatusWord] = field(default_factory=list)
+    # Those of a workbook, starting with the one that was read.
+    sheets: list[str] = field(default_factory=list)
+    encoding: str = ""
+
+    @property
+    def needs_title(self) -> bool:
+        """It is a table, and gives no items until someone says which column has their titles."""
+        return bool(self.headings) and all(heading.field != "title" for heading in self.headings)

@@ -3,19 +3,26 @@
 Nothing here dispatches, grants consent or calls an agent.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
+from backlog import limits
+from backlog.agents.errors import AgentError, AuthError, ListTooLong, NotFound
+from backlog.connections.forge import TokenRejected, calling_github
 from backlog.core.actors import Actor
 from backlog.core.changes import change
-from backlog.core.refusals import Forbidden, Invalid
+from backlog.core.cleaning import clean_line, clean_repo
+from backlog.core.refusals import AgentRefused, Forbidden, Invalid
+from backlog.forge.types import Issue
 from backlog.formats import reading
+from backlog.formats.columns import Column
+from backlog.formats.issues import from_issues
 from backlog.formats.own import SavedBoard
-from backlog.formats.records import Backlog, Unreadable
-from backlog.importing.checking import check
+from backlog.formats.records import NO_CHOICES, Backlog, Choices, StatusName, Unreadable
+from backlog.importing.checking import Progress, check, quote, unwatched
 from backlog.importing.planning import Plan, make_plan
-from backlog.importing.progress import Progress, unwatched
 from backlog.importing.storing import store
 from backlog.models import Role
 from backlog.text.plurals import counted
@@ -23,12 +30,20 @@ from backlog.text.plurals import counted
 __all__ = [
     "BadRows",
     "Plan",
+    "fetch_issues",
     "import_backlog",
+    "open_issues",
     "preview",
+    "read_choices",
     "read_file",
     "read_path",
     "require_importer",
 ]
+
+Name = TypeVar("Name", bound=str)
+
+# The other two belong to an item that has a session.
+STATUSES: tuple[StatusName, ...] = ("idea", "ready", "done", "archived")
 
 
 class BadRows(Invalid):
@@ -38,19 +53,61 @@ class BadRows(Invalid):
         self.plan = plan
 
 
-def read_file(name: str, content: bytes) -> Backlog:
-    with _refusing_the_unreadable():
-        return reading.read(name, content)
+def read_choices(
+    *, column: Sequence[str] = (), status: Sequence[str] = (), sheet: str = "", encoding: str = ""
+) -> Choices:
+    """A column is given as `HEADING=FIELD`, and a status as `WORD=STATUS`."""
+    return Choices(
+        columns=_pairs(column, [each.value for each in Column], "HEADING=FIELD"),
+        statuses=_pairs(status, STATUSES, "WORD=STATUS"),
+        sheet=sheet,
+        encoding=clean_line(encoding, field="encoding", limit=limits.LABEL),
+    )
 
 
-def read_path(path: Path) -> Backlog:
+def read_file(name: str, content: bytes, choices: Choices = NO_CHOICES) -> Backlog:
     with _refusing_the_unreadable():
-        return reading.read_path(path)
+        return reading.read(name, content, choices)
+
+
+def read_path(path: Path, choices: Choices = NO_CHOICES) -> Backlog:
+    with _refusing_the_unreadable():
+        return reading.read_path(path, choices)
+
+
+def open_issues(*, actor: Actor, repo: str, label: str = "") -> Backlog:
+    return from_issues(fetch_issues(actor=actor, repo=repo, label=label))
+
+
+def fetch_issues(*, actor: Actor, repo: str, label: str = "") -> list[Issue]:
+    actor.require_member()
+    repo, label = clean_repo(repo), clean_line(label, field="label", limit=limits.LABEL)
+    try:
+        with calling_github() as github:
+            issues = list(github.list_issues(repo, label=label))
+    except TokenRejected as error:
+        raise AgentRefused(str(error)) from error
+    except (NotFound, AuthError) as error:
+        raise AgentRefused(
+            f"The GitHub token cannot read the issues of {repo}. "
+            "Check the name, and give the token access to them."
+        ) from error
+    except ListTooLong as error:
+        raise Invalid(
+            f"{repo} has too many open issues to import at once. Choose a label that fewer have.",
+            field="label",
+        ) from error
+    except AgentError as error:
+        raise AgentRefused(str(error)) from error
+    if not issues:
+        raise Invalid(f"{repo} has no open issues{label and f' labelled {quote(label)}'}.")
+    return issues
 
 
 def preview(*, actor: Actor, backlog: Backlog, repo: str = "") -> Plan:
     """What importing would do now. `repo` is for the rows that name no repository."""
     require_importer(actor, backlog)
+    require_title(backlog)
     return make_plan(check(backlog, repo=repo, progress=unwatched))
 
 
@@ -63,6 +120,7 @@ def import_backlog(
     progress: Progress = unwatched,
 ) -> Plan:
     require_importer(actor, backlog)
+    require_title(backlog)
     checked = check(backlog, repo=repo, progress=progress)
     # Planned under the lock, so that of two racing imports the second finds the first's items.
     with change():
@@ -71,6 +129,19 @@ def import_backlog(
             raise BadRows(plan)
         store(plan, actor=actor, progress=progress)
     return plan
+
+
+def _pairs(given: Sequence[str], meanings: Sequence[Name], form: str) -> dict[str, Name]:
+    pairs = {}
+    for pair in filter(None, given):
+        name, equals, typed = pair.rpartition("=")
+        meaning = next((each for each in meanings if each == typed.strip().lower()), None)
+        if not equals or not meaning:
+            raise Invalid(
+                f"Write {quote(pair)} as {form}, ending in one of: {', '.join(meanings)}."
+            )
+        pairs[name] = meaning
+    return pairs
 
 
 @contextmanager
@@ -87,4 +158,15 @@ def require_importer(actor: Actor, backlog: Backlog) -> None:
         raise Forbidden(
             "Only an admin can import a JSON export, since it holds settings and "
             "history in other people's names. A CSV export has the items alone."
+        )
+
+
+def require_title(backlog: Backlog) -> None:
+    if backlog.needs_title:
+        names = ", ".join(quote(heading.name) for heading in backlog.headings[:20])
+        raise Invalid(
+            f"No column is headed Title, Summary, Task or Name. The headings are {names}. "
+            "Add a header row, or say which has the titles: in the preview, "
+            'or with --column "HEADING=title".',
+            field="file",
         )

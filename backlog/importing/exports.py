@@ -10,11 +10,11 @@ from backlog.formats import own
 from backlog.formats.csv_export import write_csv
 from backlog.formats.records import ItemRecord
 from backlog.items.fields import plain_fields
-from backlog.models import AgentSession, BacklogItem, Event, Installation, Repository
+from backlog.models import Activity, AgentSession, BacklogItem, Event, Installation, Repository
 from backlog.states import Priority
 
-# Small, since one session's log and patch can run to megabytes.
-CHUNK = 200
+# Small, since one session's log, screenshots and patch can run to megabytes.
+CHUNK = 100
 
 Saved = TypeVar("Saved", bound=BaseModel)
 
@@ -39,7 +39,11 @@ def as_json() -> Iterator[str]:
 
 def as_csv() -> Iterator[str]:
     keys = item_keys()
-    return write_csv(ItemRecord(url=item.issue_url, **_fields(item, keys)) for item in _items(keys))
+    numbers = {pk: str(pk) for pk in keys}
+    return write_csv(
+        ItemRecord(url=item.issue_url, import_key=keys[item.pk], **_fields(item, numbers))
+        for item in _items(keys)
+    )
 
 
 FORMATS: dict[str, Callable[[], Iterator[str]]] = {"json": as_json, "csv": as_csv}
@@ -58,7 +62,7 @@ def _items(keys: dict[int, str], *related: Any) -> Iterator[BacklogItem]:
 
 def _sessions() -> QuerySet[AgentSession]:
     sessions = AgentSession.objects.select_related("repository", "patch")
-    return sessions.prefetch_related("activities").order_by("pk")
+    return sessions.prefetch_related("activities__screenshots").order_by("pk")
 
 
 def _fields(item: BacklogItem, keys: dict[int, str]) -> dict[str, Any]:
@@ -66,6 +70,7 @@ def _fields(item: BacklogItem, keys: dict[int, str]) -> dict[str, Any]:
     return fields | {
         "key": keys[item.pk],
         "status": item.status,
+        "previous_status": item.previous_status,
         "priority": Priority(item.priority).name.lower(),
         "blocked_by": sorted(keys[pk] for pk in fields["blocked_by"]),
     }
@@ -86,10 +91,18 @@ def _saved_session(session: AgentSession, *, events: list[own.SavedEvent]) -> ow
         own.SavedSession,
         session,
         repo=str(session.repository or ""),
-        activities=[_copy(own.SavedActivity, each) for each in session.activities.all()],
+        activities=list(map(_saved_activity, session.activities.all())),
         patch=_copy(own.SavedPatch, session.patch) if hasattr(session, "patch") else None,
         events=events,
     )
+
+
+def _saved_activity(activity: Activity) -> own.SavedActivity:
+    screenshots = [
+        own.SavedScreenshot(mime_type=each.mime_type, content=bytes(each.content))
+        for each in sorted(activity.screenshots.all(), key=lambda each: each.pk)
+    ]
+    return _copy(own.SavedActivity, activity, screenshots=screenshots)
 
 
 def _events(events: QuerySet[Event]) -> list[own.SavedEvent]:

@@ -1,19 +1,24 @@
 """Deciding what an import adds to the board as it stands. It writes nothing."""
 
 from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 
+from django.utils.text import get_text_list
+
+from backlog import limits
 from backlog.formats.own import SavedRepository, SavedSession
 from backlog.formats.records import BadRow
-from backlog.importing.checking import Checked, Row
-from backlog.importing.cycles import in_cycles
-from backlog.importing.exports import item_keys
-from backlog.importing.keys import issue_key, lasting_key
-from backlog.importing.wording import bad_row, quote, some_of
-from backlog.models import AgentSession, BacklogItem, User
+from backlog.importing.checking import Checked, Row, bad_row, quote
+from backlog.importing.matching import Board, lasting_key
+from backlog.models import AgentSession, Event, EventKind, User
 from backlog.queries.blockers import links, numbered
 from backlog.states import Status
 from backlog.text.plurals import counted
+
+EXAMPLES = 5
 
 
 @dataclass(kw_only=True)
@@ -31,8 +36,8 @@ class Plan:
     # For a row's key, the key of each of its blockers by what the file calls it.
     blockers: dict[str, dict[str, str]] = field(default_factory=dict)
     duplicates: list[Row] = field(default_factory=list)
-    # For the key of an item that is on the board, the keys of the new rows that block it.
-    late_blockers: dict[str, set[str]] = field(default_factory=dict)
+    # For the id of an item that is on the board, the keys of the blockers that it gains.
+    late_blockers: dict[int, set[str]] = field(default_factory=dict)
     # Those without an item.
     sessions: list[SavedSession] = field(default_factory=list)
 
@@ -49,8 +54,10 @@ class Plan:
     def additions(self) -> str:
         """Such as "80 items and 3 past sessions", or blank if there is nothing to add."""
         sessions = len(self.sessions) + sum(len(row.sessions) for row in self.rows)
-        counts = {"item": self.items, "past session": sessions}
-        return " and ".join(counted(number, noun) for noun, number in counts.items() if number)
+        late = sum(map(len, self.late_blockers.values()))
+        counts = {"item": self.items, "past session": sessions, "blocker link": late}
+        parts = [counted(number, noun) for noun, number in counts.items() if number]
+        return str(get_text_list(list(parts), "and"))
 
     @property
     def problems(self) -> list[str]:
@@ -67,61 +74,66 @@ class Plan:
 def make_plan(checked: Checked) -> Plan:
     backlog = checked.backlog
     people = User.objects.filter(is_active=True).values_list("username", "pk")
+    board = Board(backlog.source, checked.repo)
     plan = Plan(
         source=backlog.source,
         ignored=backlog.ignored,
         warnings=list(backlog.warnings),
         bad_rows=list(checked.bad_rows),
         repositories=checked.repositories,
-        on_board=_items_by_key(),
+        on_board=dict(board.ids),
         people={name.lower(): pk for name, pk in people},
     )
-    _take_new_rows(plan, checked.rows)
-    in_file = {row.record.key: row.key for row in reversed(checked.rows)}
-    _link_blockers(plan, in_file)
-    _link_late_blockers(plan, in_file)
+    _take_new_rows(plan, checked.rows, board)
+    key_of = _blocker_finder(plan, checked, board)
+    _link_blockers(plan, key_of)
+    _link_late_blockers(plan, key_of)
     _take_new_sessions(plan, checked.sessions)
     _warn(plan)
     plan.bad_rows.sort(key=lambda row: row.line)
     return plan
 
 
-def _items_by_key() -> dict[str, int]:
-    issues = BacklogItem.objects.exclude(issue_url="").values_list("issue_url", "pk")
-    by_issue = {key: pk for url, pk in issues if (key := issue_key(url))}
-    return by_issue | {key: pk for pk, key in item_keys().items()}
-
-
-def _take_new_rows(plan: Plan, rows: list[Row]) -> None:
-    # An agent's own export lists the tasks that this board sent it.
-    sent = AgentSession.objects.exclude(remote_id="").exclude(item=None)
-    item_of_task = dict(sent.values_list("remote_id", "item"))
+def _take_new_rows(plan: Plan, rows: list[Row], board: Board) -> None:
     first: dict[str, Row] = {}
     for row in rows:
-        record = row.record
-        keys = (row.key, row.bare_key, issue_key(record.url))
-        known = next(filter(None, map(plan.on_board.get, keys)), None)
-        if lasting_key(record.key, plan.source):
-            known = known or item_of_task.get(record.key)
-        earlier = first.setdefault(row.key, row)
-        if earlier.record.title != record.title:
+        first.setdefault(row.key, row)
+    known = board.recognise({key: row.record for key, row in first.items()})
+    plan.on_board |= known
+    for row in rows:
+        earlier = first[row.key]
+        if earlier.record.title != row.record.title:
             message = f"It has the same id as {quote(earlier.record.title)}."
-            plan.bad_rows.append(bad_row(record, message))
-        elif known or earlier is not row:
+            plan.bad_rows.append(bad_row(row.record, message))
+        elif row.key in known or earlier is not row:
             plan.duplicates.append(row)
         else:
             plan.rows.append(row)
-        if known:
-            plan.on_board[row.key] = known
 
 
-def _link_blockers(plan: Plan, in_file: dict[str, str]) -> None:
+def _blocker_finder(plan: Plan, checked: Checked, board: Board) -> Callable[[str], str]:
+    """A blocker is named by its id, or else by a title that only one row has."""
+    titled = {row.key: row.record.title for row in checked.rows}
+    times = Counter(titled.values())
+    in_file = {title: key if times[title] == 1 else "" for key, title in titled.items()}
+    # A bad row's id must not be taken for the same id in some earlier file.
+    in_file |= {each.key: lasting_key(each.key, plan.source) for each in checked.backlog.items}
+    in_file |= {row.record.key: row.key for row in reversed(checked.rows)}
+
+    def key_of(name: str) -> str:
+        if name in in_file:
+            return in_file[name]
+        if pk := board.blocker(name):
+            plan.on_board[f"#{pk}"] = pk
+            return f"#{pk}"
+        return ""
+
+    return key_of
+
+
+def _link_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
     plan.blockers = {
-        row.key: {
-            name: in_file.get(name) or lasting_key(name, plan.source)
-            for name in row.record.blocked_by
-        }
-        for row in plan.rows
+        row.key: {name: key_of(name) for name in row.record.blocked_by} for row in plan.rows
     }
     trapped = in_cycles({key: named.values() for key, named in plan.blockers.items()})
     for row in plan.rows:
@@ -132,32 +144,46 @@ def _link_blockers(plan: Plan, in_file: dict[str, str]) -> None:
     plan.rows = [row for row in plan.rows if row.key not in trapped]
 
 
-def _link_late_blockers(plan: Plan, in_file: dict[str, str]) -> None:
-    """A row that was left out as bad, and has been corrected, still blocks what came before it."""
-    late = {
-        row.key: new
-        for row in plan.duplicates
-        if row.key in plan.on_board
-        and (
-            new := {in_file.get(name, "") for name in row.record.blocked_by} & plan.blockers.keys()
-        )
-    }
-    if not late:
+def _link_late_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
+    """A row that is here already gains the blockers that the file has gained."""
+    rows = [row for row in plan.duplicates if row.record.blocked_by and row.key in plan.on_board]
+    if not rows:
         return
+    here, edited, late, kept = links(), _with_edited_blockers(), plan.late_blockers, set()
+    for row in rows:
+        pk = plan.on_board[row.key]
+        for key in map(key_of, row.record.blocked_by):
+            is_missing = key in plan.on_board and plan.on_board[key] not in here[pk]
+            if is_missing and pk in edited:
+                kept.add(pk)
+            elif is_missing or key in plan.blockers:
+                late.setdefault(pk, set()).add(key)
 
     def node(key: str) -> str:
         return str(plan.on_board.get(key, key))
 
-    graph = {str(pk): set(map(str, blockers)) for pk, blockers in links().items()}
+    graph = {str(pk): set(map(str, blockers)) for pk, blockers in here.items()}
     graph |= {key: set(map(node, named.values())) for key, named in plan.blockers.items()}
-    for key, blockers in late.items():
-        graph.setdefault(node(key), set()).update(blockers)
-    trapped = in_cycles(graph)
-    plan.late_blockers = {key: new for key, new in late.items() if node(key) not in trapped}
-    if linked := sorted(plan.on_board[key] for key in plan.late_blockers):
-        plan.warnings.append(f"New rows block items that are already here: {numbered(linked)}.")
-    if left := sorted(plan.on_board[key] for key in late.keys() - plan.late_blockers.keys()):
-        plan.warnings.append(f"To avoid a cycle, no blocker is added to {numbered(left)}.")
+    for pk, blockers in late.items():
+        graph.setdefault(str(pk), set()).update(map(node, blockers))
+    trapped = in_cycles(graph) if late else set()
+    full = {pk for pk in late if len(graph[str(pk)]) > limits.BLOCKERS_COUNT}
+    looped = {pk for pk in late if str(pk) in trapped}
+    plan.late_blockers = {pk: late[pk] for pk in late.keys() - looped - full}
+    for items, warning in (
+        (plan.late_blockers, "Items that are already here gain blockers: {}."),
+        (looped, "To avoid a cycle, no blocker is added to {}."),
+        (full, "No blocker is added to {}, which would have too many."),
+        (kept, "Someone has edited the blockers of {} here, and their choice stands."),
+    ):
+        if items:
+            plan.warnings.append(warning.format(numbered(sorted(items))))
+
+
+def _with_edited_blockers() -> set[int]:
+    """An old file must not bring back a blocker that a person has taken off."""
+    edits = Event.objects.filter(kind=EventKind.EDITED, text__regex="^(Edited .*blockers|Released)")
+    return set(edits.values_list("item", flat=True))
 
 
 def _take_new_sessions(plan: Plan, sessions: list[SavedSession]) -> None:
@@ -183,3 +209,30 @@ def _warn(plan: Plan) -> None:
         plan.warnings.append(
             f"{counted(homeless, 'item')} will have no repository, which dispatching needs."
         )
+
+
+def some_of(names: Collection[str]) -> str:
+    more = f" and {len(names) - EXAMPLES:,} more" if len(names) > EXAMPLES else ""
+    return ", ".join(map(quote, sorted(names)[:EXAMPLES])) + more
+
+
+def in_cycles(blockers: Mapping[str, Iterable[str]]) -> set[str]:
+    """The keys that are on a cycle of blockers, or on the way from one cycle to another."""
+    forwards, backwards = TopologicalSorter[str](), TopologicalSorter[str]()
+    for key, others in blockers.items():
+        for other in others:
+            forwards.add(key, other)
+            backwards.add(other, key)
+    linked = {key for key, others in blockers.items() if others}
+    return linked - _reachable(forwards) - _reachable(backwards)
+
+
+def _reachable(sorter: TopologicalSorter[str]) -> set[str]:
+    """All that can be put in order before a cycle gets in the way."""
+    with suppress(CycleError):
+        sorter.prepare()
+    ordered: set[str] = set()
+    while ready := sorter.get_ready():
+        sorter.done(*ready)
+        ordered.update(ready)
+    return ordered

@@ -1,24 +1,39 @@
 """Writing a plan, a batch of rows at a time. The caller holds the lock."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import count
+from typing import Any
 
 from django.core.management.color import no_style
 from django.db import connection
-from django.db.models import Max
+from django.db.models import F, Max, Model
 from django.utils import timezone
+from pydantic import BaseModel
 
+from backlog import states
 from backlog.core import changes
 from backlog.core.actors import Actor
-from backlog.formats.own import SavedRepository
-from backlog.importing.checking import Row
-from backlog.importing.history import History
-from backlog.importing.inserting import insert_like
+from backlog.formats.own import SavedEvent, SavedRepository, SavedSession
+from backlog.importing.checking import Progress, Row, batches
+from backlog.importing.matching import arrival
 from backlog.importing.planning import Plan
-from backlog.importing.progress import Progress, batches
-from backlog.models import BacklogItem, Event, EventKind, Label, Repository
-from backlog.states import Priority, Status
+from backlog.models import (
+    Activity,
+    AgentAccount,
+    AgentSession,
+    BacklogItem,
+    Event,
+    EventKind,
+    Label,
+    Patch,
+    Repository,
+    Screenshot,
+)
+from backlog.queries.blockers import numbered
+from backlog.states import Phase, Priority, Status
+from backlog.text.storable import storable
 
 INTERRUPTED = (
     "Its session was still open when the board was exported, and is not followed here. "
@@ -55,7 +70,7 @@ class _Writer:
         bottom = BacklogItem.objects.aggregate(bottom=Max("position"))["bottom"]
         self.positions = count((bottom or 0) + 1)
         # People and timelines know an item as #12, so on an empty board it stays #12.
-        numbers = {row.saved.id for row in plan.rows if row.saved and row.saved.id}
+        numbers = {row.number for row in plan.rows if row.number}
         self.keeps_numbers = not plan.on_board and 0 < len(numbers) == plan.items
 
     def add(self, rows: Sequence[Row]) -> None:
@@ -94,16 +109,20 @@ class _Writer:
             for blocker in named.values()
             if blocker in self.ids
         }
-        for key, blockers in self.plan.late_blockers.items():
-            links |= {(self.ids[key], self.ids[blocker]) for blocker in blockers}
+        for pk, blockers in self.plan.late_blockers.items():
+            ids = sorted({self.ids[blocker] for blocker in blockers})
+            links |= {(pk, blocker) for blocker in ids}
+            text = f"Blocked by {numbered(ids)}, from an import"
+            changes.record(EventKind.EDITED, text, actor=self.actor, item=BacklogItem(pk=pk))
+            BacklogItem.objects.filter(pk=pk).update(version=F("version") + 1)
         columns = ("from_backlogitem_id", "to_backlogitem_id")
         insert_like(BacklogItem.blocked_by.through(), columns, links)
 
     def _item(self, row: Row) -> BacklogItem:
         record, saved = row.record, row.saved
-        previous = saved.previous_status if saved else Status.IDEA
+        previous = record.previous_status
         return BacklogItem(
-            id=saved.id if saved and self.keeps_numbers else None,
+            id=row.number if self.keeps_numbers else None,
             import_key=row.key,
             title=record.title,
             description=record.description,
@@ -130,8 +149,7 @@ class _Writer:
     def _remarks(self, row: Row) -> Iterator[tuple[EventKind, str]]:
         record = row.record
         if not (row.saved and row.saved.events):
-            name = f"{self.plan.source}: {record.key}" if record.key else self.plan.source
-            yield EventKind.CREATED, f"Imported into {row.status.label} ({name})"
+            yield EventKind.CREATED, arrival(record, row.status, self.plan.source)
         for note in filter(None, record.notes):
             yield EventKind.NOTE, note
         if self.plan.lacks_assignee(row):
@@ -140,3 +158,121 @@ class _Writer:
             yield EventKind.NOTE, f"It was blocked by {', '.join(lost)}, not found on this board."
         if row.was_under_way:
             yield EventKind.NOTE, UNQUEUED if row.was_queued else INTERRUPTED
+
+
+class History:
+    """Imported sessions and events are a record: never sent, polled or counted."""
+
+    def __init__(self, repository_id: Callable[[str], int | None]) -> None:
+        self.repository_id = repository_id
+
+    def add(self, pairs: Sequence[tuple[Row, BacklogItem]]) -> None:
+        events: list[Event] = []
+        for row, item in pairs:
+            sessions = {saved.id: self._session(saved, item) for saved in row.sessions}
+            if latest := sessions.get(row.saved.latest_session_id if row.saved else None):
+                BacklogItem.objects.filter(pk=item.pk).update(latest_session=latest)
+            if row.saved:
+                events += _events(row.saved.events, item, sessions)
+        Event.objects.bulk_create(events)
+
+    def add_loose(self, sessions: Sequence[SavedSession]) -> None:
+        for saved in sessions:
+            if session := self._session(saved, None):
+                Event.objects.bulk_create(_events(saved.events, None, {saved.id: session}))
+
+    @cached_property
+    def _taken(self) -> set[tuple[str, str]]:
+        return set(AgentSession.objects.exclude(remote_id="").values_list("account", "remote_id"))
+
+    def _session(self, saved: SavedSession, item: BacklogItem | None) -> AgentSession | None:
+        """Make its row, or fill in the one that is here. None if that one is in use."""
+        name = saved.agent, storable(saved.remote_id)
+        if name not in self._taken:
+            session = self._create(saved, item)
+            if saved.remote_id:
+                self._taken.add(name)
+            _add_log(saved, session)
+        else:
+            session = AgentSession.objects.get(account=name[0], remote_id=name[1])
+            if item is None or session.item_id or session.is_open:
+                return None
+            session.update(item_id=item.pk)
+            if not session.activities.exists():
+                _add_log(saved, session)
+        if saved.patch:
+            patch = _columns(saved.patch)
+            digest = hashlib.sha256(patch["diff"].encode()).hexdigest()
+            row = Patch(session=session, digest=digest, **patch)
+            Patch.objects.bulk_create([row], ignore_conflicts=True)
+        return session
+
+    def _create(self, saved: SavedSession, item: BacklogItem | None) -> AgentSession:
+        columns = _columns(saved, "id", "agent", "repo", "activities", "patch", "events")
+        if saved.phase in states.OPEN:
+            note = f"It was exported as “{Phase(saved.phase).label}”, and is not followed here."
+            columns.update(phase=Phase.STOPPED, note=note)
+        return AgentSession.objects.create(
+            history=True,
+            account=AgentAccount.load(saved.agent),
+            item=item,
+            repository_id=self.repository_id(saved.repo),
+            **columns,
+        )
+
+
+def _add_log(saved: SavedSession, session: AgentSession) -> None:
+    activities = Activity.objects.bulk_create(
+        Activity(session=session, **_columns(each, "screenshots")) for each in saved.activities
+    )
+    Screenshot.objects.bulk_create(
+        Screenshot(activity=activity, **_columns(screenshot))
+        for activity, each in zip(activities, saved.activities, strict=True)
+        for screenshot in each.screenshots
+    )
+
+
+def _events(
+    events: list[SavedEvent],
+    item: BacklogItem | None,
+    sessions: dict[int | None, AgentSession | None],
+) -> Iterator[Event]:
+    for event in events:
+        session = sessions.get(event.session_id) if event.session_id else None
+        yield Event(item=item, session=session, imported=True, **_columns(event, "session_id"))
+
+
+def _columns(saved: BaseModel, *left_out: str) -> dict[str, Any]:
+    return {name: _storable(v) for name, v in saved.model_dump(exclude=set(left_out)).items()}
+
+
+def _storable(value: object) -> object:
+    match value:
+        case str():
+            return storable(value)
+        case list():
+            return [_storable(each) for each in value]
+        case dict():
+            return {name: _storable(each) for name, each in value.items()}
+    return value
+
+
+def insert_like(sample: Model, varying: Sequence[str], rows: Iterable[Sequence[int | str]]) -> None:
+    """Add rows that differ from `sample` only in the `varying` columns.
+
+    `bulk_create` builds an object for each row and prepares each value, which takes several
+    times as long as the writing, and all of it under the write lock.
+    """
+    options, quote = sample._meta, connection.ops.quote_name
+    shared = {
+        field.column: field.get_db_prep_save(field.value_from_object(sample), connection)
+        for field in options.concrete_fields
+        if field.column and field.column not in varying and not field.primary_key
+    }
+    columns = [*varying, *shared]
+    names, places = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {quote(options.db_table)} ({names}) VALUES ({places})",
+            [(*row, *shared.values()) for row in rows],
+        )

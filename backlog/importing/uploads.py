@@ -11,10 +11,9 @@ from backlog.core.cleaning import clean_repo
 from backlog.core.refusals import Missing
 from backlog.forge.types import Issue
 from backlog.formats.issues import from_issues
-from backlog.formats.records import MAX_BYTES, Backlog
-from backlog.importing import Plan, import_backlog, read_file, require_importer
-from backlog.importing.issues import fetch_issues
-from backlog.importing.progress import Progress, unwatched
+from backlog.formats.records import MAX_BYTES, NO_CHOICES, Backlog, Choices
+from backlog.importing import Plan, fetch_issues, import_backlog, read_file, require_importer
+from backlog.importing.checking import Progress, unwatched
 from backlog.models import Upload
 from backlog.text.storable import storable
 
@@ -46,19 +45,24 @@ def find_upload(*, actor: Actor, upload_id: int) -> Upload:
     raise Missing("This upload has been imported already, or has expired. Upload the file again.")
 
 
-def read_upload(upload: Upload) -> Backlog:
+def read_upload(upload: Upload, choices: Choices = NO_CHOICES) -> Backlog:
     content = bytes(upload.content)
     if upload.fetched:
         return from_issues(_ISSUES.validate_json(content))
-    return read_file(upload.name, content)
+    return read_file(upload.name, content, choices)
 
 
 def import_upload(
-    *, actor: Actor, upload: Upload, skip_bad_rows: bool, progress: Progress = unwatched
+    *,
+    actor: Actor,
+    upload: Upload,
+    skip_bad_rows: bool,
+    choices: Choices = NO_CHOICES,
+    progress: Progress = unwatched,
 ) -> Plan:
     plan = import_backlog(
         actor=actor,
-        backlog=read_upload(upload),
+        backlog=read_upload(upload, choices),
         repo=upload.repo,
         skip_bad_rows=skip_bad_rows,
         progress=progress,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from django import forms
+from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
@@ -13,13 +14,16 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from backlog import importing
 from backlog.core import keys
+from backlog.core.refusals import Invalid
 from backlog.forge import SERVICE
-from backlog.formats.records import MAX_BYTES, MAX_ROWS
+from backlog.formats.records import MAX_BYTES, MAX_ROWS, Choices
 from backlog.formats.sizes import TOO_LARGE
 from backlog.importing import uploads
 from backlog.importing.exports import FORMATS
+from backlog.models import Upload
 from backlog.queries.items import connected_repositories
 from backlog.web.helpers import actor_of, leave, refusals_on
+from backlog.web.import_choices import chosen_in, selects
 from backlog.web.streaming import News, narrate, stream
 
 CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
@@ -72,9 +76,9 @@ def issues(request: HttpRequest) -> HttpResponse:
 def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
     actor = actor_of(request)
     upload = uploads.find_upload(actor=actor, upload_id=upload_id)
+    choices = chosen_in(request.GET)
     if request.method == "GET":
-        plan = importing.preview(actor=actor, backlog=uploads.read_upload(upload), repo=upload.repo)
-        return render(request, "importing/preview.html", {"upload": upload, "plan": plan})
+        return _preview(request, upload, choices)
     skip_bad_rows = "skip_bad_rows" in request.POST
 
     def run(tell: Callable[[News], None]) -> News:
@@ -82,6 +86,7 @@ def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
             actor=actor,
             upload=upload,
             skip_bad_rows=skip_bad_rows,
+            choices=choices,
             progress=lambda stage, done, total: tell(
                 {"stage": stage, "done": done, "total": total}
             ),
@@ -101,6 +106,29 @@ def export(request: HttpRequest, kind: str) -> HttpResponseBase:
     name = f"backlog-{timezone.now():%Y-%m-%d}.{kind}"
     response["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
+
+
+def _preview(request: HttpRequest, upload: Upload, choices: Choices) -> HttpResponse:
+    actor = actor_of(request)
+    try:
+        backlog = uploads.read_upload(upload, choices)
+    except Invalid as refusal:
+        # The file was readable when it was uploaded, so a choice is at fault.
+        if not request.GET:
+            raise
+        messages.error(request, str(refusal))
+        return redirect(upload)
+    unknown = [each for each in backlog.words if not each.status]
+    context = {
+        "upload": upload,
+        "backlog": backlog,
+        "plan": None
+        if backlog.needs_title
+        else importing.preview(actor=actor, backlog=backlog, repo=upload.repo),
+        "unknown": unknown,
+        "groups": {name: some for name, some in selects(backlog, choices).items() if some},
+    }
+    return render(request, "importing/preview.html", context)
 
 
 def _in_batches(rows: Iterator[str]) -> Iterator[str]:

@@ -2,6 +2,8 @@
 import { toast, toastOnNextPage } from "./messages.js";
 
 const LOST = "The answer was cut off. Reload this page to see whether the import went through.";
+const SIGNED_OUT = "You are signed out, so nothing was imported. Reload this page to sign in.";
+const UNSEEN = "Choose Update preview first, to see what your changes would import.";
 const say = (form, text) => (form.querySelector("[role=status]").textContent = text);
 
 document.querySelector("[data-max-bytes]")?.addEventListener("change", ({ target: input }) => {
@@ -20,6 +22,7 @@ document.getElementById("import")?.addEventListener("submit", async (event) => {
   const form = event.target;
   const bar = form.querySelector("progress");
   if (!bar.hidden) return;
+  if (hasUnseenChoices()) return toast(UNSEEN, "error");
   bar.hidden = false;
   say(form, "Reading…");
   const { message, error } = await run(form, bar).catch(() => ({ error: LOST }));
@@ -34,6 +37,9 @@ document.getElementById("import")?.addEventListener("submit", async (event) => {
   }
 });
 
+const hasUnseenChoices = () =>
+  [...document.querySelectorAll("#mapping option:checked")].some((each) => !each.defaultSelected);
+
 async function run(form, bar) {
   const response = await fetch(form.action, {
     method: "POST",
@@ -41,6 +47,7 @@ async function run(form, bar) {
     // The second asks for a refusal as plain text.
     headers: { Accept: "application/x-ndjson", "HX-Request": "true" },
   });
+  if (response.redirected || response.status === 401) return { error: SIGNED_OUT };
   if (response.headers.get("Content-Type").startsWith("text/plain")) {
     return { error: await response.text() };
   }

@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from backlog.formats.reading import read
+from backlog.formats.records import Choices
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -10,8 +11,8 @@ def sample(name):
     return (SAMPLES / name).read_text(encoding="utf-8")
 
 
-def read_text(text, name="backlog.csv"):
-    return read(name, text.encode())
+def read_text(text, name="backlog.csv", **choices):
+    return read(name, text.encode(), Choices(**choices))
 
 
 def read_sample(name):

@@ -35,6 +35,7 @@ items = st.builds(
     labels=several(line.filter(lambda label: "," not in label)),
     assignee=st.sampled_from(["", "@member"]),
     blocked_by=several(key),
+    import_key=st.sampled_from(["", "jira:SHOP-1"]),
     url=st.sampled_from(["", "https://github.com/acme/shop/issues/7"]),
 )
 

@@ -45,7 +45,7 @@ def test_an_issue_from_the_api_gives_the_same_item():
 def test_only_the_title_is_needed():
     backlog = listed([{"title": "One", "number": 4}])
 
-    assert backlog.items == [ItemRecord(line=1, key="#4", title="One", status="ready")]
+    assert backlog.items == [ItemRecord(line=1, key="#4", title="One", status="idea")]
     assert "Without `url`" in backlog.warnings[0]
 
 
@@ -68,10 +68,10 @@ def test_exactly_thirty_issues_suggest_the_default_limit():
 
 
 def test_bad_entries_are_reported_by_line():
-    backlog = read_text('[{"title": " "},\n7,\n\n{"title": "A", "labels": 3},\n{"title": "B"}]')
+    backlog = read_text('[{"title": " "},\n7,\n\n{"name": "A"},\n{"title": "B"}]')
 
     assert titles(backlog) == ["B"]
-    expected = [(1, "“title”"), (2, "not an object"), (4, "“labels”")]
+    expected = [(1, "no title"), (2, "not an object"), (4, "no title")]
     for entry, (row, (line, fact)) in enumerate(zip(backlog.bad_rows, expected, strict=True), 1):
         assert row.line == line
         assert f"Entry {entry}" in row.message
@@ -82,3 +82,15 @@ def test_only_a_github_issue_becomes_the_items_link():
     [item] = listed([{"title": "One", "url": "javascript:alert(1)"}]).items
 
     assert (item.url, item.notes) == ("", ("Link: javascript:alert(1)",))
+
+
+def test_the_rest_api_names_its_repository_and_its_pull_requests_are_left_out():
+    api = "https://api.github.com/repos/acme/shop/issues"
+    issue = {"id": 4100000007, "number": 7, "title": "One", "state": "open", "comments": 2}
+    pull = issue | {"url": f"{api}/8", "pull_request": {"merged_at": None}}
+    backlog = listed([issue | {"url": f"{api}/7", "html_url": URL}, pull])
+
+    assert without_lines(backlog) == [
+        ItemRecord(key=URL, url=URL, title="One", repo="acme/shop", status="ready")
+    ]
+    assert "Pull requests" in backlog.warnings[0]

@@ -64,7 +64,7 @@ def test_a_finished_task_is_history(export):
         ("FAILED", "archived", "failed"),
         ("USER_CANCELLED", "archived", "stopped"),
         ("AWAITING_PLAN_APPROVAL", "ready", None),
-        (None, "ready", None),
+        (None, "idea", None),
     ],
 )
 def test_other_states(export, state, status, phase):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backlog.formats.reading import read, read_path
-from backlog.formats.records import MAX_BYTES, MAX_ROWS, Unreadable
+from backlog.formats.records import MAX_BYTES, MAX_ROWS, Choices, Unreadable
 from tests.formats.files import SAMPLES, read_sample, read_text, sample, titles
 
 NAMES = sorted(path.name for path in SAMPLES.iterdir())
@@ -26,13 +26,27 @@ def test_encodings_and_line_ends_make_no_difference(name, encoding, newline):
         ("Исправить вход в систему", "cp1251"),
         ("ログイン画面を修正する", "cp932"),
         ("Don\u2019t crash on the café menu", "cp1252"),
+        *[
+            (title, encoding)
+            for title in ("Größere Schrift", "Ask José", "Price in €", "Fix “Save” \u2013 now")
+            for encoding in ("cp1252", "utf-16", "utf-16-le")
+        ],
     ],
 )
-def test_a_guessed_encoding_comes_with_a_warning(title, encoding):
+def test_a_short_file_from_windows(title, encoding):
     backlog = read("a.csv", f"Title,Status\n{title},Done".encode(encoding))
 
     assert titles(backlog) == [title]
-    assert "save it as UTF-8" in backlog.warnings[0]
+    assert backlog.warnings == []
+
+
+def test_an_encoding_can_be_named():
+    content = "Title\nShow £ prices".encode("cp1252")
+
+    assert titles(read("a.csv", content, Choices(encoding="windows-1252"))) == ["Show £ prices"]
+    for encoding, cause in [("utf-8", "save it as UTF-8"), ("klingon", "no encoding")]:
+        with pytest.raises(Unreadable, match=cause):
+            read("a.csv", content, Choices(encoding=encoding))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -45,20 +59,20 @@ def test_the_only_accent_may_come_late(encoding):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.xlsx", b"PK\x03\x04\x14\x00", "save it as CSV"),
-        ("renamed.csv", b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as CSV"),
+        ("a.xlsx", b"PK\x03\x04\x14\x00", "is damaged.*as CSV"),
+        ("renamed.csv", b"\xd0\xcf\x11\xe0\xa1\xb1", "old format.*as CSV"),
         ("export.zip", b"PK\x03\x04\x14\x00", "Unpack it"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", "not a text file"),
         ("a.csv", b"", "is empty"),
         ("a.csv", b"\xef\xbb\xbf\r\n", "is empty"),
-        ("a.csv", b"\xef\xbb\xbfTitle\ncaf\xe9 menu", "save it as UTF-8"),
         ("a.csv", "Title\nOne".encode("utf-16")[:-1], "is damaged"),
         ("a.md", b"- [ ] One" + b"\n" * 2_000_001, "2,000,000 lines"),
-        ("a.csv", b"One,Done\nTwo,Done", "No column is headed Title"),
+        ("a.jsonl", b'{"title": "One"}\n{"title": }', "broken at line 2"),
+        ("a.md", b"---\nid: 1\ntitle: Fix: the menu\n---\n", "broken on line 3"),
         ("a.json", b'[\n{"title": "One"', "broken at line 2"),
         ("a.json", b"[" * 5000, "nested too deeply"),
-        ("a.json", b"7", "neither a list of GitHub issues"),
-        ("a.json", b'{"name": "shop"}', "neither a list of GitHub issues"),
+        ("a.json", b"7", "neither a list of records"),
+        ("a.json", b"[]", "no rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -82,7 +96,12 @@ def test_too_many_bytes(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "start", "row", "end"),
-    [("a.csv", "Title\n", "x\n", ""), ("a.md", "", "- [ ] x\n", ""), ("a.json", "[", "{},", "{}]")],
+    [
+        ("a.csv", "Title\n", "x\n", ""),
+        ("a.jsonl", "", "{}\n", ""),
+        ("a.md", "", "- [ ] x\n", ""),
+        ("a.json", "[", "{},", "{}]"),
+    ],
 )
 def test_too_many_rows(name, start, row, end):
     with pytest.raises(Unreadable, match="100,000 rows"):

@@ -3,6 +3,7 @@ import io
 
 import pytest
 
+from backlog.formats.reading import read
 from backlog.formats.records import ItemRecord, Unreadable
 from tests.formats.files import read_sample, read_text, sample, titles, without_lines
 
@@ -139,11 +140,59 @@ def test_an_unclosed_quote_does_not_swallow_rows(rest):
 
 
 def test_a_row_of_data_is_not_taken_for_the_header():
-    with pytest.raises(Unreadable, match="No column is headed Title"):
-        read_text("Titel,Typ\nEins,Task\nZwei,Bug")
+    backlog = read_text("Otsikko,Tyyppi,Tila\nYksi,Task,Completed\nKaksi,Bug,")
+
+    assert backlog.needs_title
+    assert [heading.name for heading in backlog.headings] == ["Otsikko", "Tyyppi", "Tila"]
 
 
 def test_a_very_long_cell_is_left_for_the_import_to_judge():
     [item] = read_text(f"Title,Notes\nOne,{'x' * 300_000}").items
 
     assert len(item.description) == 300_000
+
+
+def test_asana():
+    header = "Task ID,Completed At,Name,Section/Column,Blocked By (Dependencies)\n"
+    rows = "11,2026-01-05,Fix the menu,Done,\n12,,Fix the menu,To do,11\n13,2026-01-06,Pay,To do,"
+
+    assert [(i.key, i.status, i.blocked_by) for i in read_text(header + rows).items] == [
+        ("11", "done", ()),
+        ("12", "ready", ("11",)),
+        ("13", "done", ()),
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Résumé,Clé de ticket,État,Priorité\n"
+        "Corriger le menu,SHOP-1,À faire,High\nAjouter le panier,SHOP-2,Terminé,Faible",
+        "Zusammenfassung;Vorgangsschlüssel;Status;Priorität\n"
+        "Menü prüfen;SHOP-1;Zu erledigen;Hoch\nWarenkorb;SHOP-2;Fertig;Niedrig",
+    ],
+    ids=["French", "German"],
+)
+def test_jira_in_another_language(text, encoding):
+    backlog = read("jira.csv", text.encode(encoding))
+
+    assert backlog.source == "Jira"
+    assert [(item.key, item.status, item.priority) for item in backlog.items] == [
+        ("SHOP-1", "ready", "high"),
+        ("SHOP-2", "done", "low"),
+    ]
+
+
+def test_a_custom_field_never_displaces_the_trackers_own():
+    header = "Custom field (Title),Custom field (Body),Summary,Issue key,Notes\n"
+    [item] = read_text(f"{header}Dr,Sedan,Fix the menu,SHOP-1,Soon").items
+
+    assert (item.title, item.description) == ("Fix the menu", "Soon")
+
+
+def test_what_was_finished_before_it_was_archived_stays_finished():
+    done, dropped = read_text("ID,Title,Status,Archived\nA,One,Done,yes\nB,Two,Todo,yes").items
+
+    assert (done.status, done.previous_status) == ("archived", "done")
+    assert (dropped.status, dropped.previous_status) == ("archived", "idea")

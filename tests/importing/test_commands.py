@@ -100,3 +100,17 @@ def test_an_export_is_utf_8_whatever_the_terminal(tmp_path):
     with Deployment(tmp_path) as board:
         assert not board.run("import", "backlog.md").stderr
         assert '"日本"' in board.run("export", "--format", "csv", PYTHONIOENCODING="ascii").stdout
+
+
+def test_unknown_columns_and_words_are_named_and_can_be_mapped(run, tmp_path):
+    path = tmp_path / "tasks.csv"
+    path.write_text("Otsikko,Tila\nYksi,Valmis\nKaksi,Uusi\n")
+    with pytest.raises(CommandError, match=r"“Otsikko”.*--column"):
+        run("import", path)
+    with pytest.raises(CommandError, match=r"HEADING=FIELD.*title"):
+        run("import", path, "--column", "Otsikko=name")
+    columns = ["--column", "Otsikko=title", "--column", "Tila=status"]
+    said = run("import", path, *columns, "--dry-run")
+    assert all(fact in said for fact in ("2 Idea", "Valmis (1)", "--status"))
+    said = run("import", path, *columns, "--status", "Valmis=done", "--status", "uusi=Ready")
+    assert "1 Ready, 1 Done" in said

@@ -232,3 +232,34 @@ def test_what_no_database_can_store_is_replaced_in_a_log(bring):
     activity = {"remote_id": "1", "kind": "progress", "created_at": WHEN, "commands": [command]}
     bring(export_of(sessions=[SESSION | {"activities": [activity]}]), "board.json")
     assert Activity.objects.get().commands[0]["output"] == "a\ufffdb\ufffd"
+
+
+def test_csv_numbers_its_items_and_a_finished_archived_blocker_blocks_nothing(bring, member):
+    first = create_item(actor=member, title="First", status="done")
+    second = create_item(actor=member, title="Second", status="ready", blocked_by=[first.pk])
+    move_item(actor=member, item_id=first.pk, status="archived")
+    export = "".join(as_csv())
+    rows = csv.DictReader(io.StringIO(export.lstrip("\ufeff")))
+    assert [(row["ID"], row["Blocked by"]) for row in rows] == [
+        (str(first.pk), ""),
+        (str(second.pk), str(first.pk)),
+    ]
+    start_afresh()
+    bring(export)
+    blocked_by = BacklogItem.objects.get(pk=second.pk).blocked_by
+    assert blocked_by.get().status == "archived"
+    assert not blocked_by.unfinished().exists()
+
+
+def test_json_keeps_screenshots(bring):
+    activity = {"remote_id": "1", "kind": "progress", "created_at": WHEN}
+    bring(export_of(sessions=[SESSION | {"activities": [activity]}]), "board.json")
+    Activity.objects.get().screenshots.create(mime_type="image/png", content=bytes(range(256)))
+    export = "".join(as_json())
+    assert json.loads(export)["format_version"] == 1
+    start_afresh()
+    with pytest.raises(BadRows, match="screenshot"):
+        bring(export.replace("image/png", "image/svg+xml"), "board.json")
+    bring(export, "board.json")
+    screenshot = Activity.objects.get().screenshots.get()
+    assert (screenshot.mime_type, bytes(screenshot.content)) == ("image/png", bytes(range(256)))

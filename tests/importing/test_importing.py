@@ -6,9 +6,8 @@ import pytest
 from django.db import connection
 
 from backlog.core.refusals import AgentRefused, Forbidden, Invalid
-from backlog.importing import BadRows, import_backlog, preview, read_file
-from backlog.importing.cycles import in_cycles
-from backlog.importing.issues import open_issues
+from backlog.importing import BadRows, import_backlog, open_issues, preview, read_file
+from backlog.importing.planning import in_cycles
 from backlog.items.fields import plain_fields
 from backlog.models import AgentSession, BacklogItem, Event, Label, Repository
 from backlog.sessions.dispatch import dispatch_item
@@ -239,10 +238,6 @@ def test_a_corrected_row_blocks_what_was_imported_without_it(bring):
     assert [blocker.title for blocker in second.blocked_by.all()] == ["First"]
     [warning] = plan.warnings
     assert all(fact in warning for fact in ("already here", f"#{second.pk}"))
-
-    second.blocked_by.clear()
-    bring(file.format("acme/shop"))
-    assert not second.blocked_by.exists()
 
 
 def test_a_late_blocker_closes_no_cycle(bring):

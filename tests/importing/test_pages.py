@@ -46,7 +46,7 @@ def test_bad_rows_must_be_left_out_on_purpose(client, upload):
 
 @pytest.mark.parametrize(
     ("content", "repo", "cause"),
-    [("PK\x03\x04", "", "save it as CSV"), ("", "", "is empty"), ("Title\nOne", "?", "owner/name")],
+    [("PK\x03\x04", "", "as CSV"), ("", "", "is empty"), ("Title\nOne", "?", "owner/name")],
 )
 def test_what_cannot_be_read_is_explained_on_the_form(upload, content, repo, cause):
     assert cause in upload(content, repo=repo).context["file_form"].errors.as_text()
@@ -111,3 +111,9 @@ def test_an_oversized_upload_is_refused_before_it_is_read():
 
     response = run_apart(post())
     assert (response.status_code, "50 MB" in response.text) == (413, True)
+
+
+def test_a_choice_that_cannot_be_read_leads_back_to_the_preview(client, upload):
+    url = upload("Title\n日本").url
+    page = client.get(url, {"column": "Nope=title"}, follow=True).text
+    assert all(fact in page for fact in ("“Nope”", "This adds 1 item"))

@@ -6,9 +6,9 @@ from tqdm import tqdm
 
 from backlog import importing
 from backlog.core.actors import Actor
+from backlog.formats.columns import Column
 from backlog.formats.records import Backlog
-from backlog.importing import BadRows, Plan
-from backlog.importing.issues import open_issues
+from backlog.importing import STATUSES, BadRows, Plan, open_issues
 from backlog.management.base import ProductCommand
 from backlog.text.plurals import counted
 
@@ -29,6 +29,22 @@ class Command(ProductCommand):
         )
         parser.add_argument("--dry-run", action="store_true", help="only say what would be made")
         parser.add_argument("--skip-bad-rows", action="store_true", help="import the other rows")
+        parser.add_argument(
+            "--column",
+            metavar="HEADING=FIELD",
+            action="append",
+            default=[],
+            help=f"read a column as one of: {', '.join(Column)}. May be repeated",
+        )
+        parser.add_argument(
+            "--status",
+            metavar="WORD=STATUS",
+            action="append",
+            default=[],
+            help=f"read a status word as one of: {', '.join(STATUSES)}. May be repeated",
+        )
+        parser.add_argument("--sheet", default="", help="the sheet of a workbook to read")
+        parser.add_argument("--encoding", default="", help="such as windows-1252")
 
     def handle(self, *, repo: str, dry_run: bool, skip_bad_rows: bool, **options: Any) -> None:
         actor, backlog = Actor.shell(), self.read(**options)
@@ -42,18 +58,21 @@ class Command(ProductCommand):
                     actor=actor, backlog=backlog, repo=repo, skip_bad_rows=skip_bad_rows
                 )
         except BadRows as refusal:
-            self.report(refusal.plan, made=False)
+            self.report(refusal.plan, backlog, made=False)
             raise CommandError(
                 f"{refusal} Correct the file, or add --skip-bad-rows to import the rest."
             ) from refusal
-        self.report(plan, made=not dry_run)
+        self.report(plan, backlog, made=not dry_run)
 
-    def read(self, *, path: Path | None, issues: str | None, label: str, **_: Any) -> Backlog:
+    def read(self, *, path: Path | None, issues: str | None, label: str, **rest: Any) -> Backlog:
+        chosen = {name: rest[name] for name in ("column", "status", "sheet", "encoding")}
         if path is None:
+            if given := [name for name in chosen if chosen[name]]:
+                raise CommandError(f"--{given[0]} goes with a file, not with --issues.")
             return open_issues(actor=Actor.shell(), repo=issues or "", label=label)
         if label:
             raise CommandError("--label goes with --issues, not with a file.")
-        return importing.read_path(path)
+        return importing.read_path(path, importing.read_choices(**chosen))
 
     def run(self, **arguments: Any) -> Plan:
         layout = "{desc} {percentage:3.0f}% |{bar}| {n:,} of {total:,}"
@@ -68,7 +87,7 @@ class Command(ProductCommand):
 
             return importing.import_backlog(**arguments, progress=show)
 
-    def report(self, plan: Plan, *, made: bool) -> None:
+    def report(self, plan: Plan, backlog: Backlog, *, made: bool) -> None:
         columns = ", ".join(f"{n:,} {status.label}" for status, n in plan.columns.items())
         verb = "Imported" if made else "Would import"
         self.say(f"Source: {plan.source}")
@@ -82,6 +101,11 @@ class Command(ProductCommand):
             self.say(f"Skipped {counted(len(plan.duplicates), 'duplicate')}.")
         if plan.ignored:
             self.say(f"Ignored: {', '.join(plan.ignored)}")
+            self.say('  To read one, add --column "HEADING=FIELD".')
+        if unknown := [each for each in backlog.words if not each.status][:LISTED]:
+            words = (f"{each.word or 'no status'} ({each.rows:,})" for each in unknown)
+            self.say(f"Read as Idea: {', '.join(words)}")
+            self.say(f'  To change that, add --status "{unknown[0].word}=ready", or =done.')
         for line in (*plan.warnings, *plan.problems):
             self.say(line)
 

@@ -1,0 +1,162 @@
+"""Which item on the board a row is, and which one it means by a blocker.
+
+A tracker's id outlives edits, so it is the row's key. Any other row is known by what it says, and
+its key is `row:SAID.CONTEXT/REPOSITORY`. The context tells apart rows that say the same, but it
+changes with every status, so a row that has no exact match takes an item that no other row has.
+"""
+
+import hashlib
+import json
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import product
+
+from django.utils.text import slugify
+
+from backlog.formats import own
+from backlog.formats.records import ItemRecord, Said
+from backlog.formats.table import Source
+from backlog.importing.exports import item_keys
+from backlog.models import AgentSession, BacklogItem, Event, EventKind, Repository
+from backlog.states import Status
+from backlog.text.direction import without_controls
+from backlog.text.names import parse_repo
+
+_ISSUE = re.compile(r"https://github\.com/([\w.-]{1,39}/[\w.-]{1,100})/issues/(\d{1,9})", re.ASCII)
+# One that we made, back from an export.
+_OURS = re.compile(r"[a-z][a-z0-9-]{0,39}:[\w./#-]{1,200}", re.ASCII)
+# Unlike SHOP-12 or a long id, a small number means nothing outside its own file.
+_ISSUED_BY_A_TRACKER = re.compile(r"(?!\d{1,9}$)[\w-]{1,100}", re.ASCII)
+_TYPED_BY_HAND = (Source.SPREADSHEET, Source.RECORDS, Source.TASKS, Source.OWN, own.SOURCE)
+_ROW = re.compile(r"row:(\w+)\.(\w+)/(.*)")
+_FORMER_ROW = re.compile(r"row:\w{24}")
+_ARRIVAL = re.compile(r"Imported into [^(]+ \((?P<source>[^:]+): (?P<id>.+)\)")
+_ANY = "*"
+
+
+def key_for(record: ItemRecord, source: str) -> str:
+    lasting = lasting_key(record.import_key, source) or lasting_key(record.key, source)
+    if key := lasting or issue_key(record.url):
+        return key
+    said = [record.key] if record.key else [record.description, record.acceptance_criteria]
+    context = [record.context, record.status, record.priority, record.labels, record.assignee]
+    return f"row:{_digest([record.title, *said])}.{_digest(context)[:12]}/{record.repo.lower()}"
+
+
+def lasting_key(id_at_source: str, source: str) -> str:
+    """Blank unless the id names the same thing in every file from this source."""
+    if _OURS.fullmatch(id_at_source):
+        return id_at_source
+    if source not in _TYPED_BY_HAND and _ISSUED_BY_A_TRACKER.fullmatch(id_at_source):
+        return f"{slugify(source)}:{id_at_source}"
+    return issue_key(id_at_source)
+
+
+def issue_key(url: str) -> str:
+    issue = _ISSUE.fullmatch(url)
+    return f"github:{issue[1].lower()}#{issue[2]}" if issue else ""
+
+
+def arrival(record: ItemRecord, status: Status, source: str) -> str:
+    """An imported item's first line. A later import reads its id at the source from this."""
+    return f"Imported into {status.label} ({f'{source}: {record.key}' if record.key else source})"
+
+
+class Board:
+    """The items that are here, as a file from this source would name them."""
+
+    def __init__(self, source: str, default_repo: str) -> None:
+        self.source, self.default_repo = source, default_repo
+        issues = BacklogItem.objects.exclude(issue_url="").values_list("issue_url", "pk")
+        self.ids = {key: pk for url, pk in issues if (key := issue_key(url))}
+        self.ids |= {key: pk for pk, key in item_keys().items()}
+
+    def recognise(self, records: Mapping[str, ItemRecord]) -> dict[str, int]:
+        """By key, the item that each of these records already is."""
+        found = {key: pk for key, record in records.items() if (pk := self._exactly(key, record))}
+        taken, alike = set(found.values()), self._alike()
+
+        def claim(key: str, items: deque[int] | None) -> None:
+            while items and key not in found:
+                if (pk := items.popleft()) not in taken:
+                    found[key] = pk
+                    taken.add(pk)
+
+        rows = {key: row.groups() for key in records if (row := _ROW.fullmatch(key))}
+        # The closest matches first. No repository, on either side, matches any.
+        for same_context, same_repo in ((True, False), (False, True), (False, False)):
+            for key, (said, context, repo) in rows.items():
+                where = repo if same_repo else "" if repo else _ANY
+                claim(key, alike.get((said, context if same_context else _ANY, where)))
+        if any(map(_FORMER_ROW.fullmatch, self.ids)):
+            for key in [key for key in records if key not in found]:
+                former = self._former_keys(records[key])
+                claim(key, deque(self.ids[each] for each in former if each in self.ids))
+        return found
+
+    def blocker(self, name: str) -> int | None:
+        """The item that an earlier import made under this id or title, if there is only one."""
+        if pk := self.ids.get(lasting_key(name, self.source)):
+            return pk
+        items = self._names.get((self.source, name)) or self._names.get((_ANY, name)) or []
+        return items[0] if len(items) == 1 else None
+
+    def _exactly(self, key: str, record: ItemRecord) -> int | None:
+        known = self.ids.get(key) or self.ids.get(issue_key(record.url))
+        if not known and lasting_key(record.key, self.source):
+            return self._sent.get(record.key)
+        return known
+
+    def _alike(self) -> dict[tuple[str, str, str], deque[int]]:
+        alike = defaultdict[tuple[str, str, str], deque[int]](deque)
+        for key, pk in self.ids.items():
+            if row := _ROW.fullmatch(key):
+                said, context, repo = row.groups()
+                for rest in product((context, _ANY), (repo, _ANY)):
+                    alike[said, *rest].append(pk)
+        return alike
+
+    def _former_keys(self, record: ItemRecord) -> Iterator[str]:
+        """The first release hashed the repository in, even a default one that is now left out."""
+        now = Said(record.title, record.key, record.description, (*record.acceptance_criteria,))
+        then = record.formerly or now._replace(repo=record.repo)
+        if repo := parse_repo(then.repo):
+            repos = [repo]
+        else:
+            repos = [record.repo, "", *([self.default_repo] if self.default_repo else self._repos)]
+        for title, key, description, criteria, _ in dict.fromkeys([then._replace(repo=""), now]):
+            said = [_line(key)] if key else [description.strip(), list(map(_line, criteria))]
+            title = _line(title)
+            yield from (f"row:{_digest([title, repo.lower(), *said])}" for repo in repos)
+
+    @cached_property
+    def _repos(self) -> list[str]:
+        return list(Repository.objects.values_list("name", flat=True))
+
+    @cached_property
+    def _sent(self) -> dict[str, int]:
+        """An agent's own export lists the tasks that this board sent it."""
+        sent = AgentSession.objects.exclude(remote_id="").exclude(item=None)
+        return dict(sent.values_list("remote_id", "item"))
+
+    @cached_property
+    def _names(self) -> dict[tuple[str, str], list[int]]:
+        names = defaultdict[tuple[str, str], list[int]](list)
+        arrivals = Event.objects.filter(kind=EventKind.CREATED, text__startswith="Imported")
+        for pk, title, text in arrivals.values_list("item", "item__title", "text"):
+            names[_ANY, title].append(pk)
+            if found := _ARRIVAL.fullmatch(text):
+                names[found["source"], found["id"]].append(pk)
+                if not found["id"].isdigit():
+                    names[_ANY, found["id"]].append(pk)
+        return names
+
+
+def _digest(said: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(said).encode()).hexdigest()[:24]
+
+
+def _line(text: str) -> str:
+    return " ".join(without_controls(text).split())
