@@ -40,6 +40,8 @@ class _Line(NamedTuple):
     entry: str | None = None
     # With its brackets.
     box: str | None = None
+    # It has a box, but is no list entry.
+    is_astray: bool = False
 
 
 def has_tasks(text: str) -> bool:
@@ -61,7 +63,7 @@ def read_checklist(text: str, choices: Choices) -> Backlog:
     backlog, words = Backlog(source="Markdown checklist"), StatusWords(choices)
     tasks: list[tuple[str, list[_Line]]] = []
     task: list[_Line] = []
-    boxless = []
+    boxless, astray = [], []
     # The headings in force, by level. Any other line above a list counts as the lowest.
     above: dict[int, str] = {}
     for line in _lines(text):
@@ -77,6 +79,8 @@ def read_checklist(text: str, choices: Choices) -> Backlog:
             above[level] = line.raw[: limits.TITLE]
             if line.entry:
                 boxless.append(line.number)
+            elif line.is_astray:
+                astray.append(line.number)
     if not tasks:
         raise Unreadable("The file has no checklist. Start each item's line with “- [ ]”.")
     for section, (first, *below) in tasks:
@@ -85,11 +89,14 @@ def read_checklist(text: str, choices: Choices) -> Backlog:
         else:
             backlog.bad_rows.append(BadRow(first.number, "The task has no title."))
     backlog.words = words.met()
-    if boxless:
-        backlog.warnings.append(
-            f"List entries without a “[ ]” box are left out: {len(boxless):,}, "
-            f"the first on line {boxless[0]}."
-        )
+    for numbers, what in (
+        (boxless, "List entries without a “[ ]” box"),
+        (astray, "Lines that have a box but do not start with “- [ ]”"),
+    ):
+        if numbers:
+            backlog.warnings.append(
+                f"{what} are left out: {len(numbers):,}, the first on line {numbers[0]}."
+            )
     return backlog
 
 
@@ -139,6 +146,7 @@ def _lines(text: str) -> Iterator[_Line]:
         indent = len(whole[: len(whole) - len(whole.lstrip())].expandtabs(4)) if content else 0
         raw = " " * indent + content
         entry = box = None
+        is_astray = False
         if fence:
             if content.startswith(fence) and not content.strip(fence[0]):
                 fence = ""
@@ -149,4 +157,6 @@ def _lines(text: str) -> Iterator[_Line]:
         elif marker := _MARKER.match(content):
             entry, box = content[marker.end() :], marker["box"]
             box = None if box is None else f"[{box or ' '}]"
-        yield _Line(number, indent, raw, entry, box)
+        else:
+            is_astray = bool(re.search(r"\[[ xX]\]\s", content))
+        yield _Line(number, indent, raw, entry, box, is_astray)

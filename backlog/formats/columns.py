@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from backlog.formats.records import Choices
+from backlog.formats.records import NO_CHOICES, Choices
 
 HEADER_WITHIN_ROWS = 100
 
@@ -128,7 +128,7 @@ def find_header(rows: Sequence[Sequence[str]], choices: Choices) -> Header:
     [(usual, _)] = Counter(width for width in widths if width > 1).most_common(1) or [(1, 0)]
     best = Header((0, 0), next((at for at, width in enumerate(widths) if width >= usual), 0))
     for place, (row, width) in enumerate(zip(rows, widths, strict=True)):
-        columns = locate(row, Choices()).keys() - _FLAGS
+        columns = locate(row, NO_CHOICES).keys() - _FLAGS
         # Under a header that we do not know, a row of data may well say "Task" in one cell.
         is_data = len(columns) == 1 and 1 < width <= max(widths[:place], default=0)
         known = len(columns) if Column.TITLE in columns and not is_data else 0

@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 import yaml
 
 from backlog.formats import own
-from backlog.formats.columns import fold
-from backlog.formats.records import Backlog, Choices, Unreadable
+from backlog.formats.columns import locate
+from backlog.formats.records import NO_CHOICES, Backlog, Choices, Unreadable
 from backlog.formats.sizes import check_rows
 from backlog.formats.table import Cell, Row, Source, Table, read_table
+from backlog.text.storable import storable
 
 _GH_DEFAULT_LIMIT = 30
 _LONGEST_FRONT_MATTER = 10_000
 _GITHUB_ISSUE = re.compile(r"https://(?:api\.)?github\.com/\S+/(?:issues|pull)/\d")
 # An object that stands for a label, a person or a comment says which under one of these.
 _NAMES = ("full_name", "nameWithOwner", "login", "name", "displayName", "body", "text", "title")
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _BETWEEN_ENTRIES = re.compile(r"\s*[\[,]\s*")
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.+?\n)---[ \t]*(?:\n|$)", re.DOTALL)
@@ -32,6 +34,8 @@ class Entry(NamedTuple):
 
 
 def read_json(text: str, choices: Choices) -> Backlog:
+    # Copied from a chat, it may come in a code fence.
+    text = _FENCE.sub("", text)
     documents = list(_documents(text))
     match documents:
         case [(_, {"format_version": _} as export)]:
@@ -75,7 +79,7 @@ def _task(path: Path, text: str) -> object:
         )
     try:
         # Every value stays text, so that a title such as "No" or "1.10" is kept.
-        fields = yaml.load(front[1], yaml.BaseLoader)
+        fields = yaml.load(front[1].replace("\N{NO-BREAK SPACE}", " "), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f" on line {text.count(chr(10), 0, front.start(1)) + mark.line + 1}" if mark else ""
@@ -122,9 +126,19 @@ def _entry_lines(text: str, count: int) -> Iterator[int]:
 
 def _wrapped(document: dict[str, Any]) -> list[Any]:
     """The records of an answer such as {"total": 2, "issues": [...]}."""
-    lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    is_record = "title" in map(fold, document)
-    return lists[0] if len(lists) == 1 and not is_record else []
+    lists = {
+        key: value
+        for key, value in document.items()
+        # A lone record has lists too, such as its labels.
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+        if not locate([key], NO_CHOICES)
+    }
+    if len(lists) > 1:
+        raise Unreadable(
+            f"This JSON holds several lists: {storable(', '.join(list(lists)[:10]))}. "
+            "Save the one with the tasks as a file of its own."
+        )
+    return next(iter(lists.values()), [])
 
 
 def _is_issue(value: object) -> bool:
@@ -169,7 +183,7 @@ def _table(entries: Iterable[Entry], source: Source) -> Table:
         # "Title" in one record and "title" in the next are one column.
         cells = {places.setdefault(key.strip().lower(), len(places)): c for key, c in _cells(value)}
         rows.append(Row(line, {at: cell for at, cell in cells.items() if cell}, name))
-    return Table(list(places), rows, source)
+    return Table(list(map(storable, places)), rows, source)
 
 
 def _cells(record: dict[str, Any]) -> Iterator[tuple[str, Cell]]:

@@ -1,6 +1,7 @@
 """Items from a table. Delimited text, a workbook and a list of records all come through here."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from backlog.formats.records import (
     Unreadable,
 )
 from backlog.formats.words import StatusWords, is_set, priority_for, status_for
+from backlog.text.storable import storable
 
 # A record's value can be a list, whose entries need no splitting.
 Cell = str | tuple[str, ...]
@@ -117,14 +119,14 @@ def read_table(table: Table, choices: Choices) -> Backlog:
     if backlog.needs_title:
         return backlog
     for row in table.rows:
-        if not row.fault and (item := reader.item(row)):
+        item = None if row.fault else reader.item(row)
+        if row is table.rows[-1] and _is_total(row, item):
+            backlog.warnings.append(f"Line {row.line} is left out: it looks like a row of totals.")
+        elif item:
             backlog.items.append(item)
         else:
             fault = row.fault or "It has no title."
             backlog.bad_rows.append(BadRow(row.line, f"{row.name}: {fault}" if row.name else fault))
-    if table.source is Source.SPREADSHEET and backlog.items and _is_total(backlog.items[-1]):
-        line = backlog.items.pop().line
-        backlog.warnings.append(f"Line {line} is left out: it looks like a row of totals.")
     backlog.words = reader.words.met()
     return backlog
 
@@ -156,7 +158,7 @@ class _Reader:
             field = self.columns.get(at, Column.IGNORE).value
             is_there = self.table.headings[at] or at in examples
             if is_there and not ((name, field) in found and found[name, field].example):
-                found[name, field] = Heading(name, field, _text(examples.get(at, "")))
+                found[name, field] = Heading(name, field, storable(_text(examples.get(at, ""))))
         return list(found.values())
 
     def item(self, row: Row) -> ItemRecord | None:
@@ -177,7 +179,7 @@ class _Reader:
         }
         item = ItemRecord(
             line=row.line,
-            key=texts[Column.KEY],
+            key=_id(texts[Column.KEY]),
             import_key=texts[Column.IMPORT_KEY],
             title=title,
             description=texts[Column.DESCRIPTION],
@@ -191,7 +193,7 @@ class _Reader:
                 map(issues.without_commas, _split(cells[Column.LABELS], label_separators))
             ),
             assignee=people[0] if people else "",
-            blocked_by=_split(cells[Column.BLOCKED_BY], ",;"),
+            blocked_by=tuple(map(_id, _split(cells[Column.BLOCKED_BY], ",;"))),
             notes=(
                 *(f"{name}: {value}" for name, value in unplaced.items() if value),
                 *self._comments(cells[Column.NOTES]),
@@ -277,6 +279,12 @@ def _split(cells: list[Cell], separators: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, parts)))
 
 
+def _id(text: str) -> str:
+    """A spreadsheet takes an id for a number, and may write 12 as 12.0."""
+    number = re.fullmatch(r"(\d{1,30})(?:\.0+)?", text)
+    return unicodedata.normalize("NFKC", number[1]) if number else text
+
+
 def _moment(text: str) -> datetime | None:
     """Only ISO 8601, since 01/02 is ambiguous. A date is never worth losing an item for."""
     with suppress(ValueError, OverflowError):
@@ -286,7 +294,10 @@ def _moment(text: str) -> datetime | None:
     return None
 
 
-def _is_total(item: ItemRecord) -> bool:
+def _is_total(row: Row, item: ItemRecord | None) -> bool:
+    says_total = fold(_text(next(iter(row.cells.values()), ""))) in _TOTALS
+    if item is None:
+        return says_total
     return fold(item.title) in _TOTALS and item == ItemRecord(title=item.title, line=item.line)
 
 

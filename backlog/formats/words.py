@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from backlog.formats.columns import fold, spelling
 from backlog.formats.records import Choices, PriorityName, StatusName, StatusWord
+from backlog.text.storable import storable
 
 Meaning = TypeVar("Meaning")
 
@@ -56,7 +57,7 @@ class StatusWords:
     def read(self, word: str, usual: StatusName | None) -> StatusName | None:
         key = spelling(word)
         status = self._chosen.get(key, usual)
-        self._first.setdefault(key, (" ".join(word.split()), status))
+        self._first.setdefault(key, (storable(" ".join(word.split())), status))
         self._rows[key] += 1
         return status
 

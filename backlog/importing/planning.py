@@ -112,13 +112,11 @@ def _take_new_rows(plan: Plan, rows: list[Row], board: Board) -> None:
 
 
 def _blocker_finder(plan: Plan, checked: Checked, board: Board) -> Callable[[str], str]:
-    """A blocker is named by its id, or else by a title that only one row has."""
-    titled = {row.key: row.record.title for row in checked.rows}
-    times = Counter(titled.values())
-    in_file = {title: key if times[title] == 1 else "" for key, title in titled.items()}
+    """A blocker is named by its id, or else by its title. A name that two rows have is no use."""
+    in_file = _if_unique((row.record.title, row.key) for row in checked.rows)
     # A bad row's id must not be taken for the same id in some earlier file.
     in_file |= {each.key: lasting_key(each.key, plan.source) for each in checked.backlog.items}
-    in_file |= {row.record.key: row.key for row in reversed(checked.rows)}
+    in_file |= _if_unique((row.record.key, row.key) for row in checked.rows)
 
     def key_of(name: str) -> str:
         if name in in_file:
@@ -129,6 +127,13 @@ def _blocker_finder(plan: Plan, checked: Checked, board: Board) -> Callable[[str
         return ""
 
     return key_of
+
+
+def _if_unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    keys: dict[str, str] = {}
+    for name, key in pairs:
+        keys[name] = key if keys.get(name, key) == key else ""
+    return keys
 
 
 def _link_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
@@ -198,8 +203,7 @@ def _take_new_sessions(plan: Plan, sessions: list[SavedSession]) -> None:
 def _warn(plan: Plan) -> None:
     if blockers := {name for row in plan.rows for name in plan.lost_blockers(row)}:
         plan.warnings.append(
-            f"Blockers that are neither imported nor on the board become notes: "
-            f"{some_of(blockers)}."
+            f"Blockers that match no item, or more than one, become notes: {some_of(blockers)}."
         )
     if strangers := {row.record.assignee for row in plan.rows if plan.lacks_assignee(row)}:
         plan.warnings.append(

@@ -47,6 +47,10 @@ def test_what_is_left_out_is_reported():
     assert all(fact in backlog.warnings[0] for fact in ("left out: 2", "line 1"))
 
 
+def test_a_box_outside_a_list_is_reported():
+    assert "line 2" in read_text("- [ ] One\n[ ] Two", "a.md").warnings[0]
+
+
 def test_a_fence_is_closed_only_by_one_as_long():
     text = "````\n```\n- [ ] Code\n```\n````\n- [ ] One"
 
@@ -75,7 +79,7 @@ def test_any_other_box_is_an_idea_until_it_is_mapped(box):
 
 
 def test_front_matter_makes_one_task_whose_boxes_are_its_criteria():
-    text = "---\ntitle: No\nstatus: To Do\nlabels: [web, ui]\n---\nWhy\n\n- [ ] One\n- [x] Two\n"
+    text = "---\ntitle:\xa0No\nstatus: To Do\nlabels: [web, ui]\n---\nWhy\n\n- [ ] One\n- [x] Two\n"
     [item] = read_text(text, "task.md").items
 
     assert (item.title, item.status, item.labels) == ("No", "ready", ("web", "ui"))

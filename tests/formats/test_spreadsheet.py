@@ -106,6 +106,7 @@ def test_layout_makes_no_difference(name, delimiter, above):
         ("Title,Status\nOne,\n\ufeffTitle,Status\nTwo,", ["One", "Two"]),
         ("```csv\nTitle,Status\nOne,Done\n```", ["One"]),
         ("Title,Points\nOne,3\nTotal,3", ["One"]),
+        ("ID,Title,Points\n1,One,3\nTotal,,3", ["One"]),
         ("Title,Status\nOne,\nTotal,To do", ["One", "Total"]),
         ('Title,Status\nA 5" screen,Done', ['A 5" screen']),
     ],

@@ -99,6 +99,13 @@ def test_records_may_be_wrapped_and_hold_lists_and_objects():
     ]
 
 
+def test_json_in_a_code_fence_is_read_and_one_with_several_lists_is_refused():
+    assert titles(read_text('```json\n[{"title": "One"}]\n```', "a.json")) == ["One"]
+    assert titles(read_text('{"name": "One", "labels": [{"name": "web"}]}', "a.json")) == ["One"]
+    with pytest.raises(Unreadable, match="several lists: cards, lists"):
+        read_text('{"name": "Shop", "cards": [{"name": "a"}], "lists": [{"name": "b"}]}', "a.json")
+
+
 @pytest.mark.parametrize("name", ["spreadsheet.csv", "jira.csv", "linear.csv"])
 def test_a_workbook_gives_the_items_of_its_csv(name):
     rows = [["Plan"], [], *csv.reader(io.StringIO(sample(name)))]

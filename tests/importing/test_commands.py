@@ -96,9 +96,9 @@ def test_tasks_that_the_board_knows_get_no_second_row(run, add_task, tmp_path, s
 
 
 def test_an_export_is_utf_8_whatever_the_terminal(tmp_path):
-    (tmp_path / "backlog.md").write_text("- [ ] 日本\n", encoding="utf-8")
+    (tmp_path / "backlog.md").write_text("- [ ] 日本\n- A warning quotes a box\n", encoding="utf-8")
     with Deployment(tmp_path) as board:
-        assert not board.run("import", "backlog.md").stderr
+        assert not board.run("import", "backlog.md", PYTHONIOENCODING="ascii").stderr
         assert '"日本"' in board.run("export", "--format", "csv", PYTHONIOENCODING="ascii").stdout
 
 

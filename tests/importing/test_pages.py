@@ -117,3 +117,8 @@ def test_a_choice_that_cannot_be_read_leads_back_to_the_preview(client, upload):
     url = upload("Title\n日本").url
     page = client.get(url, {"column": "Nope=title"}, follow=True).text
     assert all(fact in page for fact in ("“Nope”", "This adds 1 item"))
+
+
+def test_text_that_no_page_can_hold_is_replaced_in_the_preview(client, upload):
+    records = [{"title": "One", "\ud800": "\ud800"}, {"title": "Two", "status": "\ud800"}]
+    assert "This adds 1 item" in client.get(upload(json.dumps(records), "a.json").url).text

@@ -50,6 +50,11 @@ def test_a_blocker_that_could_be_either_of_two_is_a_note(bring):
     assert "blocked by 1" in notes("Second")[0]
 
 
+def test_ids_that_a_spreadsheet_took_for_numbers(bring):
+    bring("ID,Title,Blocked by\n1,One,\n2,Two,1.0\n1.2E+15,Three,\n1.2E+15,Four,\n5,Five,1.2E+15")
+    assert blockers() == {("Two", "One")}
+
+
 @pytest.mark.parametrize("undo", ["edit", "release"])
 def test_a_fresh_export_adds_a_link_but_not_one_that_a_person_took_off(bring, member, undo):
     file = LINEAR + "ENG-1,One,,Canceled,,,,\nENG-2,Two,,Todo,,,{},\n"

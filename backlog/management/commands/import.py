@@ -1,3 +1,5 @@
+import io
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +49,9 @@ class Command(ProductCommand):
         parser.add_argument("--encoding", default="", help="such as windows-1252")
 
     def handle(self, *, repo: str, dry_run: bool, skip_bad_rows: bool, **options: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A title that the terminal cannot show must not end the report.
+            sys.stdout.reconfigure(errors="replace")
         actor, backlog = Actor.shell(), self.read(**options)
         try:
             if dry_run:
