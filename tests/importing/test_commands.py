@@ -96,7 +96,21 @@ def test_tasks_that_the_board_knows_get_no_second_row(run, add_task, tmp_path, s
 
 
 def test_an_export_is_utf_8_whatever_the_terminal(tmp_path):
-    (tmp_path / "backlog.md").write_text("- [ ] 日本\n", encoding="utf-8")
+    (tmp_path / "backlog.md").write_text("- [ ] 日本\n- A warning quotes a box\n", encoding="utf-8")
     with Deployment(tmp_path) as board:
-        assert not board.run("import", "backlog.md").stderr
+        assert not board.run("import", "backlog.md", PYTHONIOENCODING="ascii").stderr
         assert '"日本"' in board.run("export", "--format", "csv", PYTHONIOENCODING="ascii").stdout
+
+
+def test_unknown_columns_and_words_are_named_and_can_be_mapped(run, tmp_path):
+    path = tmp_path / "tasks.csv"
+    path.write_text("Otsikko,Tila\nYksi,Valmis\nKaksi,Uusi\n")
+    with pytest.raises(CommandError, match=r"“Otsikko”.*--column"):
+        run("import", path)
+    with pytest.raises(CommandError, match=r"HEADING=FIELD.*title"):
+        run("import", path, "--column", "Otsikko=name")
+    columns = ["--column", "Otsikko=title", "--column", "Tila=status"]
+    said = run("import", path, *columns, "--dry-run")
+    assert all(fact in said for fact in ("2 Idea", "Valmis (1)", "--status"))
+    said = run("import", path, *columns, "--status", "Valmis=done", "--status", "uusi=Ready")
+    assert "1 Ready, 1 Done" in said
