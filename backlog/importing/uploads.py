@@ -42,7 +42,10 @@ def find_upload(*, actor: Actor, upload_id: int) -> Upload:
     uploads = Upload.objects.filter(owner=actor.user, created_at__gt=timezone.now() - LIFETIME)
     if upload := uploads.filter(pk=upload_id).first():
         return upload
-    raise Missing("This upload has been imported already, or has expired. Upload the file again.")
+    raise Missing(
+        "This upload has been imported already, or has expired. If its items are not on the "
+        "board, upload the file again."
+    )
 
 
 def read_upload(upload: Upload, choices: Choices = NO_CHOICES) -> Backlog:

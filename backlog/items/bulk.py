@@ -15,6 +15,9 @@ from backlog.items.move import move_item
 from backlog.models import BacklogItem
 from backlog.states import Status
 
+# The column where each item was selected. One that has left it is skipped.
+Seen = Mapping[int, str] | None
+
 OPEN = "It is queued or under way. Cancel or stop it first."
 
 
@@ -41,30 +44,29 @@ class Outcome:
 
 
 def move_items(
-    *, actor: Actor, item_ids: Collection[int], status: str, seen: Mapping[int, str] | None = None
+    *, actor: Actor, item_ids: Collection[int], status: str, seen: Seen = None
 ) -> Outcome:
-    """Put the items at the top of a column, in the order that they had.
-
-    `seen` has the column where each was selected. One that has left it is skipped.
-    """
+    """Put the items at the top of a column, in the order that they had."""
     actor.require_member()
     column = clean_status(status)
 
-    def move(selected: BacklogItem) -> None:
-        item = find_item(selected.pk)
+    def move(item: BacklogItem) -> None:
         if item.status == column:
             raise Conflict(f"It is already in {column.label}.")
         if item.has_open_session:
             raise Conflict(OPEN)
-        if item.status != (seen or {}).get(item.pk, selected.status):
-            raise Conflict(f"It has gone to {Status(item.status).label} since it was selected.")
         move_item(actor=actor, item_id=item.pk, status=column)
 
-    return _each(find_items(item_ids)[::-1], move)
+    return _each(find_items(item_ids)[::-1], move, seen)
 
 
 def label_items(
-    *, actor: Actor, item_ids: Collection[int], add: Sequence[str] = (), remove: Sequence[str] = ()
+    *,
+    actor: Actor,
+    item_ids: Collection[int],
+    add: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    seen: Seen = None,
 ) -> Outcome:
     actor.require_member()
     added = clean_fields({"labels": add})["labels"]
@@ -80,30 +82,39 @@ def label_items(
             raise _AlreadySo
         update_item(actor=actor, item_id=item.pk, labels=list(labels.values()))
 
-    return _each(find_items(item_ids), label)
+    return _each(find_items(item_ids), label, seen)
 
 
-def set_repository(*, actor: Actor, item_ids: Collection[int], repo: str) -> Outcome:
+def set_repository(
+    *, actor: Actor, item_ids: Collection[int], repo: str, seen: Seen = None
+) -> Outcome:
     actor.require_member()
     name = clean_repo(repo)
 
     def assign(item: BacklogItem) -> None:
         if item.repository and item.repository.name == name:
             raise _AlreadySo
-        if find_item(item.pk).has_open_session:
+        if item.has_open_session:
             raise Conflict(OPEN)
         update_item(actor=actor, item_id=item.pk, repo=name)
 
-    return _each(find_items(item_ids), assign)
+    return _each(find_items(item_ids), assign, seen)
 
 
-def _each(items: Sequence[BacklogItem], act: Callable[[BacklogItem], object]) -> Outcome:
+def _each(
+    items: Sequence[BacklogItem], act: Callable[[BacklogItem], object], seen: Seen
+) -> Outcome:
     outcome = Outcome()
     for item in items:
         try:
             # One change for each, so that a long selection does not keep the poller waiting.
             with change():
-                act(item)
+                now = find_item(item.pk)
+                if now.status != (seen or {}).get(item.pk, item.status):
+                    raise Conflict(
+                        f"It has gone to {Status(now.status).label} since it was selected."
+                    )
+                act(now)
         except _AlreadySo:
             continue
         except Refusal as refusal:

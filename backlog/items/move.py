@@ -61,10 +61,12 @@ def send_back(*, actor: Actor, item_id: int, reason: str = "") -> BacklogItem:
 
 
 def _last_move(item: BacklogItem) -> str:
-    where = f"#{item.pk} to {Status(item.status).label}"
+    column = Status(item.status).label
     moves = item.events.filter(kind=EventKind.MOVED).values_list("actor", flat=True)
-    mover = moves.last() if item.moved_by_person else "Its session"
-    return f"{mover or 'Someone'} has moved {where}"
+    mover = moves.last() if item.moved_by_person else None
+    return (
+        f"{mover} has moved #{item.pk} to {column}" if mover else f"#{item.pk} is now in {column}"
+    )
 
 
 def _room_below(item_id: int, column: Status) -> float:

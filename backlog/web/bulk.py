@@ -104,6 +104,7 @@ def label(request: HttpRequest) -> HttpResponse:
                 item_ids=form.item_ids,
                 add=form.cleaned_data["labels"].split(","),
                 remove=remove,
+                seen=form.seen,
             )
             return report(request, outcome, "Updated the labels of {items}")
     return dialog(request, "bulk/label.html", form, labels=labels_on(form.item_ids), remove=remove)
@@ -114,7 +115,10 @@ def repository(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             outcome = bulk.set_repository(
-                actor=actor_of(request), item_ids=form.item_ids, repo=form.cleaned_data["repo"]
+                actor=actor_of(request),
+                item_ids=form.item_ids,
+                repo=form.cleaned_data["repo"],
+                seen=form.seen,
             )
             return report(request, outcome, "Set the repository of {items}")
     return dialog(request, "bulk/repository.html", form, repositories=connected_repositories())

@@ -37,11 +37,8 @@ class ComparedForm(forms.Form):
     choice. Make and validate it inside `change()`, so that nothing is stored in between.
     """
 
-    def __init__(
-        self, data: QueryDict | None, *, stored: dict[str, Any], editor: str | None = None
-    ) -> None:
+    def __init__(self, data: QueryDict | None, *, stored: dict[str, Any]) -> None:
         super().__init__(data.copy() if data else None, initial=stored)
-        self._editor = editor or "Someone"
         for field in self.fields.values():
             field.show_hidden_initial = not field.widget.is_hidden
         for name in filter(self._is_compared, self.fields):
@@ -69,8 +66,12 @@ class ComparedForm(forms.Form):
             self.data = {**dict(typed.items()), **{clash.name: clash.theirs for clash in kept}}
         super().full_clean()
         self.data = typed
-        if not all(clash.is_decided for clash in self.clashes):
-            self.add_error(None, f"{self._editor} changed this while you were editing. {CHOOSE}")
+        if undecided := [clash.name for clash in self.clashes if not clash.is_decided]:
+            editor = self.editor_of(undecided[0]) or "Someone"
+            self.add_error(None, f"{editor} changed this while you were editing. {CHOOSE}")
+
+    def editor_of(self, name: str) -> str | None:
+        return None
 
     def _is_compared(self, name: str) -> bool:
         return self.add_initial_prefix(name) in self.data
@@ -90,6 +91,12 @@ class ComparedForm(forms.Form):
     def _label(self, name: str, value: str) -> str:
         choices = getattr(self.fields[name], "choices", [])
         return next((str(label) for code, label in choices if str(code) == value), value)
+
+
+def left_alone(form: forms.Form) -> set[str]:
+    """For a few numbers, which need no choice: those with `show_hidden_initial` still as drawn."""
+    drawn = {name for name in form.fields if form.add_initial_prefix(name) in form.data}
+    return drawn - set(form.changed_data)
 
 
 def _lines(text: str | None) -> list[str]:

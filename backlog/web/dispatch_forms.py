@@ -11,6 +11,7 @@ from backlog.models import BacklogItem
 from backlog.sessions.dispatch import default_prompt
 from backlog.sessions.draft import warnings_about
 
+KEPT_WITH_DRAFT = forms.HiddenInput({"data-seen": True})
 VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 
 
@@ -32,7 +33,12 @@ class DispatchForm(forms.Form):
     model = forms.CharField(
         required=False,
         widget=forms.TextInput(
-            {"list": "dispatch-models", "placeholder": "The agent's choice", **VERBATIM}
+            {
+                "list": "dispatch-models",
+                "placeholder": "The agent's choice",
+                "data-no-draft": True,
+                **VERBATIM,
+            }
         ),
     )
     prompt = forms.CharField(
@@ -74,9 +80,9 @@ class SeenForm(forms.Form):
 
     # Its latest, or 0 for none.
     seen_session_id = forms.IntegerField(required=False, min_value=0, widget=forms.HiddenInput)
-    seen_branch = forms.CharField(required=False, widget=forms.HiddenInput)
+    seen_branch = forms.CharField(required=False, widget=KEPT_WITH_DRAFT)
     # Digests.
-    seen_prompt = forms.CharField(required=False, widget=forms.HiddenInput)
+    seen_prompt = forms.CharField(required=False, widget=KEPT_WITH_DRAFT)
     seen_warnings = forms.CharField(required=False, widget=forms.HiddenInput)
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from backlog.items.fields import plain_fields
+from backlog.items.fields import FIELDS, plain_fields
 from backlog.models import BacklogItem, EventKind
 from backlog.queries.items import assignable_people
 from backlog.states import COLUMNS, Priority, Status
@@ -84,8 +84,12 @@ class EditItemForm(ItemForm, ComparedForm):
 
     def __init__(self, data: QueryDict | None, item: BacklogItem) -> None:
         stored = {name: AS_TEXT.get(name, str)(value) for name, value in plain_fields(item).items()}
-        edits = item.events.filter(kind=EventKind.EDITED).values_list("actor", flat=True)
-        super().__init__(data, stored={**stored, "version": item.version}, editor=edits.last())
+        super().__init__(data, stored={**stored, "version": item.version})
+        self._edits = item.events.filter(kind=EventKind.EDITED)
+
+    def editor_of(self, name: str) -> str | None:
+        edits = self._edits.filter(text__contains=FIELDS[name].wording)
+        return edits.values_list("actor", flat=True).last()
 
     def changes(self) -> dict[str, Any]:
         return self.cleaned_data | ({"version": None} if self.is_compared else {})

@@ -1,19 +1,24 @@
 // What is typed into a form stays in this tab until the form has been sent or the draft discarded.
 // A draft keeps the hidden fields that say what its writer saw, so it is judged as if sent then.
 const { user, posted } = document.body.dataset;
-const TYPED = "textarea, input[type=text], select";
+const TEXT = "textarea, input[type=text]";
+// A box that has to be ticked is a person's word, which is given afresh each time.
+const KEPT = `:is(${TEXT}, select, input[type=checkbox]:not([required], [name=consent])):not([data-no-draft])`;
 const SEEN = "[data-seen], [name=form_id]";
 const known = new WeakSet();
 
 const keyOf = (form) => `draft:${user}:${form.getAttribute("hx-post") ?? form.action}`;
-const load = (form) => JSON.parse(sessionStorage.getItem(keyOf(form)));
-const keepsDrafts = (form) => user && form?.method === "post" && form.querySelector("textarea, input[type=text]");
-const valuesOf = (fields) => Object.fromEntries([...fields].map(({ name, value }) => [name, value]));
+const keepsDrafts = (form) => user && form.matches("[method=post]:not([data-no-draft])") && form.querySelector(TEXT);
+const stateOf = (field) => (field.type === "checkbox" ? "checked" : "value");
+const valuesOf = (fields) => Object.fromEntries([...fields].map((field) => [field.name, field[stateOf(field)]]));
+const load = (form) => JSON.parse(stored(form));
+
+export const stored = (form) => sessionStorage.getItem(keyOf(form));
 
 /** Store the fields typed in so far, as they are now. */
 export function remember(form, name) {
   const names = new Set([...Object.keys(load(form)?.typed ?? {}), name]);
-  const typed = [...form.querySelectorAll(TYPED)].filter((field) => names.has(field.name));
+  const typed = [...form.querySelectorAll(KEPT)].filter((field) => names.has(field.name));
   if (!keepsDrafts(form) || !typed.length) return;
   const opened = typed.map((field) => form.elements[`initial-${field.name}`]).filter(Boolean);
   const hidden = valuesOf([...form.querySelectorAll(SEEN), ...opened]);
@@ -25,28 +30,40 @@ export function remember(form, name) {
   }
 }
 
-export const forget = (form) => sessionStorage.removeItem(keyOf(form));
+export function forget(form) {
+  sessionStorage.removeItem(keyOf(form));
+  document.getElementById(`${form.id}-draft`)?.remove();
+}
 
 function restore(form) {
   const draft = load(form);
-  const differs = ([name, value]) => form.elements[name] && form.elements[name].value !== value;
-  if (!draft || !Object.entries(draft.typed).some(differs)) return;
-  const changed = Object.entries({ ...draft.typed, ...draft.hidden }).filter(differs);
-  const before = changed.map(([name]) => [name, form.elements[name].value]);
-  const fill = (values) => values.forEach(([name, value]) => (form.elements[name].value = value));
-  fill(changed);
+  const now = valuesOf(form.querySelectorAll("[name]"));
+  const differing = (values) => Object.keys(values).filter((name) => name in now && now[name] !== values[name]);
+  if (!draft || !differing(draft.typed).length) return;
+  const kept = { ...draft.typed, ...draft.hidden };
+  const fill = (values) => {
+    for (const name of differing(kept)) form.elements[name][stateOf(form.elements[name])] = values[name];
+  };
+  fill(kept);
   if (draft.unanswered) form.dataset.unanswered = draft.unanswered;
   form.closest("details")?.setAttribute("open", "");
-  if (form.matches("[data-reset]")) return;
 
+  // A box on a page needs no remark, unless its text was written for something else.
+  const isBox = form.matches("[data-reset]");
+  const isOutdated = differing(draft.hidden).some((name) => name !== "form_id");
+  if (isBox && !isOutdated) return;
   const notice = document.getElementById("draft-notice").content.firstElementChild.cloneNode(true);
+  notice.id = `${form.id}-draft`;
+  if (isBox) notice.querySelector("p").textContent = "You wrote this draft before the session moved on.";
+  if (draft.unanswered) notice.querySelector("p").textContent = "You sent this, and no answer came. It is safe to send again.";
   notice.querySelector("button").addEventListener("click", () => {
-    fill(before);
+    fill(now);
+    delete form.dataset.unanswered;
     forget(form);
-    notice.remove();
-    form.querySelector(TYPED).focus();
+    form.querySelector(TEXT).focus();
   });
-  form.prepend(notice);
+  if (isBox) form.before(notice);
+  else form.prepend(notice);
 }
 
 /** A form that answers a post already holds what was typed, and newer hidden fields. */
@@ -60,7 +77,7 @@ function meet(root, answersPost) {
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (target.matches(TYPED) && target.name && target.form) remember(target.form, target.name);
+  if (target.matches(KEPT) && target.name && target.form) remember(target.form, target.name);
 });
 document.addEventListener("htmx:afterSwap", ({ detail }) => meet(document, detail.requestConfig?.verb === "post"));
 document.addEventListener("live:refreshed", ({ target }) => meet(target, false));

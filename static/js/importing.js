@@ -1,7 +1,7 @@
 // Refuses an oversized file before it is sent, and shows how far an import has got.
 import { toast, toastOnNextPage } from "./messages.js";
 
-const LOST = "The answer was cut off. Reload this page to see whether the import went through.";
+const LOST = "No answer came. Look at the board, or choose Import again: nothing is imported twice.";
 const SIGNED_OUT = "You are signed out, so nothing was imported. Reload this page to sign in.";
 const UNSEEN = "Choose Update preview first, to see what your changes would import.";
 const say = (form, text) => (form.querySelector("[role=status]").textContent = text);

@@ -51,7 +51,7 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 async function get(url) {
   const response = await fetch(url, {
-    headers: { "X-Live": "1" },
+    headers: { "X-Live": "1", "X-Drawn-For": document.body.dataset.user },
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });

@@ -40,7 +40,7 @@ function updateChildren(parent, fresh, byId) {
   });
 
   const kept = new Set(pairs.map(([node]) => node));
-  for (const node of [...parent.childNodes].filter((each) => !kept.has(each))) {
+  for (const node of [...parent.childNodes].filter((each) => !kept.has(each) && !each.matches?.(".draft-notice"))) {
     if (holdsDraft(node)) node.setAttribute("data-outdated", "");
     else node.remove();
   }

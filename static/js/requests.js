@@ -1,5 +1,5 @@
 // Sending a form, and what follows: `done()` on the server, a refusal, or no answer.
-import { forget, remember } from "./drafts.js";
+import { forget, remember, stored } from "./drafts.js";
 import { isSignIn, refresh } from "./live.js";
 import { toast } from "./messages.js";
 import { closeModal } from "./modal.js";
@@ -7,8 +7,11 @@ import { closeModal } from "./modal.js";
 // A page that has not been replaced by then may send its form again.
 const RESEND_MS = 10000;
 const TEXT = "textarea:not([readonly]), input[type=text]:not([readonly])";
+const { user } = document.body.dataset;
 const sending = new WeakMap();
 let lost = null;
+// The dialog, if any, from which the request that is now being answered was sent.
+let answering = null;
 
 // Signing in, here or in another tab, changes the token that this page was drawn with.
 function csrfToken() {
@@ -19,13 +22,15 @@ function csrfToken() {
 document.addEventListener(
   "submit",
   ({ target: { elements } }) => {
-    if (elements.csrfmiddlewaretoken && csrfToken()) elements.csrfmiddlewaretoken.value = csrfToken();
+    // Signed in, it could be someone else by now, and only htmx can say whose page this is.
+    if (!user && elements.csrfmiddlewaretoken && csrfToken()) elements.csrfmiddlewaretoken.value = csrfToken();
   },
   { capture: true },
 );
 
 document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers, parameters } }) => {
   if (verb !== "post") return;
+  headers["X-Drawn-For"] = user;
   if (csrfToken()) {
     headers["X-CSRFToken"] = csrfToken();
     delete parameters.csrfmiddlewaretoken;
@@ -37,7 +42,7 @@ document.addEventListener("htmx:configRequest", ({ detail: { verb, elt, headers,
 document.addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2 || !event.target.closest("form[method=post] [type=submit]")) return;
+    if (event.detail < 2 || !event.target.closest("form[method=post] [type=submit], button[hx-post]")) return;
     event.preventDefault();
     event.stopPropagation();
   },
@@ -54,34 +59,49 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("htmx:beforeSend", ({ detail: { elt, xhr, requestConfig } }) => {
+  const dialog = elt.closest("dialog");
+  xhr.addEventListener("readystatechange", () => (answering = dialog));
   if (requestConfig.verb !== "post" || !elt.matches("form")) return;
   const fields = [...elt.querySelectorAll(TEXT)];
-  sending.set(xhr, { form: elt, fields: fields.map((field) => [field, field.value]) });
+  // Until it is answered, it may have been acted on. With the same id, it will not be twice.
+  // A form that edits what exists makes nothing twice, so it needs no such care.
+  if (fields.length && !elt.querySelector("[name^=initial-]")) elt.dataset.unanswered = "yes";
+  remember(elt);
+  sending.set(xhr, { form: elt, draft: stored(elt), fields: fields.map((field) => [field, field.value]) });
   // The answer replaces or closes a dialog, and would take with it whatever is typed meanwhile.
-  if (elt.closest("dialog")) for (const field of fields) field.readOnly = true;
+  if (dialog) for (const field of fields) field.readOnly = true;
   // On the request itself, because the answer may take the form out of the page.
   xhr.addEventListener("loadend", () => answered(xhr));
 });
 
 function answered(xhr) {
-  const { form, fields } = sending.get(xhr);
+  const { form, draft, fields } = sending.get(xhr);
   for (const [field] of fields) field.readOnly = false;
-  if (xhr.status && isSignIn(xhr.responseURL)) return;
-  if (!xhr.status || xhr.status >= 500) {
-    // It may have been acted on. Sent again with the same id, it will not be acted on twice.
-    form.dataset.unanswered = "yes";
-  } else {
-    delete form.dataset.unanswered;
-    const id = form.elements.form_id;
-    if (id) id.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  }
-  if (xhr.getResponseHeader("X-Final")) {
+  if (!xhr.status || xhr.status >= 500 || isSignedOut(xhr)) return;
+  delete form.dataset.unanswered;
+  const id = form.elements.form_id;
+  if (id) id.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+  if (!xhr.getResponseHeader("X-Final")) {
+    if (form.isConnected) remember(form);
+  } else if (form.matches("[data-reset]")) {
     forget(form);
-    if (form.matches("[data-reset]")) fields.forEach(([field, sent]) => keepOnlyWhatIsNew(field, sent));
-  } else if (form.isConnected) {
-    remember(form);
+    fields.forEach(([field, sent]) => keepOnlyWhatIsNew(field, sent));
+  } else {
+    // The form may have been opened again meanwhile, and hold a draft of its own.
+    if (stored(form) === draft) forget(form);
+    followTheServer(form);
   }
 }
+
+/** A field that has been typed in ignores updates until it is reset. */
+function followTheServer(form) {
+  const numbers = form.querySelectorAll("input[type=number]");
+  for (const field of numbers) field.defaultValue = field.value;
+  if (numbers.length && !form.querySelector(TEXT)) form.reset();
+}
+
+const isSignedOut = (xhr) => xhr.status === 401 || isSignIn(xhr.responseURL);
 
 function keepOnlyWhatIsNew(field, sent) {
   if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length).trimStart();
@@ -89,13 +109,13 @@ function keepOnlyWhatIsNew(field, sent) {
 }
 
 document.addEventListener("done", ({ detail }) => {
-  closeModal();
+  if (answering?.isConnected) closeModal();
   if (detail.message) toast(detail.message);
   refresh();
 });
 
 document.addEventListener("htmx:beforeSwap", (event) => {
-  if (isSignIn(event.detail.xhr.responseURL)) {
+  if (isSignedOut(event.detail.xhr)) {
     event.preventDefault();
     location.reload();
   }

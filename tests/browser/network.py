@@ -1,8 +1,8 @@
 class Held:
     """A slow connection: requests to this address wait until the block ends."""
 
-    def __init__(self, page, address):
-        self.page, self.address, self.waiting = page, address, []
+    def __init__(self, page, address, then="continue_"):
+        self.page, self.address, self.then, self.waiting = page, address, then, []
 
     def __enter__(self):
         self.page.route(self.address, lambda route: self.waiting.append(route), times=1)
@@ -11,4 +11,4 @@ class Held:
     def __exit__(self, *_):
         while not self.waiting:
             self.page.wait_for_timeout(10)
-        self.waiting[0].continue_()
+        getattr(self.waiting[0], self.then)()

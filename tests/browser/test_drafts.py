@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from backlog.items.edit import update_item
 from backlog.models import BacklogItem, Event
+from backlog.sessions.steer import send_message
 from tests.browser.network import Held
 
 
@@ -100,3 +101,74 @@ def test_a_double_click_does_not_get_past_a_conflict(open_page, admin, member, i
     page.get_by_text("The earlier description").click()
     expect(page.locator("#timeline").get_by_text("Theirs")).to_be_visible()
     assert Event.objects.filter(kind="edited").count() == 2
+
+
+def test_a_slow_answer_leaves_the_next_dialog_alone(page):
+    page.goto("/")
+    page.get_by_role("button", name="New item").click()
+    page.get_by_label("Title").fill("First")
+    with Held(page, "**/items/new/"):
+        page.get_by_role("button", name="Create item").click()
+        page.keyboard.press("Escape")
+        page.get_by_role("button", name="New item").click()
+        expect(page.get_by_text("no answer came")).to_be_visible()
+        page.get_by_role("button", name="Discard it").click()
+        page.get_by_label("Title").fill("Second")
+    expect(page.get_by_text("Created #")).to_be_visible()
+    expect(page.get_by_label("Title")).to_have_value("Second")
+
+    page.reload()
+    page.get_by_role("button", name="New item").click()
+    expect(page.get_by_label("Title")).to_have_value("Second")
+
+
+def test_a_dispatch_draft_keeps_its_boxes_and_knows_that_the_item_has_changed(
+    page, member, item, jules, consent
+):
+    page.goto(item.get_absolute_url())
+    page.get_by_test_id("dispatch-to-jules").click()
+    page.get_by_test_id("jules-dispatch-prompt").fill("My own words")
+    page.get_by_label("Open a pull request").uncheck()
+    update_item(actor=member, item_id=item.pk, description="Do not")
+    page.reload()
+    page.get_by_test_id("dispatch-to-jules").click()
+    expect(page.get_by_label("Open a pull request")).not_to_be_checked()
+
+    page.get_by_test_id("jules-dispatch-submit").click()
+    expect(page.get_by_role("alert")).to_contain_text("has been edited")
+    page.get_by_test_id("jules-dispatch-submit").click()
+    expect(page.get_by_test_id("jules-status-badge")).to_be_visible()
+    assert jules.sessions[0].automation_mode is None
+
+
+def test_a_reply_to_an_earlier_question_is_marked(page, session, remote, member, tick, poll):
+    remote.ask("Delete the old table?")
+    tick()
+    page.goto("/inbox/")
+    page.get_by_role("textbox").fill("Yes")
+    send_message(actor=member, session_id=session.pk, message="No")
+    tick()
+    poll(page)
+    expect(page.get_by_text("no longer waits for you")).to_be_visible()
+    remote.ask("Force push to main?")
+    tick()
+
+    page.reload()
+    expect(page.get_by_text("before the session moved on")).to_be_visible()
+    page.get_by_role("button", name="Reply").dblclick()
+    expect(page.get_by_role("alert")).to_contain_text("asked something else")
+    page.get_by_role("button", name="Discard it").click()
+    expect(page.get_by_role("textbox")).to_have_value("")
+    assert remote.messages == ["No"]
+
+
+def test_one_persons_text_is_never_sent_as_anothers(page, open_page, member, item):
+    page.route("**/live/?*", lambda route: route.fulfill(status=204))
+    page.goto(item.get_absolute_url())
+    page.get_by_label("Note").fill("From the admin")
+    page.context.add_cookies(open_page(member).context.cookies())
+
+    page.get_by_role("button", name="Add note").click()
+    expect(page.locator("body")).to_have_attribute("data-user", str(member.user_id))
+    expect(page.get_by_label("Note")).to_have_value("")
+    assert not Event.objects.filter(kind="note")

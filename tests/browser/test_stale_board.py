@@ -92,3 +92,15 @@ def test_a_second_sign_in_tab_and_a_double_click_on_a_link_both_get_in(open_page
         newcomer.get_by_label(label, exact=True).fill(PASSWORD)
     newcomer.get_by_role("button", name="Create account").dblclick()
     expect(newcomer.get_by_text("signed in as sam")).to_be_visible()
+
+
+def test_a_move_that_fails_is_not_hidden_by_the_next(page, make_item):
+    first, second = make_item(), make_item()
+    page.goto("/")
+    with Held(page, "**/move/", then="abort"):
+        move(page, first, "Idea")
+        move(page, second, "Done")
+        move(page, first, "Review")
+    expect(page.locator("#column-done .card")).to_have_count(1)
+    expect(page.get_by_role("alert")).to_contain_text(f"#{first.pk} may not have moved")
+    assert statuses() == ["ready", "done"]

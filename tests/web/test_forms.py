@@ -8,7 +8,7 @@ from django.db import connection
 from django.test import Client
 
 from backlog.items.edit import update_item
-from backlog.models import Answer, BacklogItem, Token
+from backlog.models import AgentAccount, Answer, BacklogItem, Token
 from backlog.people.accounts import invite, reset_link
 from tests.conftest import PASSWORD
 from tests.pages import Form, form_on
@@ -130,3 +130,34 @@ def test_a_second_sign_in_tab_goes_on_to_its_page(member):
     for tab in tabs:
         signed = tab.fields | {"username": "member", "password": PASSWORD}
         assert client.post("/login/", signed, follow=True).request["PATH_INFO"] == "/inbox/"
+
+
+def test_a_conflict_names_whoever_changed_that_field(editing, member, admin, item):
+    update_item(actor=member, item_id=item.pk, description="Theirs")
+    update_item(actor=admin, item_id=item.pk, branch="dev")
+    assert "member changed this" in editing.send(description="Mine").text
+
+
+def test_a_stale_page_saves_only_the_cap_that_was_changed_on_it(admin, runner):
+    page = "/settings/agents/claude/"
+    caps, spend = (form_on(admin, page, f"{page}{name}/") for name in ("caps", "spend"))
+    AgentAccount.objects.update(max_daily=2, max_tokens=500)
+    caps.send(concurrent="5")
+    spend.send(cost_usd="3")
+
+    saved = AgentAccount.load("claude")
+    assert (saved.max_concurrent, saved.max_daily) == (5, 2)
+    assert (saved.max_cost_usd, saved.max_tokens) == (3, 500)
+
+
+@pytest.mark.parametrize(
+    ("action", "values"),
+    [("label", {"labels": "bug"}), ("repository", {"repo": "a/b"}), ("move", {"status": "idea"})],
+)
+def test_no_bulk_action_touches_what_was_archived_since_it_was_selected(
+    admin, item, action, values
+):
+    form = form_on(admin, f"/bulk/{action}/?items={item.pk}")
+    update_item(actor=admin, item_id=item.pk, status="archived")
+    assert "gone to Archived" in form.send(**values).text
+    assert item.events.count() == 1

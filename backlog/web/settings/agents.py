@@ -22,14 +22,19 @@ from backlog.queries.offers import Offers
 from backlog.queries.reach import reach_of
 from backlog.queries.usage import usage_of
 from backlog.sessions.consent import revoke_consent
+from backlog.web.compared import left_alone
 from backlog.web.helpers import actor_of, done
 from backlog.web.settings import history, on_runners
 from backlog.web.settings.sections import render_section
 
 
 class CapsForm(forms.Form):
-    concurrent = forms.IntegerField(label="Sessions at once", min_value=1, max_value=limits.CAP)
-    daily = forms.IntegerField(label="Dispatches in 24 hours", min_value=1, max_value=limits.CAP)
+    concurrent = forms.IntegerField(
+        show_hidden_initial=True, label="Sessions at once", min_value=1, max_value=limits.CAP
+    )
+    daily = forms.IntegerField(
+        show_hidden_initial=True, label="Dispatches in 24 hours", min_value=1, max_value=limits.CAP
+    )
 
 
 @require_safe
@@ -111,7 +116,8 @@ def save_caps(request: HttpRequest, agent: str) -> HttpResponse:
     form = CapsForm(request.POST)
     if not form.is_valid():
         raise Invalid(f"Each cap must be a whole number from 1 to {limits.CAP:,}.")
-    set_caps(actor=actor_of(request), agent=agent, **form.cleaned_data)
+    caps = form.cleaned_data | dict.fromkeys(left_alone(form))
+    set_caps(actor=actor_of(request), agent=agent, **caps)
     return _done(request, agent, "The caps are saved.")
 
 

@@ -11,6 +11,7 @@ from backlog.core.refusals import Invalid
 from backlog.models import AgentAccount
 from backlog.queries.reach import Reach
 from backlog.queries.runners import Fleet
+from backlog.web.compared import left_alone
 from backlog.web.helpers import actor_of, done, leave, refusals_on
 
 
@@ -33,12 +34,15 @@ class AgentForm(forms.Form):
 
 class SpendForm(forms.Form):
     cost_usd = forms.FloatField(
+        show_hidden_initial=True,
         label="US dollars",
         required=False,
         widget=forms.NumberInput({"min": 0.01, "step": "any", "placeholder": "No cap"}),
     )
     tokens = forms.IntegerField(
-        required=False, widget=forms.NumberInput({"min": 1, "placeholder": "No cap"})
+        show_hidden_initial=True,
+        required=False,
+        widget=forms.NumberInput({"min": 1, "placeholder": "No cap"}),
     )
 
 
@@ -94,7 +98,10 @@ def save_spend(request: HttpRequest, agent: str) -> HttpResponse:
     form = SpendForm(request.POST)
     if not form.is_valid():
         raise Invalid("Give the dollars as a number and the tokens as a whole one, or no cap.")
-    account = cap_spend(actor=actor_of(request), agent=agent, **form.cleaned_data)
+    account = AgentAccount.objects.filter(pk=agent).first() or AgentAccount()
+    stored = {"cost_usd": account.max_cost_usd, "tokens": account.max_tokens}
+    caps = form.cleaned_data | {name: stored[name] for name in left_alone(form)}
+    account = cap_spend(actor=actor_of(request), agent=agent, **caps)
     return done(request, "The spend cap is saved.", to=_section_of(account))
 
 
