@@ -51,7 +51,7 @@ def test_an_update_waits_for_a_drag(page, member, item, poll):
 
 
 def test_an_update_keeps_a_half_typed_note_and_an_open_prompt(page, member, item, poll):
-    give_session(item, prompt="The exact words")
+    give_session(item, prompt="The exact words", remote_id="1")
     page.goto(item.get_absolute_url())
     page.get_by_text("Prompt sent").click()
     page.get_by_label("Note").press_sequentially("Half")

@@ -46,7 +46,6 @@ def test_from_invitation_to_deactivation(
     manage.click()
     dialog.get_by_role("button", name="Deactivate").click()
     expect(page.get_by_role("button", name=f"Reactivate {name}")).to_be_visible()
-    poll(guest)
     expect(guest.get_by_role("heading", name="Sign in")).to_be_visible()
 
     page.get_by_role("link", name="Audit log").click()

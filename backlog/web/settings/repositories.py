@@ -66,7 +66,8 @@ class RepositoryForm(ComparedForm):
     def changes(self) -> dict[str, Any]:
         """A command that was not sent stays, and so does an untouched agent's model."""
         left_out = {name for name in ("setup_command", "check_command") if name not in self.data}
-        if not {"default_agent", "default_model"} & {*self.changed_data}:
+        defaults = ("default_agent", "default_model")
+        if all(self.cleaned_data[name] == self.initial[name] for name in defaults):
             left_out.add("default_model")
         return {name: value for name, value in self.cleaned_data.items() if name not in left_out}
 
