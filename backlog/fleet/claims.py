@@ -12,7 +12,7 @@ from backlog import states
 from backlog.connections import jobs
 from backlog.core.changes import change
 from backlog.core.refusals import Conflict
-from backlog.models import AgentSession, Job, Runner
+from backlog.models import AgentSession, EgressConsent, Job, Runner
 from backlog.models.runners import ANY_HOST
 from backlog.runner.messages import WAIT_SECONDS, Assignment, CheckIn, Instruction, Orders, Stage
 from backlog.states import Phase
@@ -28,7 +28,7 @@ def check_in(runner: Runner, message: CheckIn) -> Orders:
         with change():
             _claim(runner, message)
     ours = list(Job.objects.brief().claimed().filter(runner=runner).exclude(_is_called_off()))
-    unheld = [job for job in ours if job.pk not in held]
+    unheld = [job for job in ours if job.pk not in held and not _has_lost_consent(job)]
     going = {job.pk for job in ours if job.pk in held and held[job.pk].claim == job.claim}
     return Orders(
         # As it was before the jobs were read, so that nothing rung since is missed.
@@ -41,6 +41,17 @@ def check_in(runner: Runner, message: CheckIn) -> Orders:
         ],
         stop=[job for job in held if job not in going],
     )
+
+
+def _has_lost_consent(job: Job) -> bool:
+    """If so, end it. A claim whose answer was lost has yet to give the runner anything."""
+    consent = EgressConsent.objects.filter(repository=job.repository_id, agent=job.account_id)
+    if job.reported or consent.exists():
+        return False
+    with change():
+        why = f"Not started: consent for {job.repository} to go to {job.account} was revoked."
+        jobs.fail(Job.objects.claimed().filter(pk=job.pk), why)
+    return True
 
 
 def note_silence() -> None:

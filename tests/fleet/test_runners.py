@@ -121,6 +121,17 @@ class TestConsent:
         assert standing(session) == ("failed", "ready")
         assert "revoked" in fresh(session).note
 
+    def test_revoking_ends_a_claim_whose_answer_was_lost(self, runner, session, admin, tick):
+        runner.post("/runner/v1/check-in", runner._standing())
+        assert Job.objects.claimed().exists()
+
+        revoke_consent(actor=admin, repo=REPO, agent="claude")
+
+        assert runner.sessions == []
+        tick()
+        assert standing(session) == ("failed", "ready")
+        assert "revoked" in fresh(session).note
+
     def test_another_recipient_needs_new_consent(self, admin):
         with pytest.raises(Invalid, match="recipient"):
             set_enabled(actor=admin, agent="opencode", enabled=True)
