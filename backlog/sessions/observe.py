@@ -15,6 +15,7 @@ from backlog.forge.types import PullState
 from backlog.models import AgentSession, EventKind, Patch, PullRequest
 from backlog.sessions import requeue
 from backlog.sessions.lifecycle import REPORT_OF, On, move
+from backlog.sessions.stop import stop_again
 from backlog.states import Phase
 from backlog.text.names import parse_pull_request, web_link
 
@@ -190,3 +191,5 @@ def give_up_if_overdue(session: AgentSession, remote: RemoteSession) -> None:
     with change():
         if move(session, On.UNHEARD, note=f"{label} did not resume."):
             session.update(archived=remote.archived)
+            if not remote.archived:
+                stop_again(session, because=session.note)

@@ -13,7 +13,7 @@ from backlog.models import AgentRequest, AgentSession, EventKind
 from backlog.sessions.effects import LATE_RESULT_WINDOW
 from backlog.sessions.failures import next_try
 from backlog.sessions.lifecycle import On, move
-from backlog.states import CUT_SHORT
+from backlog.states import CUT_SHORT, Phase
 
 
 def stop_session(*, actor: Actor, session_id: int) -> AgentSession:
@@ -34,6 +34,14 @@ def call_off(session: AgentSession, *, because: str = "", actor: Actor | None) -
         session.poll.update(read_due_at=timezone.now())
         # Said now and taken back later, so that a crash leaves the cautious version.
         session.update(note=f"{because} {_may_go_on(session)}".strip())
+
+
+def stop_again(session: AgentSession, *, because: str = "") -> None:
+    """Inside `change()`: it was unarchived for a follow-up that came to nothing."""
+    if session.phase == Phase.STOPPED and session.profile.can(Capability.STOP_ARCHIVES):
+        session.update(still_alive=True, watch_until=timezone.now() + LATE_RESULT_WINDOW)
+        move(session, On.STOP)
+        session.requests.stops().owed().update(text=because)
 
 
 def end_overdue(session: AgentSession, because: str) -> None:

@@ -25,7 +25,7 @@ from backlog.models import AgentRequest, AgentSession, BacklogItem, EventKind
 from backlog.sessions.failures import next_try
 from backlog.sessions.lifecycle import On, move
 from backlog.sessions.read import read_whole
-from backlog.sessions.stop import send_stop
+from backlog.sessions.stop import send_stop, stop_again
 from backlog.states import Status
 
 # Nobody polls a session that has ended, so a follow-up in doubt keeps it open for this many polls.
@@ -52,11 +52,12 @@ def snapshot(session: AgentSession) -> dict[str, Any]:
 
 def deliver(request: AgentRequest) -> None:
     """The caller holds the session's `tell` lease, and has a person waiting."""
-    session = request.session
+    session, unarchived = request.session, False
     try:
         with calling(session.profile) as agent:
-            if _from_text(AgentSession, request.before["session"])["archived"]:
+            if _was_archived(request):
                 agent.unarchive(session.remote_id)
+                unarchived = True
             if request.kind == AgentRequest.Kind.APPROVAL:
                 agent.approve_plan(session.remote_id)
             else:
@@ -66,7 +67,8 @@ def deliver(request: AgentRequest) -> None:
         if error.delivery == Delivery.UNKNOWN:
             trouble = _look_for(request)
         else:
-            trouble = _take_back(request, f"The {request.kind} was not delivered.")
+            why = f"The {request.kind} was not delivered."
+            trouble = _take_back(request, why, unarchived=unarchived)
         if trouble:
             raise AgentRefused(trouble) from error
     else:
@@ -103,10 +105,15 @@ def _look_for(request: AgentRequest) -> str:
             return ""
         has_reopened = session.is_steered and not request.before["was_open"]
         if not has_reopened or timezone.now() - request.created_at >= patience:
-            return _take_back(request, f"{doubt} There is no sign of it, so send it again.")
+            why = f"{doubt} There is no sign of it, so send it again."
+            return _take_back(request, why, unarchived=_was_archived(request))
         request.update(due_at=next_try(since=timezone.now()))
         session.update(note=f"{doubt} We are finding out. {request.problem}".strip())
     return session.note
+
+
+def _was_archived(request: AgentRequest) -> bool:
+    return bool(_from_text(AgentSession, request.before["session"])["archived"])
 
 
 def _has_arrived(request: AgentRequest, session: AgentSession) -> bool:
@@ -130,7 +137,7 @@ def _note_arrival(request: AgentRequest) -> None:
             session.update(note="")
 
 
-def _take_back(request: AgentRequest, why: str) -> str:
+def _take_back(request: AgentRequest, why: str, *, unarchived: bool) -> str:
     text = f"{why} {request.problem}".strip()
     with change():
         request.update(state=AgentRequest.State.DROPPED)
@@ -138,6 +145,8 @@ def _take_back(request: AgentRequest, why: str) -> str:
         # Whatever the agent or a person has done to it since then stands.
         if session.is_steered and not before["was_steered"]:
             _restore(session, before)
+            if unarchived:
+                stop_again(session)
         record(EventKind.SESSION, text, session=session)
     return text
 

@@ -174,3 +174,30 @@ def test_a_crash_during_a_reply_is_resolved_from_the_log(
     tick()
     assert (fresh(session).phase, remote.messages) == (phase, ["Euros"] * arrives)
     assert not AgentRequest.objects.owed()
+
+
+@pytest.mark.parametrize("fault", [Status(400), Status(503)], ids=["refused", "in doubt"])
+def test_a_stopped_task_is_stopped_again_if_its_follow_up_does_not_arrive(
+    stop, session, remote, member, jules, tick, fault
+):
+    stop()
+    jules.inject(fault, on="send_message")
+    with pytest.raises(AgentRefused):
+        send_message(actor=member, session_id=session.pk, message="Carry on.")
+    tick(5)
+
+    assert jules.count("unarchive") == 1
+    assert (standing(session), remote.archived, inbox()) == (("stopped", "ready"), True, [])
+
+
+def test_a_stopped_task_is_stopped_again_if_it_does_not_resume(
+    stop, session, remote, member, jules, tick, clock, settings
+):
+    stop()
+    jules.state_lags = True
+    send_message(actor=member, session_id=session.pk, message="Carry on.")
+    clock(settings.UNCONFIRMED_SECONDS)
+    tick(2)
+
+    assert (standing(session), remote.archived) == (("stopped", "ready"), True)
+    assert "did not resume" in fresh(session).note
