@@ -203,10 +203,13 @@ class AgentSession(Row):
     def __str__(self) -> str:
         return f"{self.profile.label} session {self.pk}"
 
-    def save(self, *arguments: Any, **options: Any) -> None:
+    def save(self, *, update_fields: Iterable[str] | None = None, **options: Any) -> None:
+        if update_fields is not None:
+            self.update(**{name: getattr(self, name) for name in update_fields})
+            return
         poll = self.poll if hasattr(self, "poll") else Poll(session=self)
         with transaction.atomic(savepoint=False):
-            super().save(*arguments, **options)
+            super().save(**options)
             poll.save()
 
     def unmoved(self) -> SessionQuerySet:

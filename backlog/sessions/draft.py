@@ -42,9 +42,9 @@ class Draft:
     profile: Profile
     branch: str
     # The item's own, or else the repository's default.
-    usual_branch: str
+    usual_branch: str = ""
     branches: list[str]
-    model: str
+    model: str = ""
     prompt: str
     require_plan_approval: bool = False
     open_pull_request: bool = True
