@@ -1,16 +1,35 @@
 """What must hold after every step, and what must hold once the faults have stopped."""
 
+import re
 from collections import Counter
+from datetime import timedelta
 from graphlib import TopologicalSorter
 from itertools import pairwise
 
 from django.utils import timezone
 
 from backlog.core.refusals import AgentRefused
-from backlog.models import AgentSession, BacklogItem, Event, EventKind, Lease, Origin
+from backlog.models import (
+    AgentAccount,
+    AgentRequest,
+    AgentSession,
+    BacklogItem,
+    Event,
+    EventKind,
+    Lease,
+    Origin,
+)
 from backlog.queries.queue import Reason, load_queue
 from backlog.states import Phase, Status
-from tests.properties.agents import COMPLETED, GIVEN_UP, UNFINISHED, UNHEARD_OF
+from tests.properties.agents import (
+    COMPLETED,
+    GIVEN_UP,
+    STOPPABLE,
+    UNFINISHED,
+    UNHEARD_OF,
+    has_vanished,
+    is_alive,
+)
 from tests.properties.wiretap import MARKER
 
 COLUMN = {
@@ -25,17 +44,23 @@ COLUMN = {
     Phase.STOPPED: Status.READY,
 }
 NEEDS_A_REASON = (Phase.DONE, Phase.CLOSED, Phase.FAILED, Phase.STOPPED)
+DELIVERED = (Phase.NEEDS_REVIEW, Phase.DONE, Phase.MERGED, Phase.CLOSED)
+MESSAGE = re.compile(r"Message \d+")
 
 
 def nothing_is_sent_twice(agents):
     tasks = [task for _, task in agents.tasks()]
     sent = Counter(marker for task in tasks for marker in MARKER.findall(task.prompt))
-    sent.update(message for task in tasks for message in getattr(task, "messages", ()))
+    texts = [text for task in tasks for text in (task.prompt, *getattr(task, "messages", ()))]
+    sent.update(message for text in texts for message in MESSAGE.findall(text))
     assert max(sent.values(), default=1) == 1, sent
 
 
-def a_refusal_changes_no_item(refusal, before):
+def a_refusal_changes_no_item(refusal, before, *, since):
     """Unless the agent said no to a recorded task, or may have heard us after all."""
+    told = Event.objects.filter(pk__gt=since)
+    if told.exists() and not told.exclude(actor="").exists():
+        return  # It was refused for news that the check itself brought.
     if not isinstance(refusal, AgentRefused) or "was not delivered" in str(refusal):
         assert list(BacklogItem.objects.values()) == before, f"an item changed despite: {refusal}"
 
@@ -51,7 +76,32 @@ def items_follow_their_sessions(placed):
         if item.moved_by_person or session is None:
             assert item.status == placed.get(item.pk, item.status), f"{item} left its column"
         else:
-            assert item.status == COLUMN[session.phase], f"{item} is mislabelled"
+            assert item.status == _column(session), f"{item} is mislabelled"
+
+
+def _column(session):
+    """A follow-up that is cut short leaves its item in Review while the pull request is open."""
+    if session.phase in (Phase.FAILED, Phase.STOPPED) and session.pull_request_url:
+        on_it = Event.objects.filter(session__pull_request_url=session.pull_request_url)
+        is_closed = session.pull_request and session.pull_request.state == "closed"
+        if on_it.filter(phase=Phase.NEEDS_REVIEW).exists() and not is_closed:
+            return Status.REVIEW
+    return COLUMN[session.phase]
+
+
+def counters_count_a_dispatch_once():
+    expected = Counter()
+    ours = AgentSession.objects.filter(origin=Origin.HERE).prefetch_related("events")
+    for session in ours.exclude(custom_prompt__startswith="Message"):
+        phases = [event.phase for event in session.events.all()]
+        endings = [phase for phase in phases if phase in (*DELIVERED, Phase.FAILED)]
+        expected[session.agent, "dispatched"] += bool(session.remote_id or Phase.QUEUED in phases)
+        expected[session.agent, "completed"] += any(phase in DELIVERED for phase in endings)
+        expected[session.agent, "failed"] += endings[:1] == [Phase.FAILED]
+    for account in AgentAccount.objects.all():
+        for what in ("dispatched", "completed", "failed"):
+            count = getattr(account, f"{what}_count")
+            assert count == expected[account.agent, what], f"{account} has {count} {what}"
 
 
 def sessions_account_for_themselves(agents):
@@ -103,21 +153,40 @@ def disagreements(agents):
             yield f"{session} is {session.phase}, not {' or '.join(fitting)}"
     for session in AgentSession.objects.given_up().filter(remote_id=""):
         for _, task in agents.tasks():
-            if str(session.marker) in task.prompt and not task.vanished:
+            if str(session.marker) in task.prompt and not has_vanished(task):
                 yield f"{session} started, and was never found"
+    for request in AgentRequest.objects.owed():
+        yield f"{request} is still owed"
+    for session in AgentSession.objects.filter(phase=Phase.STOPPED, account__in=STOPPABLE):
+        task = agents.task_of(session)
+        if task and is_alive(task) and not _may_outlive_its_stop(session):
+            yield f"{session} was stopped, and is still {task.state}"
+    for item in BacklogItem.objects.filter(latest_session__pull_request_url__gt=""):
+        session = item.latest_session
+        is_open = agents.github.pull(session.pull_request_url).state == "open"
+        if item.status == Status.REVIEW and not (is_open or item.moved_by_person):
+            yield f"{item} is in Review for a pull request that is not open"
+
+
+def _may_outlive_its_stop(session):
+    """Someone brought it back, or the agent was out of reach for the whole day that we try."""
+    yesterday = timezone.now() - timedelta(days=1)
+    unheard = session.requests.stops().exclude(problem="").filter(created_at__lt=yesterday)
+    since = session.events.filter(created_at__gte=session.phase_since)
+    return unheard.exists() or since.filter(text__startswith="Unarchived").exists()
 
 
 def _fitting_phases(session, agents):
     task = agents.task_of(session)
     url = session.pull_request_url
-    if task and not task.vanished and session.phase not in (Phase.FAILED, Phase.STOPPED):
-        url = url if session.phase == Phase.MERGED else task.pull_request_url or url
+    if task and not has_vanished(task) and session.phase not in (Phase.FAILED, Phase.STOPPED):
+        url = url if session.phase == Phase.MERGED else agents.pull_request_of(task) or url
     pull = agents.github.pull(url) if url else None
     if pull and pull.merged_at:
         return [Phase.MERGED]
     delivered = [Phase.NEEDS_REVIEW if pull.state == "open" else Phase.CLOSED] if pull else []
     ended = [Phase.FAILED, Phase.STOPPED, *(delivered or [Phase.DONE])]
-    if session.phase == Phase.STOPPED or task is None or task.vanished:
+    if session.phase == Phase.STOPPED or task is None or has_vanished(task):
         return ended
     watched = session.watch_until and session.watch_until > timezone.now()
     if session.phase == Phase.FAILED and not (watched and task.state in COMPLETED):

@@ -18,6 +18,7 @@ from backlog.admin import roles
 from backlog.admin.agents import set_caps, set_enabled
 from backlog.connections.agents import _client
 from backlog.core.actors import Actor
+from backlog.core.lookups import find_session
 from backlog.core.refusals import Refusal
 from backlog.history import discovery
 from backlog.items import blockers
@@ -26,10 +27,11 @@ from backlog.items.move import move_item
 from backlog.models import AgentSession, BacklogItem, Event, Role
 from backlog.sessions import archive, consent, read
 from backlog.sessions.dispatch import dispatch_item
+from backlog.sessions.draft import draft_dispatch
 from backlog.sessions.queue import cancel_item, queue_items, set_paused
 from backlog.sessions.steer import approve_plan, send_message
 from backlog.sessions.stop import stop_session
-from backlog.states import Phase, Status
+from backlog.states import AT_AGENT, ENDED, HOLDS_SLOT, Phase, Status
 from tests.conftest import make_user
 from tests.properties import invariants
 from tests.properties.agents import (
@@ -37,10 +39,14 @@ from tests.properties.agents import (
     FAULTS,
     MOVES,
     NAMES,
+    ON_RUNNER,
+    PLANNERS,
     REFUSALS,
     REPOS,
     Agents,
+    is_alive,
 )
+from tests.properties.pages import Pages
 from tests.properties.wiretap import Crash, Wiretap
 
 MINUTE, HOUR, DAY = 60, 60 * 60, 24 * 60 * 60
@@ -49,10 +55,12 @@ PAUSES = (5, MINUTE + 1, 11 * MINUTE, HOUR + MINUTE, DAY + MINUTE)
 SETTLING = (*[MINUTE + 1] * 4, *[11 * MINUTE] * 4, *[HOUR + MINUTE] * 4)
 
 # Which one to act on, counting round those that there are.
-which = st.integers(0, 5)
+which = st.integers(0, 7)
 # Now, or in the midst of the next request: (only a write will do, the agent has had it).
 timing = st.sampled_from([*[None] * 8, (True, True), (True, False), (False, True)])
-# What becomes of the next create: (the fault, whether the task starts all the same).
+# How many times a page has changed since someone loaded it.
+ages = st.sampled_from([0, 0, 0, 1, 2])
+# What becomes of the next write: (the fault, whether the agent acts all the same).
 mishaps = st.none() | st.tuples(st.sampled_from([*FAULTS, DOUBTFUL_REFUSAL]), st.booleans())
 
 
@@ -71,11 +79,12 @@ def step(**strategies):
         def run(self, when, then_poll, **arguments):
             def attempt():
                 before = list(BacklogItem.objects.values())
+                told = Event.objects.latest("pk").pk
                 try:
                     act(self, **arguments)
                 except Refusal as refusal:
                     if not self.wiretap.was_just_interrupted:
-                        invariants.a_refusal_changes_no_item(refusal, before)
+                        invariants.a_refusal_changes_no_item(refusal, before, since=told)
                     return False
                 return True
 
@@ -106,6 +115,8 @@ class Board(RuleBasedStateMachine):
         _client.cache_clear()
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         patch.setattr("backlog.sessions.dispatch.REFUSAL_WAIT_SECONDS", 0)
+        # Waiting is no use: whoever holds the lease is further up this very stack.
+        patch.setattr("backlog.sessions.steer.PATIENCE_SECONDS", 0)
         self.wiretap = Wiretap(self.agents, patch)
         self.errors = BufferingHandler(capacity=1000)
         self.errors.setLevel(logging.ERROR)
@@ -114,6 +125,7 @@ class Board(RuleBasedStateMachine):
         self.admin = Actor.of(make_user("admin", Role.ADMIN))
         self.member = make_user("member", Role.MEMBER)
         self.placed = {}
+        self.pages = Pages()
         self.messages_sent = 0
         self.is_sound = False
 
@@ -131,14 +143,20 @@ class Board(RuleBasedStateMachine):
         everything = AgentSession.objects.order_by("-pk")
         return pick(everything.filter(**preferably) or everything, index).pk
 
-    def expect(self, mishap, agent):
+    def expect(self, mishap, agent, on="create"):
         if mishap:
-            self.agents.spoil(agent, mishap[0], on="create", times=1, acted=mishap[1])
+            self.agents.spoil(agent, mishap[0], on=on, times=1, acted=mishap[1])
+
+    def call_in(self):
+        if ON_RUNNER in self.names:
+            self.agents.runner.call_in()
 
     def tick(self, seconds):
         """Ticks are few here, so reads that had to wait for the request budget get a second."""
         for pause in (seconds, 20):
             self.clock.shift(pause)
+            with suppress(Crash):
+                self.call_in()
             with suppress(Crash):
                 tasks.tick()
             if not any(read.due_for_reading(agent).exists() for agent in self.names):
@@ -148,16 +166,24 @@ class Board(RuleBasedStateMachine):
         names=st.sampled_from([*[[name] for name in NAMES], NAMES]),
         slots=st.integers(1, 3),
         daily=st.sampled_from([15, 15, 2]),
+        head_start=st.sampled_from(["open a pull request", "plan", "ask", None]),
     )
-    def open_the_board(self, names, slots, daily):
+    def open_the_board(self, names, slots, daily, head_start):
         self.names = names
+        self.call_in()
         for agent in self.names:
             set_enabled(actor=self.admin, agent=agent, enabled=True)
             set_caps(actor=self.admin, agent=agent, concurrent=slots, daily=daily)
             consent.grant_consent(actor=self.admin, repo=REPOS[0], agent=agent)
-        for _ in range(4):
+        for _ in range(len(names) + 3):
             create_item(actor=self.admin, title="Fix the cart", repo=REPOS[0])
-        dispatch_item(actor=self.person, item_id=self.item(0), agent=self.names[0])
+        for index, agent in enumerate(names):
+            dispatch_item(actor=self.person, item_id=self.item(index), agent=agent)
+        if head_start:
+            self.call_in()
+            for name, task in self.agents.tasks():
+                self.agents.move(name, task, head_start)
+            self.tick(MINUTE + 1)
 
     # What people do.
 
@@ -170,8 +196,30 @@ class Board(RuleBasedStateMachine):
             item_id=self.item(item, status=Status.READY),
             agent=agent,
             queue=queue,
-            require_plan_approval=plan and agent == "jules",
+            require_plan_approval=plan and agent in PLANNERS,
         )
+
+    @step(item=which, age=ages, queue=st.booleans(), mishap=mishaps)
+    def retry(self, item, age, queue, mishap):
+        self.pages.look()
+        item = self.item(item, status=Status.READY, latest_session__isnull=False)
+        seen, latest = (self.pages.latest_session_of(item, each) for each in (age, 0))
+        before = AgentSession.objects.filter(item=item).count()
+        draft = draft_dispatch(actor=self.person, item_id=item, retry=True)
+        self.expect(mishap, draft.profile.name)
+        dispatch_item(
+            actor=self.person,
+            item_id=item,
+            agent=draft.profile.name,
+            branch=draft.branch,
+            prompt=draft.prompt,
+            require_plan_approval=draft.require_plan_approval and draft.profile.name in PLANNERS,
+            queue=queue,
+            seen_session_id=seen,
+        )
+        if seen != latest and not self.wiretap.was_just_interrupted:
+            after = AgentSession.objects.filter(item=item).count()
+            assert after == before, "a dialog that was out of date started a session"
 
     @step(chosen=st.lists(which, min_size=1, max_size=4), agent=which, mishap=mishaps)
     def queue(self, chosen, agent, mishap):
@@ -205,25 +253,46 @@ class Board(RuleBasedStateMachine):
             case "cancel":
                 cancel_item(**on)
 
-    @step(session=which)
-    def stop(self, session):
-        session_id = self.session(session, phase__in=[Phase.SENDING, Phase.QUEUED, Phase.RUNNING])
-        was_open = AgentSession.objects.get(pk=session_id).is_open
+    @step(session=which, mishap=mishaps)
+    def stop(self, session, mishap):
+        found = find_session(self.session(session, phase__in=HOLDS_SLOT))
+        self.expect(mishap, found.agent, on="stop")
         try:
-            stop_session(actor=self.person, session_id=session_id)
+            stop_session(actor=self.person, session_id=found.pk)
         except Refusal:
-            assert not was_open, "Stop always succeeds"
+            assert not found.is_open, "Stop always succeeds"
 
-    @step(session=which)
-    def steer(self, session):
-        """Approve, reply or follow up. For Copilot, that is a task that takes over."""
-        found = AgentSession.objects.get(pk=self.session(session, remote_id__gt=""))
-        on = {"actor": self.person, "session_id": found.pk}
-        if found.phase == Phase.NEEDS_APPROVAL and session % 3 < 2:
-            approve_plan(**on)
-        else:
-            self.messages_sent += 1
-            send_message(**on, message=f"Message {self.messages_sent}")
+    @precondition(lambda self: self.agents.plans)
+    @step(session=which, age=ages, replaced=st.sampled_from([False, False, True]), mishap=mishaps)
+    def approve(self, session, age, replaced, mishap):
+        self.pages.look()
+        found = find_session(self.session(session, phase=Phase.NEEDS_APPROVAL))
+        page = self.pages.of_plan(found.pk, age)
+        if replaced and (task := self.agents.task_of(found)) and is_alive(task):
+            self.agents.move(found.agent, task, "plan")
+            self.clock.shift(1)
+        self.wiretap.plans_read.append(page.text)
+        self.expect(mishap, found.agent, on="steer")
+        approve_plan(actor=self.person, session_id=found.pk, plan_id=page.seen.activity_id)
+
+    @step(session=which, age=ages, mishap=mishaps)
+    def reply(self, session, age, mishap):
+        self.write(self.session(session, phase__in=AT_AGENT), age, mishap)
+
+    @step(session=which, age=ages, mishap=mishaps)
+    def follow_up(self, session, age, mishap):
+        """For Copilot, that is a task that takes over."""
+        self.write(self.session(session, phase__in=ENDED, remote_id__gt=""), age, mishap)
+
+    def write(self, session_id, age, mishap):
+        self.pages.look()
+        page, now = (self.pages.of_session(session_id, each) for each in (age, 0))
+        agent = find_session(session_id).agent
+        self.expect(mishap, agent, on="create" if agent == "copilot" else "steer")
+        self.messages_sent += 1
+        message = f"Message {self.messages_sent}"
+        send_message(actor=self.person, session_id=session_id, message=message, seen=page.seen)
+        assert not page.differs_from(now), f"{message} was written for {page}, and sent to {now}"
 
     @step(
         session=which,
@@ -272,6 +341,11 @@ class Board(RuleBasedStateMachine):
     def agent_delivers(self, task):
         self.agents.move(*pick(self.agents.unfinished(), task), "open a pull request")
 
+    @precondition(lambda self: self.agents.unfinished())
+    @step(task=which)
+    def agent_plans(self, task):
+        self.agents.move(*pick(self.agents.unfinished(), task), "plan")
+
     @precondition(lambda self: self.agents.github.pulls)
     @step(pull=which, merge=st.booleans())
     def reviewer_decides(self, pull, merge):
@@ -283,12 +357,17 @@ class Board(RuleBasedStateMachine):
         else:
             pull.close("Not this way.")
 
+    @precondition(lambda self: ON_RUNNER in self.names)
+    @step()
+    def runner_calls_in(self):
+        self.agents.runner.call_in()
+
     # What goes wrong.
 
     @rule(
         agent=which,
         fault=st.sampled_from([*FAULTS, DOUBTFUL_REFUSAL, *REFUSALS]),
-        on=st.sampled_from(["create", "create", "get_session", None]),
+        on=st.sampled_from(["create", "create", "get_session", "stop", "steer", None]),
         times=st.sampled_from([1, 3, None]),
         acted=st.booleans(),
     )
@@ -302,13 +381,13 @@ class Board(RuleBasedStateMachine):
             case "recovers":
                 self.agents.recover()
             case "full":
-                self.agents.fill_up(agent, full=True)
+                self.agents.fill_up(agent)
             case "down":
                 self.agents.by_name[agent].stop()
             case "key":
                 self.agents.revoke_key(agent)
             case "foreign":
-                self.agents.by_name[agent].add_session(repo=REPOS[0])
+                self.agents.start_elsewhere(agent)
 
     @rule(delivered=st.booleans(), writes_only=st.booleans(), crash=st.booleans())
     def worker_dies_or_is_overtaken(self, delivered, writes_only, crash):
@@ -327,13 +406,16 @@ class Board(RuleBasedStateMachine):
     def promises_hold(self):
         self.is_sound = False
         assert not self.wiretap.broken_promises, self.wiretap.broken_promises
+        assert not self.agents.runner.broken_promises, self.agents.runner.broken_promises
         assert not self.errors.buffer, [self.errors.format(each) for each in self.errors.buffer]
         invariants.nothing_is_sent_twice(self.agents)
         invariants.items_follow_their_sessions(self.placed)
         invariants.sessions_account_for_themselves(self.agents)
         invariants.history_tells_each_change_once()
+        invariants.counters_count_a_dispatch_once()
         invariants.nothing_waits_for_itself()
         invariants.no_lease_outlives_its_work()
+        self.pages.look()
         self.is_sound = True
 
     def teardown(self):

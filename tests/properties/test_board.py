@@ -5,4 +5,4 @@ from tests.properties.machine import Board
 
 
 def test_the_promises_hold_whatever_happens(db):
-    run_state_machine_as_test(Board, settings=costly(8))
+    run_state_machine_as_test(Board, settings=costly(10))
