@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from dispatcher.environment import isolate
@@ -20,9 +21,13 @@ def main() -> None:
     parser.add_argument("--database", choices=DATABASES, help="default: each in turn")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--quick", action="store_true", help="run the short test that CI does")
+    parser.add_argument("--dispatches", type=int, help="in place of 1,000")
+    parser.add_argument("--rounds", type=int, help="how often each part is crashed, in place of 5")
     options = parser.parse_args()
 
     chosen = scenario.QUICK if options.quick else scenario.LONG
+    sizes = {name: vars(options)[name] for name in ("dispatches", "rounds")}
+    chosen = replace(chosen, **{name: size for name, size in sizes.items() if size})
     databases = [options.database] if options.database else DATABASES
     held = [run_on(database, chosen, options.seed) for database in databases]
     sys.exit(0 if all(held) else 1)
@@ -59,11 +64,15 @@ def counts(evidence: Evidence) -> dict[str, int]:
     return {
         "dispatches acknowledged": len(evidence.acknowledged_sessions),
         "notes acknowledged": len(evidence.acknowledged_notes),
-        "creates received": len(evidence.creates),
-        "tasks started": len(evidence.tasks),
+        "creates received": sum(map(len, evidence.creates.values())),
+        **Counter(sorted(f"tasks started at {task.agent}" for task in evidence.tasks)),
         f"most at once, of {evidence.slots}": max(task.concurrent for task in evidence.tasks),
         **dict(sorted(evidence.tally.items())),
-        **dict(sorted(evidence.spoiled.items())),
+        **{
+            f"{what} spoiled at {agent}": count
+            for agent, spoiled in sorted(evidence.spoiled.items())
+            for what, count in sorted(spoiled.items())
+        },
         **dict(sorted(endings.items())),
     }
 

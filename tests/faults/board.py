@@ -1,4 +1,4 @@
-"""A whole board in real processes, on servers of its own, with a simulated Jules."""
+"""A whole board in real processes, on servers of its own, with simulated agents."""
 
 import signal
 import sys
@@ -9,22 +9,27 @@ from tests.processes import ROOT, Deployment
 
 DATABASES = ("sqlite", "postgresql")
 PASSWORD = "a long enough password"
+VARIABLES = {
+    "copilot": ("GITHUB_API_URL", "GITHUB_TOKEN"),
+    "cursor": ("CURSOR_API_URL", "CURSOR_API_KEY"),
+    "jules": ("JULES_API_URL", "JULES_API_KEY"),
+}
 WITHOUT_BUDGET = [sys.executable, "-m", "tests.faults.without_budget"]
 
 
 class Board(Deployment):
     """On SQLite it is one `dispatcher serve`. On PostgreSQL, `copies` workers and beats join it."""
 
-    def __init__(self, folder, jules, *, poll_seconds=1):
+    def __init__(self, folder, simulators, *, poll_seconds=1):
         super().__init__(
             folder,
             PYTHONPATH=str(ROOT),
-            JULES_API_URL=jules.url,
-            JULES_API_KEY=jules.key,
             DISPATCHER_POLL_SECONDS=str(poll_seconds),
             DISPATCHER_IDLE_POLL_SECONDS=str(poll_seconds * 5),
         )
-        self.services = {}
+        for agent, simulator in simulators.items():
+            self.env |= zip(VARIABLES[agent], (simulator.url, simulator.key), strict=True)
+        self.agents, self.services = list(simulators), {}
 
     def launch(self, database, *, copies=2):
         """Start it all, and give a client that is signed in as an admin."""
@@ -44,7 +49,8 @@ class Board(Deployment):
 
         client = self.enter_context(BoardClient(f"http://127.0.0.1:{port}", token))
         client.sign_in("admin", PASSWORD)
-        client.post("/settings/agents/jules/switch/", enabled="on")
+        for agent in self.agents:
+            client.post(f"/settings/agents/{agent}/switch/", enabled="on")
         return client
 
     def _add(self, name, *arguments, ready):

@@ -4,30 +4,55 @@ from collections import Counter
 
 # Written out, so that a mistake in the product's own table cannot excuse itself.
 COLUMN_FOR = {"needs_review": "review", "done": "review", "failed": "ready", "stopped": "ready"}
+ON_RUNNER = "claude"
 
 
-def started_twice(evidence):
-    for title, count in Counter(task.title for task in evidence.tasks).items():
+def sent_twice(evidence):
+    heard = Counter(words for task in evidence.heard.values() for words in task)
+    for words, count in heard.items():
         if count > 1:
-            yield f"“{title}” was started {count} times."
+            yield f"“{words}” reached an agent {count} times."
 
 
 def sent_without_consent(evidence):
     """Creates go out singly, so only the first after a revocation can have been under way."""
-    for repo, start, end in evidence.without_consent:
-        since = [create for create in evidence.creates if start < create.at < end]
-        for create in since[1:] if start else since:
+    for agent, repo, start, end in evidence.without_consent:
+        since = [create for create in evidence.creates[agent] if start < create.at < end]
+        # A runner's is timed from when it asked, so none of those was under way.
+        for create in since[1:] if start and agent != ON_RUNNER else since:
             if create.repo == repo:
-                yield f"{repo} was sent without consent, at {create.at:.2f}."
+                yield f"{repo} was sent to {agent} without consent, at {create.at:.2f}."
 
 
 def sent_at_a_cap(evidence):
-    for count, task in enumerate(evidence.tasks, start=1):
+    counts = Counter()
+    for task in evidence.tasks:
+        counts[task.agent] += 1
         if task.concurrent > evidence.slots:
-            yield f"“{task.title}” made {task.concurrent} at once, past {evidence.slots}."
+            yield f"{task} is past {evidence.slots} at once."
         daily = max(cap for asked_at, cap in evidence.daily_caps if asked_at < task.at)
-        if count > daily:
-            yield f"“{task.title}” made {count} in a day, past {daily}."
+        if counts[task.agent] > daily:
+            yield f"{task} made {counts[task.agent]} in a day, past {daily}."
+
+
+def stale_actions(evidence):
+    for plan in evidence.plans_approved:
+        if not any(plan in read for read in evidence.plans_read):
+            yield f"“{plan}” was approved, and nobody had read it."
+    for task in evidence.heard.values():
+        for words in evidence.stale_messages.intersection(task):
+            yield f"“{words}” was typed before a stop, and sent after it."
+
+
+def outlived_a_stop(evidence):
+    for session in evidence.sessions:
+        truth = evidence.endings.get(session["remote_id"])
+        if session["id"] not in evidence.stopped:
+            continue
+        if session["phase"] != "stopped":
+            yield f"Session {session['id']} was stopped, and is {session['phase']}."
+        elif truth and truth.phase == "alive" and session["agent"] != "copilot":
+            yield f"Session {session['id']} was stopped, and is alive at {session['agent']}."
 
 
 def lost_writes(evidence):
@@ -50,31 +75,48 @@ def unsettled(evidence):
             yield f"“{title}” is on the board {count} times."
     for item in evidence.items:
         phase = item["session"] and item["session"]["phase"]
-        if item["status"] != (COLUMN_FOR.get(phase) if phase else "ready"):
+        column = COLUMN_FOR.get(phase) if phase else "ready"
+        if column and item["id"] in evidence.reviewed:
+            column = "review"  # Whatever became of a follow-up, since nobody closes a pull request.
+        if item["status"] != column:
             yield f"Item {item['id']} is in {item['status']}, and its session is {phase}."
     followed = set()
     for session in evidence.sessions:
         name, phase = f"Session {session['id']}", session["phase"]
-        said = session["pull_request_url"] or session["note"]
+        said = session["pull_request_url" if phase == "needs_review" else "note"]
         if session["item_id"] is None:
             yield f"{name} was taken for one started elsewhere."
         elif session["remote_id"]:
             followed.add(session["remote_id"])
             truth = evidence.endings.get(session["remote_id"])
-            if truth is None or phase != truth.phase or not _agrees(said, truth):
+            if phase == "stopped":  # Its task may have ended first, in any way.
+                is_right = session["id"] in evidence.stopped
+            else:
+                is_right = truth and _agrees(phase, said or "", truth)
+            if not (truth and said and is_right):
                 yield f"{name} is {phase} ({said!r}), but at the agent it is {truth}."
         elif phase not in ("failed", "stopped") or not said:
             yield f"{name} never started, and is {phase} ({said!r})."
     for task in evidence.tasks:
         if task.id not in followed:
-            yield f"“{task.title}” started, and no session follows it."
+            yield f"{task} started, and no session follows it."
 
 
-def _agrees(said, truth):
+def _agrees(phase, said, truth):
+    if phase != truth.phase:
+        return False
     return said == truth.detail if truth.phase == "needs_review" else truth.detail in said
 
 
-CHECKS = (started_twice, sent_without_consent, sent_at_a_cap, lost_writes, unsettled)
+CHECKS = (
+    sent_twice,
+    sent_without_consent,
+    sent_at_a_cap,
+    stale_actions,
+    outlived_a_stop,
+    lost_writes,
+    unsettled,
+)
 
 
 def breaches(evidence):

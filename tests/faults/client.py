@@ -1,5 +1,6 @@
 """A client that tells an acknowledgement, a refusal and a lost answer apart."""
 
+import html
 import json
 import re
 
@@ -9,6 +10,7 @@ from httpx_sse import EventSource
 from tests.processes import PATIENCE_SECONDS
 
 DATABASE_TROUBLE = re.compile("database is not answering|board is busy")
+HIDDEN = re.compile(r'<input type="hidden" name="(?!csrf)(\w+)" value="([^"]*)"')
 
 
 class Refused(Exception):
@@ -28,17 +30,29 @@ class BoardClient(httpx.Client):
         self.get("/login/")
         self.post("/login/", username=username, password=password)
 
-    def post(self, path, **fields):
-        """Submit a form."""
+    def submit(self, path, **fields):
         [token] = [value for name, value in self.cookies.items() if "csrf" in name]
-        answer = self._post(path, data=fields, headers={"X-CSRFToken": token})
+        answer = self._request("POST", path, data=fields, headers={"X-CSRFToken": token})
+        assert not answer.headers.get("Location", "").startswith("/login/"), "The sign-in was lost."
+        return answer
+
+    def post(self, path, **fields):
+        """Submit a form that must be accepted."""
+        answer = self.submit(path, **fields)
         assert answer.status_code == 302, answer.text
-        assert not answer.headers["Location"].startswith("/login/"), "The sign-in was lost."
+
+    def agree(self, path):
+        """Load a page, and submit its form as it stands."""
+        fields = {}
+        for name, value in HIDDEN.findall(self._request("GET", path).text):
+            fields.setdefault(name, []).append(html.unescape(value))
+        self.post(path, **fields)
 
     def call(self, tool, /, **arguments):
         """Call an MCP tool."""
         params = {"name": tool, "arguments": arguments}
-        answer = self._post(
+        answer = self._request(
+            "POST",
             "/mcp",
             json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
             headers={
@@ -63,9 +77,9 @@ class BoardClient(httpx.Client):
             rows += page[key]
         return rows
 
-    def _post(self, path, **options):
+    def _request(self, method, path, **options):
         try:
-            answer = self.request("POST", path, **options)
+            answer = self.request(method, path, **options)
         except httpx.TransportError as error:
             raise NoAnswer(repr(error)) from error
         if answer.is_server_error:

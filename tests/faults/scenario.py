@@ -1,17 +1,22 @@
 """Dispatching while everything that can fail does. docs/reliability.md describes it."""
 
 import random
+import threading
 import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import httpx
+
 from tests.faults import checks
+from tests.faults.agents import Copilot, Cursor, Jules, Runner
 from tests.faults.board import Board
+from tests.faults.colleague import Colleague
 from tests.faults.evidence import Evidence
-from tests.faults.faulty_jules import FaultyJules
-from tests.faults.people import REVOKED, SECRET, TRUSTED, Abandoned, People
+from tests.faults.people import AGENTS, REVOKED, SECRET, TRUSTED, Abandoned, People
 from tests.faults.services import reserve_port
+from tests.processes import PATIENCE_SECONDS
 
 CLIENTS = 3
 SETTLING_SECONDS = 300
@@ -24,6 +29,7 @@ TARGETS = {
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
     dispatches: int
+    # For each agent.
     slots: int
     # How many times over the targets are each crashed.
     rounds: int
@@ -32,13 +38,13 @@ class Scenario:
     # Longer than any stall, as the default of ten minutes is.
     unconfirmed_seconds: int
     poll_seconds: float
-    # A task takes about six steps.
+    # A task takes about five steps.
     step_seconds: float
 
 
 QUICK = Scenario(
     dispatches=30,
-    slots=5,
+    slots=2,
     rounds=1,
     fault_chance=0.04,
     costly_faults=False,
@@ -48,7 +54,7 @@ QUICK = Scenario(
 )
 LONG = Scenario(
     dispatches=1000,
-    slots=20,
+    slots=5,
     rounds=5,
     fault_chance=0.02,
     costly_faults=True,
@@ -62,62 +68,93 @@ def run(folder, database, scenario, *, seed, say=lambda line: None):
     """Give the evidence, for `checks.breaches` to judge. The processes' logs stay in `folder`."""
     evidence = Evidence(slots=scenario.slots)
     with ExitStack() as stack:
-        jules = FaultyJules(evidence, port=reserve_port(stack), autopilot=scenario.step_seconds)
-        stack.enter_context(jules)
-        for repo in (TRUSTED, REVOKED, SECRET):
-            jules.add_source(repo)
-        board = stack.enter_context(Board(folder, jules, poll_seconds=scenario.poll_seconds))
+        copilot = Copilot(evidence, reserve_port(stack))
+        github = copilot.simulator
+        jules, cursor = (kind(evidence, reserve_port(stack), github) for kind in (Jules, Cursor))
+        runner = Runner(evidence, github)
+        clouds = {agent.name: agent.simulator for agent in (copilot, cursor, jules)}
+        for simulator in clouds.values():
+            stack.enter_context(simulator)
+            for repo in (TRUSTED, REVOKED, SECRET):
+                simulator.add_source(repo)
+        board = stack.enter_context(Board(folder, clouds, poll_seconds=scenario.poll_seconds))
         board.env["DISPATCHER_UNCONFIRMED_SECONDS"] = str(scenario.unconfirmed_seconds)
-        people = People(board.launch(database), evidence, seed=seed, dispatches=scenario.dispatches)
+        client = board.launch(database)
+        connect(runner, board, client)
+        people = People(client, evidence, seed=seed, dispatches=scenario.dispatches)
         people.prepare()
 
-        test = FaultTest(board, jules, people, random.Random(seed), say)
-        jules.misbehave(seed=seed, chance=scenario.fault_chance, costly=scenario.costly_faults)
-        test.dispatch_and_crash(TARGETS[database], scenario.rounds)
-        jules.heal()
-        test.settle()
+        agents = [copilot, cursor, jules, runner]
+        for agent in agents:
+            agent.misbehave(seed=seed, chance=scenario.fault_chance, costly=scenario.costly_faults)
+        test = FaultTest(board, agents, people, Colleague(people, jules), random.Random(seed), say)
+        test.run(TARGETS[database], scenario)
     return evidence
 
 
-class FaultTest:
-    def __init__(self, board, jules, people, dice, say):
-        self.board, self.jules, self.people, self.dice, self.say = board, jules, people, dice, say
-        self.evidence = people.evidence
+def connect(runner, board, client):
+    token = board.run("runner", "add", "build-box").stdout.strip()
+    headers = {"Authorization": f"Bearer {token}"}
+    options = {"headers": headers, "timeout": PATIENCE_SECONDS, "trust_env": False}
+    runner.client = board.enter_context(httpx.Client(base_url=client.base_url, **options))
+    runner.step()
+    client.post(f"/settings/agents/{runner.name}/switch/", enabled="on")
 
-    def dispatch_and_crash(self, targets, rounds):
-        people = self.people
-        with ThreadPoolExecutor(CLIENTS + 4) as pool:
+
+class FaultTest:
+    def __init__(self, board, agents, people, colleague, dice, say):
+        self.board, self.agents, self.people, self.colleague = board, agents, people, colleague
+        self.dice, self.say, self.evidence = dice, say, people.evidence
+        self._ended = threading.Event()
+
+    def run(self, targets, scenario):
+        people, colleague = self.people, self.colleague
+        with ThreadPoolExecutor(CLIENTS + 2 * len(AGENTS) + 5) as pool:
+            start = pool.submit
             try:
-                admins = [
-                    pool.submit(people.keep_changing_consent),
-                    pool.submit(people.keep_raising_the_daily_cap),
+                throughout = [
+                    start(colleague.work),
+                    *(
+                        start(self._keep_working, each, scenario.step_seconds)
+                        for each in self.agents
+                    ),
                 ]
-                work = [pool.submit(people.keep_dispatching) for _ in range(CLIENTS)]
-                work.append(pool.submit(self._keep_crashing, targets, rounds))
-                work.append(pool.submit(self._let_the_slots_fill))
-                while not all(future.done() for future in work):
-                    for future in wait([*work, *admins], 1, FIRST_EXCEPTION).done:
-                        future.result()
+                admins = [
+                    start(people.keep_raising_the_daily_cap),
+                    start(people.keep_changing_consent),
+                ]
+                work = [
+                    start(self._keep_crashing, targets, scenario.rounds),
+                    *(start(people.keep_dispatching, colleague) for _ in range(CLIENTS)),
+                    *(start(self._let_the_slots_fill, agent) for agent in self.agents),
+                ]
+                _see_through(work, beside=[*throughout, *admins])
+                people.over.set()
+                _see_through(admins, beside=throughout)
+                _see_through([start(self._settle)], beside=throughout)
             except BaseException:
                 people.abandoned = True
                 raise
             finally:
-                people.over.set()
-        for future in [*work, *admins]:
-            future.result()
+                for event in (people.over, colleague.finished, self._ended):
+                    event.set()
 
-    def settle(self):
+    def _settle(self):
         """Wait for the board to come right, and take its word for where everything stands."""
         began, people, evidence = time.monotonic(), self.people, self.evidence
         self.say("The faults have stopped.")
+        for agent in self.agents:
+            agent.heal()
         people.raise_daily_cap(people.dispatches)
-        # A task that the agent accepts also ends any rest that the queue is taking.
-        people.dispatch(title="After the faults", prompt="Do it.", repo=TRUSTED)
-        while time.monotonic() - began < SETTLING_SECONDS:
-            time.sleep(1)
-            if not people.client.call("list_sessions", active_only=True, page_size=1)["sessions"]:
+        # A task that an agent accepts also ends any rest that its queue is taking.
+        for number, agent in enumerate(AGENTS, start=10 * people.dispatches):
+            title = f"Order {number}"
+            people.dispatch(title=title, prompt=title, repo=TRUSTED, agent=agent)
+        while time.monotonic() - began < SETTLING_SECONDS and not self._ended.wait(1):
+            active = people.client.call("list_sessions", active_only=True, page_size=1)["sessions"]
+            if not (active or self.colleague.errands):
                 self._gather()
-                if not any(checks.unsettled(evidence)):
+                if not any([*checks.unsettled(evidence), *checks.outlived_a_stop(evidence)]):
                     break
         evidence.tally["seconds to settle"] = round(time.monotonic() - began)
         self._gather()
@@ -128,18 +165,23 @@ class FaultTest:
         assert not stopped, f"These ended by themselves: {stopped}"
 
     def _gather(self):
-        self.jules.record_evidence()
+        for agent in self.agents:
+            agent.record_evidence()
         self.evidence.items = self.people.client.rows("list_items", "items")
         self.evidence.sessions = self.people.client.rows("list_sessions", "sessions")
 
-    def _let_the_slots_fill(self):
+    def _keep_working(self, agent, seconds):
+        while not self._ended.wait(seconds):
+            agent.step()
+
+    def _let_the_slots_fill(self, agent):
         """On a slow machine, tasks would otherwise end too soon for the cap to be tested."""
         people = self.people
-        while self.jules.concurrent < self.evidence.slots and people.dispatched < people.dispatches:
+        while agent.concurrent < self.evidence.slots and not people.is_held_up(agent.name):
             if people.over.wait(0.1):
                 raise Abandoned
         time.sleep(3)
-        self.jules.let_tasks_move()
+        agent.holding = False
 
     def _keep_crashing(self, targets, rounds):
         """Timed by the dispatches made and not by the clock, so a slow machine gets as many."""
@@ -149,19 +191,28 @@ class FaultTest:
             while self.people.dispatched < moment:
                 if self.people.over.wait(0.05):
                     raise Abandoned
-            # Most are aimed at the worst instant: the agent has started a task and not yet said so.
-            self.jules.starting.clear()
-            if self.dice.random() < 0.7 and self.jules.starting.wait(3):
+            # Most are aimed at the worst instant: an agent has started a task and not yet said so.
+            agent = self.dice.choice(self.agents)
+            agent.starting.clear()
+            if self.dice.random() < 0.7 and agent.starting.wait(3):
                 self.evidence.tally["crashes during a create"] += 1
-            self._crash(target, seconds=self.dice.uniform(0, 3))
+            self._crash(target, agent, seconds=self.dice.uniform(0, 3))
 
-    def _crash(self, target, *, seconds):
+    def _crash(self, target, agent, *, seconds):
         if target == "agent":
-            self.jules.stop()
-            time.sleep(seconds)
-            self.jules.start()
+            agent.go_off_the_network(seconds)
         else:
             with self.board.services[target].down():
                 time.sleep(seconds)
         self.evidence.tally[f"crashes of {target.rstrip('12')}"] += 1
         self.say(f"{self.people.dispatched} dispatched. Crashed {target}.")
+
+
+def _see_through(work, *, beside):
+    """Wait for the work, and raise at once whatever goes wrong in it or beside it."""
+    while True:
+        is_done = all(future.done() for future in work)
+        for future in wait([*work, *beside], 0 if is_done else 1, FIRST_EXCEPTION).done:
+            future.result()
+        if is_done:
+            return

@@ -14,6 +14,7 @@ def session(number, title, phase, *, remote_id=None, url=None, note=""):
     return {
         "id": number,
         "item_id": number,
+        "agent": "jules",
         "title": title,
         "phase": phase,
         "remote_id": remote_id,
@@ -29,20 +30,40 @@ def evidence():
         session(1, "First", "needs_review", remote_id="a", url=PULL),
         session(2, "Second", "failed", remote_id="b", note="No network."),
         session(3, "Third", "failed", note="It was never confirmed."),
+        session(4, "Stopped", "stopped", remote_id="c", note="It was told to stop."),
+        session(5, "Followed up", "failed", remote_id="d", url=PULL, note="No network."),
     ]
     return Evidence(
         slots=2,
         daily_caps=[(1, 1), (15, 2)],
-        without_consent=[Period("acme/secret", 0, math.inf), Period("acme/shop", 9, 19)],
+        without_consent=[
+            Period("jules", "acme/secret", 0, math.inf),
+            Period("jules", "acme/shop", 9, 19),
+            Period("claude", "acme/shop", 9, 19),
+        ],
+        stopped={4},
+        reviewed={5},
+        plans_read={"1. Plan 1.", "1. Plan 2."},
+        stale_messages={"Message 4.1"},
         acknowledged_items={"First": 1},
         acknowledged_sessions={"First": 1},
         acknowledged_notes={1: "A note"},
-        creates=[Create("acme/shop", 10), Create("acme/shop", 20)],
-        tasks=[Task("a", "First", 10, concurrent=1), Task("b", "Second", 20, concurrent=2)],
-        endings={"a": Ending("needs_review", PULL), "b": Ending("failed", "No network.")},
+        creates={
+            "jules": [Create("acme/shop", 10), Create("acme/shop", 20)],
+            "claude": [Create("acme/shop", 20)],
+        },
+        tasks=[Task("a", "jules", 10, 1), Task("b", "jules", 20, 2), Task("c", "claude", 20, 1)],
+        endings={
+            "a": Ending("needs_review", PULL),
+            "b": Ending("failed", "No network."),
+            "c": Ending("stopped"),
+            "d": Ending("failed", "No network."),
+        },
+        heard={"a": ["Order 1", "Message 1.1"], "b": ["Order 2"], "c": ["Order 4"]},
+        plans_approved={"Plan 2."},
         items=[
             {"id": each["id"], "title": each["title"], "status": status, "session": each}
-            for each, status in zip(sessions, ["review", "ready", "ready"], strict=True)
+            for each, status in zip(sessions, ["review", *["ready"] * 3, "review"], strict=True)
         ],
         sessions=sessions,
         notes={1: ["Created", "A note"]},
@@ -54,13 +75,23 @@ def change_task(evidence, **fields):
 
 
 SPOILERS = {
-    "started_twice": {
-        "a second task for one order": lambda e: change_task(e, title="First"),
+    "sent_twice": {
+        "a second task for one order": lambda e: e.heard.update(b=["Order 1"]),
+        "a message": lambda e: e.heard["a"].append("Message 1.1"),
     },
     "sent_without_consent": {
-        "never given": lambda e: e.creates.insert(0, Create("acme/secret", 5)),
-        "revoked": lambda e: e.creates.insert(1, Create("acme/shop", 11)),
-        "revoked, after another's": lambda e: e.creates.insert(0, Create("acme/other", 9.5)),
+        "never given": lambda e: e.creates["jules"].insert(0, Create("acme/secret", 5)),
+        "revoked": lambda e: e.creates["jules"].insert(1, Create("acme/shop", 11)),
+        "after another's": lambda e: e.creates["jules"].insert(0, Create("acme/other", 9.5)),
+        "to a runner": lambda e: e.creates["claude"].insert(0, Create("acme/shop", 10)),
+    },
+    "stale_actions": {
+        "a plan that nobody read": lambda e: e.plans_approved.add("Plan 3."),
+        "a reply from before a stop": lambda e: e.heard["c"].append("Message 4.1"),
+    },
+    "outlived_a_stop": {
+        "alive at the agent": lambda e: e.endings.update(c=Ending("alive")),
+        "carried on to its end": lambda e: e.stopped.add(1),
     },
     "sent_at_a_cap": {
         "at once": lambda e: change_task(e, concurrent=3),
@@ -68,7 +99,7 @@ SPOILERS = {
     },
     "lost_writes": {
         "an item": lambda e: e.items.pop(0),
-        "a session": lambda e: e.acknowledged_sessions.update(Fourth=4),
+        "a session": lambda e: e.acknowledged_sessions.update(Sixth=6),
         "an id given out again": lambda e: e.acknowledged_items.update(Fourth=2),
         "a note": lambda e: e.notes[1].pop(),
     },
@@ -77,8 +108,10 @@ SPOILERS = {
         "no reason": lambda e: e.sessions[2].update(note=""),
         "not the agent's reason": lambda e: e.sessions[1].update(note="It was unreachable."),
         "the wrong column": lambda e: e.items[0].update(status="in_progress"),
+        "out of Review after a follow-up": lambda e: e.items[4].update(status="ready"),
+        "stopped by nobody": lambda e: e.stopped.clear(),
         "the wrong pull request": lambda e: e.sessions[0].update(pull_request_url=PULL + "0"),
-        "alive at the agent": lambda e: e.endings.update(b=Ending("IN_PROGRESS")),
+        "alive at the agent": lambda e: e.endings.update(b=Ending("alive")),
         "a task that nobody follows": lambda e: e.sessions[1].update(remote_id=None),
         "taken for a stranger's": lambda e: e.sessions[2].update(item_id=None),
         "an item made twice": lambda e: e.items[2].update(title="Second"),

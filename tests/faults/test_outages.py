@@ -30,14 +30,14 @@ def agent():
 
 @pytest.fixture(scope="module")
 def board(agent, tmp_path_factory):
-    with Board(tmp_path_factory.mktemp("outages"), agent) as board:
+    with Board(tmp_path_factory.mktemp("outages"), {"jules": agent}) as board:
         yield board
 
 
 @pytest.fixture(scope="module")
 def api(board):
     api = board.launch("postgresql", copies=1)
-    api.post(f"/consent/jules/{REPO}/")
+    api.agree(f"/consent/jules/{REPO}/")
     return api
 
 

@@ -1,6 +1,6 @@
-"""`python -m tests.faults.without_budget MODULE ...` runs MODULE without Jules's request budget.
+"""`python -m tests.faults.without_budget MODULE ...` runs MODULE without agents' request budgets.
 
-The real budget allows about one dispatch a second, so a fault test would mostly wait.
+The real ones allow a dispatch a second at best, so a fault test would mostly wait.
 """
 
 import runpy
@@ -10,5 +10,6 @@ from dataclasses import replace
 from backlog.agents.registry import PROFILES
 
 if __name__ == "__main__":
-    PROFILES["jules"] = replace(PROFILES["jules"], requests_per_minute=60_000)
+    for name, profile in PROFILES.items():
+        PROFILES[name] = replace(profile, requests_per_minute=60_000, poll_gap_seconds=0)
     runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
