@@ -109,6 +109,7 @@ class Deployment(ExitStack):
 
     def __init__(self, folder, **env):
         super().__init__()
+        self.program = DISPATCHER
         self.folder = folder
         self.data_dir = folder / "data"
         # tests.settings has already cleared the environment of real keys and services.
@@ -125,7 +126,7 @@ class Deployment(ExitStack):
     def run(self, *arguments, stdin="", check=True, patience=PATIENCE_SECONDS, **env):
         """Run a `dispatcher` command to its end."""
         result = subprocess.run(
-            [*DISPATCHER, *arguments],
+            [*self.program, *arguments],
             env=self.env | env,
             cwd=self.folder,
             input=stdin,
@@ -138,7 +139,7 @@ class Deployment(ExitStack):
 
     def serve(self, *arguments, port=0, **env):
         """Start `dispatcher serve`, by default on a free port, and wait until it answers."""
-        command = [*DISPATCHER, "serve", "--port", str(port), *arguments]
+        command = [*self.program, "serve", "--port", str(port), *arguments]
         server = self.start(command, kind=Server, **env)
         server.get("/healthz")
         return server

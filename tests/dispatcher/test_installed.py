@@ -1,6 +1,5 @@
 """The product as it is installed, with no checkout and none of the development tools."""
 
-import os
 import re
 import shlex
 import shutil
@@ -11,24 +10,12 @@ import httpx
 import pytest
 
 from tests import requirements
+from tests.dispatcher.installing import install_tool, uv
 from tests.dispatcher.journeys import assistant_at, submit
 from tests.dispatcher.manual import example
 from tests.processes import PATIENCE_SECONDS, ROOT, Server
 
 pytestmark = pytest.mark.slow
-
-
-def uv(*arguments, cwd, **env):
-    program = shutil.which("uv", path=ROOT / ".uv" / "bin") or requirements.program("uv")
-    env = os.environ | env | {"UV_COMPILE_BYTECODE": "1"}  # Or the first start would do it.
-    result = subprocess.run([program, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-
-
-def install_tool(source, folder):
-    places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
-    uv("tool", "install", source, cwd=folder, **places)
-    return folder / "bin" / "dispatcher"
 
 
 def from_the_wheel(folder):
