@@ -22,6 +22,9 @@ DATABASES["default"]["TEST"] = {
 }
 # A test runs inside one transaction, which sits idle while it waits for something else.
 DATABASES["default"]["OPTIONS"].pop("options", None)
+if not os.environ.get("DATABASE_URL"):
+    # No test cuts the power, so none need wait for the disk.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 RETRY_CALLS = False

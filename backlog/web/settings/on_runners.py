@@ -1,5 +1,7 @@
 """What only the section of an agent on runners has, and adding such an agent."""
 
+from typing import Any
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -99,7 +101,7 @@ def save_spend(request: HttpRequest, agent: str) -> HttpResponse:
     if not form.is_valid():
         raise Invalid("Give the dollars as a number and the tokens as a whole one, or no cap.")
     account = AgentAccount.objects.filter(pk=agent).first() or AgentAccount()
-    stored = {"cost_usd": account.max_cost_usd, "tokens": account.max_tokens}
+    stored: dict[str, Any] = {"cost_usd": account.max_cost_usd, "tokens": account.max_tokens}
     caps = form.cleaned_data | {name: stored[name] for name in left_alone(form)}
     account = cap_spend(actor=actor_of(request), agent=agent, **caps)
     return done(request, "The spend cap is saved.", to=_section_of(account))
