@@ -6,12 +6,16 @@ import random
 from collections import Counter
 from datetime import timedelta
 
+import pytest
+
 from backlog.admin.agents import set_caps
 from backlog.importing import import_backlog, read_file
 from backlog.models import BacklogItem
 from backlog.sessions.consent import grant_consent
 from backlog.sessions.queue import missing_consent, queue_items
 from backlog.simulator.faults import Drop, Status
+
+pytestmark = pytest.mark.slow
 
 KEYS = [f"SHOP-{number}" for number in range(1, 81)]
 REPOSITORIES = [f"acme/service-{number}" for number in range(12)]

@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 
 from backlog.models import Repository
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("modal", [True, False])
 def test_the_form_follows_the_picked_agent_and_keeps_the_prompt(

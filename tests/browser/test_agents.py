@@ -7,7 +7,7 @@ from backlog.models import EgressConsent
 from backlog.simulator.faults import Status
 from tests.conftest import REPO
 
-pytestmark = pytest.mark.usefixtures("live_server")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("live_server")]
 
 
 @pytest.fixture

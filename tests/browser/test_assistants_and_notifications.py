@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from backlog.models import Topic
 from backlog.notifications.channels import add_channel, switch_topic
 from backlog.people.tokens import authenticate
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_token_is_shown_once_and_revoked(page, live_server, axe):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from backlog.items.edit import update_item
@@ -133,6 +134,7 @@ def test_stopping_is_confirmed_and_gives_the_item_back(page, item, dispatch):
     expect(page.get_by_test_id("dispatch-to-jules")).to_be_enabled()
 
 
+@pytest.mark.slow
 def test_the_pages_pass_axe(page, member, make_item, jules, settings, axe):
     settings.DEMO = True
     make_item(repo=None, priority=1, assignee=member.user), make_item(status=Status.ARCHIVED)

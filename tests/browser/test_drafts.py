@@ -8,6 +8,8 @@ from backlog.models import BacklogItem, Event
 from backlog.sessions.steer import send_message
 from tests.browser.network import Held
 
+pytestmark = pytest.mark.slow
+
 
 def description(page):
     return page.get_by_role("textbox", name="Description", exact=True)

@@ -21,6 +21,8 @@ from backlog.states import Status
 from tests.conftest import PASSWORD, REPO
 from tests.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 TYPED = "typed-by-hand"
 
 
@@ -106,7 +108,6 @@ FORMS = {
         others=(("Label", "{}"), ("Recipient", "Acme")),
     ),
 }
-EVERYDAY = ("new item", "note")
 
 
 class Tab:
@@ -135,9 +136,7 @@ class Tab:
         return "x-final" in answer.value.headers
 
 
-@pytest.fixture(
-    params=[pytest.param(n, marks=[] if n in EVERYDAY else pytest.mark.slow) for n in FORMS]
-)
+@pytest.fixture(params=FORMS)
 def form(request):
     return FORMS[request.param]
 

@@ -1,9 +1,12 @@
 """The whole product as a person meets it: a real server process, agent server and browser."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import PASSWORD, REPO
 from tests.processes import Deployment, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def create_item(page, title):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
@@ -7,6 +8,8 @@ from backlog.formats.records import MAX_BYTES
 from backlog.models import BacklogItem
 from tests.conftest import REPO
 from tests.importing.conftest import JIRA
+
+pytestmark = pytest.mark.slow
 
 
 def test_from_an_empty_board_to_a_backlog(open_page, member, axe, tmp_path):

@@ -1,6 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from backlog.models import AgentAccount
+
+pytestmark = pytest.mark.slow
 
 FITS = "element => element.scrollWidth <= element.clientWidth"
 

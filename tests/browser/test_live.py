@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
@@ -8,6 +9,8 @@ from backlog.items.move import move_item
 from backlog.sessions.lifecycle import On, move
 from backlog.states import Phase
 from tests.samples import give_session
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_update_keeps_focus_scroll_loaded_cards_and_an_open_menu(page, member, make_item, poll):

@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from backlog import limits
 from backlog.core.changes import change, record
 from backlog.models import EventKind
+
+pytestmark = pytest.mark.slow
 
 HEBREW = "תקן את העגלה"
 # Where each of some words is drawn within an element, from the left.

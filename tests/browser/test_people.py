@@ -1,6 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import PASSWORD
+
+pytestmark = pytest.mark.slow
 
 NARROW = {"width": 375, "height": 800}
 

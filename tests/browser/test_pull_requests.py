@@ -1,4 +1,7 @@
+import pytest
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_troubled_pull_request_is_fixed_from_the_inbox(page, github, remote, tick, axe):

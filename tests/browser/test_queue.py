@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from backlog import limits
@@ -8,6 +9,8 @@ from backlog.models import EgressConsent
 from backlog.sessions.queue import set_paused
 from backlog.states import Status
 from tests.browser.test_board import press, titles
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_selection_survives_updates_and_reaches_unloaded_cards(

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from backlog.items.edit import create_item
 from backlog.models import EgressConsent
 
+pytestmark = pytest.mark.slow
+
 TRACEBACK = "\n".join(["The build failed.", *(f"  at step {n} of the build" for n in range(150))])
 TABLE = "|".join(["A wide heading"] * 12) + "\n" + "|".join("-" * 12)
 

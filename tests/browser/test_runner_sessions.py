@@ -6,6 +6,8 @@ from backlog.models import AgentAccount, EgressConsent
 from backlog.queries.agents import known_agents
 from backlog.sessions.dispatch import dispatch_item
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 375, "height": 800}
 OVERFLOWS = "element => element.scrollWidth > element.clientWidth"
 

@@ -5,6 +5,8 @@ from backlog.fleet.runners import authenticate
 from backlog.models import Repository, Runner
 from tests.conftest import REPO
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 375, "height": 800}
 
 

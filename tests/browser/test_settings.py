@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from backlog.models import AgentAccount, EgressConsent
 from backlog.people.accounts import setup_link
 from tests.conftest import REPO
+
+pytestmark = pytest.mark.slow
 
 
 def save_key(page, key):

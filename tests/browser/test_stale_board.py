@@ -1,5 +1,6 @@
 """A slow connection drops no move, and a stale board undoes none."""
 
+import pytest
 from playwright.sync_api import expect
 
 from backlog.items.move import move_item
@@ -8,6 +9,8 @@ from backlog.people.accounts import invite
 from tests.browser.network import Held
 from tests.conftest import PASSWORD
 from tests.processes import wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def move(page, item, entry):

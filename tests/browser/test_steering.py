@@ -1,7 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from backlog.models import EgressConsent, EventKind
 from backlog.simulator import samples
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_task_is_steered_from_the_inbox(page, dispatch, item, jules, tick, poll, axe):

@@ -1,6 +1,9 @@
 """The main jobs on a phone, with taps alone."""
 
+import pytest
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_item_is_made_moved_dispatched_steered_and_finished(open_page, admin, jules, tick, poll):

@@ -56,6 +56,7 @@ def test_pages_still_show_and_keep_what_was_typed(client, member, item, session,
     assert BacklogItem.objects.get() == item
 
 
+@pytest.mark.slow
 def test_an_assistant_can_read_and_is_told_to_retry(assistant_of, member, item, locked):
     assistant = assistant_of(member)
     with locked():

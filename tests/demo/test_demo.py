@@ -72,6 +72,7 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
         assert session.repository.consents.get(agent=session.agent).granted_at < session.created_at
 
 
+@pytest.mark.slow
 def test_what_a_visitor_starts_reaches_review_in_a_minute_and_is_merged_later(
     visitor, make_item, tick, clock, time_machine
 ):

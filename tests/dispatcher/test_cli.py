@@ -2,6 +2,8 @@ import pytest
 
 from tests.processes import DISPATCHER, free_port, postgresql_database
 
+pytestmark = pytest.mark.slow
+
 
 def test_with_no_arguments_it_lists_only_the_products_commands(deployment):
     listing = deployment.run().stdout

@@ -13,6 +13,8 @@ from backlog.simulator.github import GitHubSimulator
 from tests import requirements
 from tests.processes import Server, free_port, postgresql_database, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def serve_with(deployment, patch):
     """`dispatcher serve`, after some Python that plants a fault."""
@@ -51,7 +53,6 @@ def test_a_first_start_is_healthy_and_private_and_stops_on_ctrl_c(deployment):
     assert {path.name for path in deployment.folder.iterdir()} == {"data", server.log.name}
 
 
-@pytest.mark.slow
 def test_commands_beside_a_server_link_to_its_address(deployment):
     deployment.run(
         "user", "add", "admin", "--role", "admin", "--password-stdin", stdin="x7-plum-9z"
@@ -71,7 +72,6 @@ def test_a_dead_worker_ends_the_process(deployment):
     assert "The worker stopped unexpectedly" in server.output
 
 
-@pytest.mark.slow
 def test_stopping_lets_a_short_task_finish_but_not_a_stuck_one(deployment):
     patch = """
 import time
@@ -96,7 +96,6 @@ signals.beat_init.connect(lambda **_: [nap.delay(2), nap.delay(600)], weak=False
     assert time.monotonic() - began < 20
 
 
-@pytest.mark.slow
 def test_the_demo_ignores_the_real_board_and_leaves_nothing(deployment, tmp_path):
     scratch, nowhere = tmp_path / "tmp", f"127.0.0.1:{free_port()}"
     scratch.mkdir()

@@ -31,8 +31,9 @@ def past(jules, settings):
 @pytest.fixture
 def sync(capsys, clock, monkeypatch):
     monkeypatch.setattr("backlog.management.commands.sync.PAUSE_SECONDS", 0)
-    step = history.step
-    monkeypatch.setattr(history, "step", lambda agent: (clock(1), step(agent))[1])
+    monkeypatch.setattr(
+        "backlog.management.commands.sync.step", lambda agent: (clock(1), history.step(agent))[1]
+    )
 
     def run(agent="jules"):
         call_command("sync", agent)

@@ -95,6 +95,7 @@ def test_tasks_that_the_board_knows_get_no_second_row(run, add_task, tmp_path, s
     assert Patch.objects.get(session=copied).session.item.title == "Task COMPLETED"
 
 
+@pytest.mark.slow
 def test_an_export_is_utf_8_whatever_the_terminal(tmp_path):
     (tmp_path / "backlog.md").write_text("- [ ] 日本\n- A warning quotes a box\n", encoding="utf-8")
     with Deployment(tmp_path) as board:

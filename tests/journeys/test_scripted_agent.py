@@ -7,6 +7,8 @@ from tests.journeys.machine import SCRIPTED
 from tests.journeys.team import Team
 from tests.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def team(tmp_path):
@@ -33,7 +35,6 @@ def test_from_an_assistants_dispatch_to_a_pull_request(team):
     assert team.column(session) == "review"
 
 
-@pytest.mark.slow
 def test_a_follow_up_resumes_on_its_runner_and_starts_afresh_on_another(team):
     first = team.set_up_scripted()
     session = team.reaches(team.dispatch("@say The task.", "@write a.txt 1"), "needs_review")
@@ -61,7 +62,6 @@ def test_a_follow_up_resumes_on_its_runner_and_starts_afresh_on_another(team):
     assert team.column(session) == "review"
 
 
-@pytest.mark.slow
 def test_removing_a_runner_ends_its_task_and_no_other_takes_it_unasked(team):
     first, go = team.set_up_scripted(), team.folder / "go"
     session = team.dispatch("@write a.txt 1", f"@wait {go}")

@@ -15,6 +15,8 @@ from tests.loops import run_apart
 from tests.mcp.harness import connected, content_of
 from tests.processes import DISPATCHER, Deployment, wait_until
 
+pytestmark = pytest.mark.slow
+
 LONG_PATCH = samples.FULL_PATCH + samples.new_file_patch("notes.md", "All work. " * 2000)
 
 

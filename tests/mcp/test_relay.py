@@ -13,6 +13,8 @@ from starlette.responses import Response
 from dispatcher.data_folder import DataFolder
 from tests.processes import DISPATCHER, free_port, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def board(port):

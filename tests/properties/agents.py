@@ -13,7 +13,8 @@ from backlog.states import Phase
 from tests.properties.runner import AGENT as ON_RUNNER
 from tests.properties.runner import Runner
 
-NAMES = ("jules", "copilot", "cursor", ON_RUNNER)
+CLOUDS = ("jules", "copilot", "cursor")
+NAMES = (*CLOUDS, ON_RUNNER)
 PLANNERS = ("jules", ON_RUNNER)
 STOPPABLE = ("jules", "cursor", ON_RUNNER)
 REPOS = ("acme/shop", "acme/secret")
@@ -85,7 +86,7 @@ def is_alive(task):
 
 
 class Agents:
-    def __init__(self, stack: ExitStack):
+    def __init__(self, stack: ExitStack, *, with_runner=True):
         self.github = stack.enter_context(CopilotSimulator())
         self.clouds = {
             "jules": stack.enter_context(JulesSimulator(github=self.github)),
@@ -95,7 +96,8 @@ class Agents:
         for simulator in self.clouds.values():
             for repo in REPOS:
                 simulator.add_source(repo)
-        self.runner = Runner(self.github)
+        # Adding one takes the database.
+        self.runner = Runner(self.github) if with_runner else None
         self.by_name = self.clouds | {ON_RUNNER: self.runner}
         self.plans = {}  # Each task's latest, and when it was proposed.
         self._plan_numbers = itertools.count(1)

@@ -15,7 +15,7 @@ from backlog.agents.registry import PROFILES
 from backlog.agents.types import Task
 from backlog.forge.client import GitHub
 from backlog.sessions.prompts import marked
-from tests.properties.agents import NAMES, REPOS, Agents
+from tests.properties.agents import CLOUDS, REPOS, Agents
 
 REPO = REPOS[0]
 
@@ -87,10 +87,13 @@ class Conversation:
 
 def record_all():
     with ExitStack() as stack:
-        agents, network = Agents(stack), stack.enter_context(httpx.HTTPTransport())
+        agents, network = (
+            Agents(stack, with_runner=False),
+            stack.enter_context(httpx.HTTPTransport()),
+        )
         agents.by_name["cursor"].requests_per_minute = None
         agents.by_name["cursor"].rations_repositories = False
-        services = {name: (PROFILES[name].connect, _agent_calls(name, agents)) for name in NAMES}
+        services = {name: (PROFILES[name].connect, _agent_calls(name, agents)) for name in CLOUDS}
         services["github"] = GitHub, _github_calls(agents.github)
         conversations = {}
         for name, (client, calls) in services.items():

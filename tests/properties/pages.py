@@ -6,7 +6,7 @@ from typing import NamedTuple
 from backlog.mcp.excerpts import spelled_out
 from backlog.models import AgentSession, BacklogItem
 from backlog.queries.listings import awaited_activity
-from backlog.sessions.steer import Seen
+from backlog.sessions.seen import Seen
 from backlog.states import Phase
 
 BUSY = {Phase.QUEUED, Phase.RUNNING}

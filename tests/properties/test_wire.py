@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backlog.agents.errors import AgentError, Delivery
-from tests.properties.agents import NAMES
+from tests.properties.agents import CLOUDS
 from tests.properties.conversations import record_all
 from tests.properties.strategies import any_json, mutations_of, text_of
 
-SERVICES = (*NAMES, "github")
+SERVICES = (*CLOUDS, "github")
 
 header_names = st.sampled_from(
     ["content-type", "etag", "link", "location", "retry-after", "x-ratelimit-reset"]
@@ -62,7 +62,7 @@ def test_one_spoiled_answer_gives_a_value_or_a_typed_error(conversations, servic
         repr(conversation.replay(replies))
 
 
-@pytest.mark.parametrize("agent", NAMES)
+@pytest.mark.parametrize("agent", CLOUDS)
 @given(data=st.data())
 def test_an_accepted_create_is_never_taken_for_one_that_did_not_start(conversations, agent, data):
     create = next(each for each in conversations[agent] if each.name == "create")
