@@ -40,11 +40,12 @@ def test_presses_that_race_make_one_item(transactional_db, member):
     assert BacklogItem.objects.count() == 1
 
 
-def test_a_refused_form_can_be_sent_again_and_an_answer_is_kept_a_day(member, item, clock):
+def test_a_refused_form_can_be_sent_again_and_an_answer_is_kept_a_day(member, make_item, clock):
     form = form_on(member, "/items/new/")
-    new = {"title": "Blocked", "status": "ready", "blocked_by": str(item.pk + 1)}
+    new = {"title": "Blocked", "status": "ready", "blocked_by": "1000000"}
     assert form.send(**new).status_code == 200
-    form_on(member, "/items/new/").send(title="The blocker", status="ready")
+    form_on(member, "/items/new/").send(title="Another", status="ready")
+    make_item("The blocker", pk=1_000_000)
     clock(86_401)
     assert form.send(**new).status_code == 204
     assert (BacklogItem.objects.count(), Answer.objects.count()) == (3, 1)
