@@ -5,6 +5,7 @@ import gc
 import os
 import platform
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,9 +17,12 @@ from celery.worker import WorkController, state
 
 from backlog.web.runner_bell import bells
 from dispatcher.celery import app
+from dispatcher.scheduler import Scheduler
+from dispatcher.stalls import ImpatientProtocol
 
 REQUEST_GRACE_SECONDS = 2
 TASK_GRACE_SECONDS = 4
+OPEN_FILES = 10_240  # The most that macOS takes.
 M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
@@ -26,6 +30,18 @@ def share_one_heap() -> None:
     """glibc gives threads heaps of their own, up to eight a core, and each keeps a few MB."""
     if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
+def allow_many_connections() -> None:
+    """Each is an open file, and with the usual 1,024 a crowd would leave none for the database."""
+    if sys.platform == "win32":
+        return
+    import resource  # Windows has no such module.
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if 0 <= soft < most:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 class WebServer(uvicorn.Server):
@@ -39,10 +55,12 @@ class Runtime:
 
     def __init__(self) -> None:
         share_one_heap()
+        allow_many_connections()
         self.dead_part = ""
         self.web = WebServer(
             uvicorn.Config(
                 "dispatcher.asgi:application",
+                http=ImpatientProtocol,
                 lifespan="off",
                 log_config=None,
                 access_log=False,  # It would be mostly polls, and one-time links are paths.
@@ -65,7 +83,7 @@ class Runtime:
         worker = WorkController(
             app=app, without_gossip=True, without_heartbeat=True, without_mingle=True
         )
-        scheduler = beat.Service(app, max_interval=1, scheduler_cls=beat.Scheduler)
+        scheduler = beat.Service(app, max_interval=1, scheduler_cls=Scheduler)
         worker_thread = self._start("worker", worker.start)
         self._start("scheduler", scheduler.start)
         try:

@@ -55,11 +55,40 @@ def test_one_request_after_another_uses_one_thread():
     assert len(visit(PageHandler(), thrice)) == 1
 
 
-def test_no_request_waits_for_a_thread():
+def test_slow_requests_do_not_wait_for_each_other():
     async def together(client):
         return await asyncio.gather(*(client.get("/meet") for _ in range(CROWD)))
 
     assert sorted(int(each.text) for each in visit(PageHandler(), together)) == [*range(CROWD)]
+
+
+def test_a_crowd_shares_a_fixed_number_of_threads(monkeypatch):
+    monkeypatch.setattr("dispatcher.pages.MOST_THREADS", 3)
+
+    async def together(client):
+        return await asyncio.gather(*(client.get("/thread_number") for _ in range(30)))
+
+    assert len({int(each.text) for each in visit(PageHandler(), together)}) == 3
+
+
+def test_a_request_whose_body_has_stalled_holds_no_thread(monkeypatch):
+    monkeypatch.setattr("dispatcher.pages.MOST_THREADS", 1)
+
+    async def beside_a_stalled_one(client):
+        stalled = asyncio.Event()
+
+        async def body():
+            yield b"title="
+            stalled.set()
+            await asyncio.Event().wait()
+
+        posting = asyncio.create_task(client.post("/thread_number", content=body()))
+        await stalled.wait()
+        answer = await asyncio.wait_for(client.get("/thread_number"), 30)
+        posting.cancel()
+        return answer
+
+    assert visit(PageHandler(), beside_a_stalled_one).status_code == 200
 
 
 def test_each_part_of_a_stream_is_sent_before_the_next_is_made():

@@ -1,15 +1,17 @@
 import signal
+import socket
 import sqlite3
 import stat
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 
 from backlog.simulator.github import GitHubSimulator
+from dispatcher.runtime import allow_many_connections
 from tests import requirements
 from tests.processes import Server, free_port, postgresql_database, wait_until
 
@@ -51,6 +53,20 @@ def test_a_first_start_is_healthy_and_private_and_stops_on_ctrl_c(deployment):
     assert server.stop(signal.SIGINT) == 0
     assert server.output == logged
     assert {path.name for path in deployment.folder.iterdir()} == {"data", server.log.name}
+
+
+def test_a_thousand_stalled_connections_do_not_stop_the_pages(deployment):
+    allow_many_connections()
+    server = serve_with(
+        deployment, "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (1024, 4096))"
+    )
+    address = urlsplit(server.url)
+    half_a_form = b"POST /login/ HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nuser"
+    with ExitStack() as held:
+        for start in [b"", b"GET / HT", half_a_form] * 350:
+            stalled = socket.create_connection((address.hostname, address.port))
+            held.enter_context(stalled).sendall(start)
+        assert server.get("/login/").status_code == 200
 
 
 def test_commands_beside_a_server_link_to_its_address(deployment):
