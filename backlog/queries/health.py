@@ -14,4 +14,5 @@ def poller_silent_since(installation: Installation | None = None) -> datetime | 
     installation = installation or Installation.load()
     heard_at = installation.polled_at or installation.created_at
     patience = max(timedelta(seconds=settings.POLL_SECONDS * MISSED_TICKS), SHORTEST_SILENCE)
-    return heard_at if timezone.now() - heard_at > patience else None
+    # A time ahead of the clock, which has been set back, would be replaced at the next tick.
+    return heard_at if abs(timezone.now() - heard_at) > patience else None

@@ -16,6 +16,7 @@ from backlog.connections.agents import calling, verify_key
 from backlog.connections.budget import Errand, may_call
 from backlog.core.busy import unless_busy
 from backlog.core.changes import change
+from backlog.core.clock import set_timers_back
 from backlog.core.workers import lease, wake
 from backlog.models import AgentAccount, AgentSession, Installation, Origin, PullRequest
 from backlog.models.polls import HEALTHY, Poll
@@ -139,12 +140,16 @@ def _share_out_activity_reads(profile: Profile) -> None:
 
 def beat() -> None:
     """Show that the poller is alive, and forgive sessions any time when it was not."""
-    now, previous = timezone.now(), Installation.load().polled_at
+    # In this order, or another beat's later time could pass for a clock that was set back.
+    previous, now = Installation.load().polled_at, timezone.now()
     interval = timedelta(seconds=settings.POLL_SECONDS)
     with transaction.atomic():
         # Guarded, so that two beats cannot both forgive the same gap.
         first = Installation.objects.filter(polled_at=previous).update(polled_at=now)
-        if first and previous and now - previous > interval * MISSED_TICKS:
+        if not (first and previous):
+            return
+        set_timers_back(was=previous, now=now)
+        if now - previous > interval * MISSED_TICKS:
             AgentSession.objects.open().polls().filter(
                 failing_since__lte=previous + interval
             ).update(failing_since=F("failing_since") + (now - previous - interval))
