@@ -2,6 +2,7 @@
 
 from celery import shared_task
 
+from backlog.admin import expiry
 from backlog.core.workers import wake
 from backlog.fleet.claims import note_silence
 from backlog.history import discovery
@@ -39,6 +40,11 @@ def tick() -> None:
         wake("follow")
     for target in deliver.due_targets():
         wake("notify", target)
+
+
+@shared_task(name="backlog.remove_expired")
+def remove_expired() -> None:
+    expiry.remove_expired()
 
 
 @shared_task(name="backlog.notify")

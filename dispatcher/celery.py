@@ -12,6 +12,7 @@ from dispatcher.data_folder import DataFolder
 from dispatcher.environment import BadConfiguration
 
 BEAT_GRACE_SECONDS = 30
+EXPIRY_SECONDS = 3600
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher.settings")
 
@@ -26,6 +27,12 @@ app.add_defaults(
                 "schedule": settings.POLL_SECONDS,
                 "last_run_at": datetime.fromtimestamp(0, UTC),  # Overdue, so it runs at start.
                 "options": {"expires": max(settings.POLL_SECONDS, 5)},
+            },
+            "remove_expired": {
+                "task": "backlog.remove_expired",
+                "schedule": EXPIRY_SECONDS,
+                "last_run_at": datetime.fromtimestamp(0, UTC),
+                "options": {"expires": EXPIRY_SECONDS},
             },
         },
     }

@@ -1,6 +1,5 @@
 """Holding a backlog while a person looks at its preview."""
 
-from datetime import timedelta
 from typing import IO
 
 from django.utils import timezone
@@ -17,7 +16,6 @@ from backlog.importing.checking import Progress, unwatched
 from backlog.models import Upload
 from backlog.text.storable import storable
 
-LIFETIME = timedelta(days=1)
 MOST_EACH = 3
 
 _ISSUES = TypeAdapter(list[Issue])
@@ -39,8 +37,8 @@ def hold_issues(*, actor: Actor, repo: str, label: str = "") -> Upload:
 
 def find_upload(*, actor: Actor, upload_id: int) -> Upload:
     actor.require_member()
-    uploads = Upload.objects.filter(owner=actor.user, created_at__gt=timezone.now() - LIFETIME)
-    if upload := uploads.filter(pk=upload_id).first():
+    uploads = Upload.objects.filter(created_at__gt=timezone.now() - Upload.LIFETIME)
+    if upload := uploads.filter(owner=actor.user, pk=upload_id).first():
         return upload
     raise Missing(
         "This upload has been imported already, or has expired. If its items are not on the "
@@ -75,9 +73,8 @@ def import_upload(
 
 
 def _hold(actor: Actor, **fields: object) -> Upload:
-    """Those who never press Import leave at most a few files behind, and not for long."""
+    """Those who never press Import leave at most a few files behind."""
     assert actor.user, "Only a page uploads."
     older = Upload.objects.filter(owner=actor.user).order_by("-pk").values_list("pk", flat=True)
     Upload.objects.filter(pk__in=list(older[MOST_EACH - 1 :])).delete()
-    Upload.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
     return Upload.objects.create(owner=actor.user, **fields)

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 from django.utils import timezone
 
@@ -7,6 +9,8 @@ from backlog.models.people import User
 
 class Upload(models.Model):
     """A backlog between its preview and its import. In the database, where every host sees it."""
+
+    LIFETIME = timedelta(days=1)
 
     owner = models.ForeignKey(User, models.CASCADE, related_name="+")
     name = models.TextField()

@@ -17,7 +17,6 @@ from backlog.notifications.failures import Unanswered, Undelivered
 FIRST_RETRY = timedelta(seconds=5)
 SLOWEST_RETRY = timedelta(minutes=15)
 GIVE_UP_AFTER = timedelta(days=1)
-KEEP_FOR = timedelta(days=30)
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +33,6 @@ def deliver_all(target: str) -> None:
         while notice := notices.filter(due_at__lte=timezone.now()).order_by("due_at", "pk").first():
             if not _attempt(notice):
                 break
-        Notice.objects.filter(due_at=None, created_at__lt=timezone.now() - KEEP_FOR).delete()
 
 
 def _attempt(notice: Notice) -> bool:

@@ -30,7 +30,6 @@ def issue_link(
     issued_by: str = "",
 ) -> str:
     token, now = secrets.token_urlsafe(32), timezone.now()
-    AccessLink.objects.filter(expires_at__lte=now).delete()
     AccessLink.objects.create(
         token_hash=_digest(token),
         purpose=purpose,

@@ -7,11 +7,9 @@ encrypted under that id, which only the browser has.
 import json
 from base64 import urlsafe_b64encode
 from collections.abc import Callable
-from datetime import timedelta
 
 from cryptography.fernet import Fernet
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from backlog.core.busy import Busy, refusing_when_busy, unless_busy
@@ -21,7 +19,6 @@ from backlog.web.errors import explain
 from backlog.web.helpers import is_final
 
 FIELD = "form_id"
-KEPT_FOR = timedelta(days=1)
 # Longer than any call that a view makes to an agent.
 PATIENCE_SECONDS = 150
 ALREADY_DONE = (
@@ -62,7 +59,6 @@ class RepeatMiddleware:
             if is_final(response):
                 sealed = cipher.encrypt(_as_json(response)).decode()
                 with unless_busy():
-                    Answer.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
                     Answer.objects.create(form=form, contents=contents, sealed=sealed)
             return response
 

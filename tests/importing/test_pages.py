@@ -4,8 +4,9 @@ import httpx
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from backlog import tasks
 from backlog.formats.records import MAX_BYTES
-from backlog.importing.uploads import LIFETIME, MOST_EACH
+from backlog.importing.uploads import MOST_EACH
 from backlog.models import BacklogItem, Upload
 from dispatcher.asgi import application
 from tests.conftest import REPO
@@ -58,8 +59,9 @@ def test_an_upload_is_its_owners_and_does_not_stay(client, upload, admin, member
     assert [client.get(url).status_code for url in urls] == [404] + [200] * MOST_EACH
     client.force_login(admin.user)
     assert client.get(urls[-1]).status_code == 404
-    clock(LIFETIME)
+    clock(Upload.LIFETIME)
     latest = upload(JIRA).url
+    tasks.remove_expired()
     assert Upload.objects.get().get_absolute_url() == latest
 
 

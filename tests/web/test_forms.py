@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
+from backlog import tasks
 from backlog.items.edit import update_item
 from backlog.models import AgentAccount, Answer, BacklogItem, Token
 from backlog.people.accounts import invite, reset_link
@@ -47,6 +48,7 @@ def test_a_refused_form_can_be_sent_again_and_an_answer_is_kept_a_day(member, ma
     form_on(member, "/items/new/").send(title="Another", status="ready")
     make_item("The blocker", pk=1_000_000)
     clock(86_401)
+    tasks.remove_expired()
     assert form.send(**new).status_code == 204
     assert (BacklogItem.objects.count(), Answer.objects.count()) == (3, 1)
 
