@@ -13,6 +13,7 @@ class Errand(IntEnum):
 
     COPY_HISTORY = 5
     READ_ACTIVITIES = 10
+    SEARCH = 20
     READ_SESSION = 30
     POLL = 60
     SEND = 120

@@ -273,6 +273,21 @@ class TestFind:
         github.add_session(created_at=now() - timedelta(hours=1)).work()
         assert (agent.find(task, sent_at=now()), github.count("get_session")) == (None, 0)
 
+    def test_it_rules_out_a_few_at_a_time_and_each_once(self, agent, github, task):
+        for _ in range(12):
+            github.add_session("Someone else's").work()
+        for reads in (5, 10):
+            with pytest.raises(AgentError, match="still looking"):
+                agent.find(task, sent_at=now())
+            assert github.count("get_session") == reads
+        for _ in range(2):
+            assert (agent.find(task, sent_at=now()), github.count("get_session")) == (None, 12)
+
+    def test_what_one_search_ruled_out_another_can_find(self, agent, task, remote):
+        remote.work()
+        assert agent.find(replace(task, marker="another marker"), sent_at=now()) is None
+        assert agent.find(task, sent_at=now()).id == remote.id
+
     def test_a_long_queued_task_leaves_it_in_doubt(self, agent, github, task, remote, clock):
         github.session_delay = 3600
         clock(900)

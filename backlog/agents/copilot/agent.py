@@ -8,7 +8,7 @@ from datetime import datetime
 from backlog.agents.copilot import translate, wire
 from backlog.agents.copilot.client import NEEDS, CopilotClient
 from backlog.agents.copilot.pulls import PullFinder
-from backlog.agents.copilot.search import findable, search
+from backlog.agents.copilot.search import TaskFinder, findable
 from backlog.agents.errors import AuthError, ClientError, NotFound, Unsupported
 from backlog.agents.http import QUICK
 from backlog.agents.http.github import GitHubHttp
@@ -31,6 +31,7 @@ class CopilotAgent:
         self._client = CopilotClient(connection)
         self._repositories = Repositories(GitHubHttp(connection))
         self._pulls = PullFinder(self._repositories)
+        self._tasks = TaskFinder(self._client)
 
     def check_connection(self) -> None:
         try:
@@ -63,7 +64,7 @@ class CopilotAgent:
         return translate.session(created)
 
     def find(self, task: Task, *, sent_at: datetime) -> RemoteSession | None:
-        found = search(self._client, task.marker, sent_at)
+        found = self._tasks.find(task.marker, sent_at)
         return translate.session(found) if found else None
 
     def glance(self, created: Mapping[str, datetime]) -> dict[str, RemoteSession]:

@@ -1,11 +1,12 @@
 """Finding the task that an unanswered create made. Only a read of that one task shows a prompt."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+import threading
 from datetime import UTC, datetime, timedelta
 
+from cachetools import LRUCache
+
 from backlog.agents.copilot import translate, wire
-from backlog.agents.copilot.client import CopilotClient
+from backlog.agents.copilot.client import CopilotClient, TaskPage
 from backlog.agents.errors import AgentError, NotFound
 from backlog.agents.protocol import CLOCK_SKEW
 from backlog.agents.types import State
@@ -16,6 +17,9 @@ LATEST_CREATION = timedelta(hours=1)
 USUAL_START = timedelta(minutes=2)
 # GitHub states no limit, but its own editor cuts a prompt at 29,950 characters.
 SURELY_KEPT_BYTES = 29_000
+# So that one search leaves requests for polls and sends. The next one carries on.
+RULED_OUT_AT_ONCE = 5
+REMEMBERED_CHARACTERS = 10_000_000
 
 
 def findable(prompt: str) -> str:
@@ -26,39 +30,66 @@ def findable(prompt: str) -> str:
     return f"{marker_line}\n\n{prompt}"
 
 
-def search(client: CopilotClient, marker: str, sent_at: datetime) -> wire.Task | None:
-    doubt: AgentError | None = None
-    for archived in (False, True):
-        pages = list(client.task_pages(since=sent_at - CLOCK_SKEW, archived=archived))
-        for task in _read_suspects(client, [t for page in pages for t in page.tasks], sent_at):
-            if any(_is_marked(run.prompt, marker) for run in task.sessions):
-                return task
-            if _is_slow_to_start(task):
-                doubt = AgentError(
-                    "Copilot has a queued task that may be this one, but does not show its "
-                    "prompt yet."
-                )
-        doubt = next((problem for page in pages for problem in page.problems), doubt)
-        if pages[0].archive_is_empty:
-            break
-    if doubt:
-        # "Not found" would let the task start twice.
-        raise doubt
-    return None
+class TaskFinder:
+    def __init__(self, client: CopilotClient) -> None:
+        self._client = client
+        self._lock = threading.Lock()
+        # By task id: the lines of its prompts where a marker would be.
+        self._lines: LRUCache[str, str] = LRUCache(REMEMBERED_CHARACTERS, getsizeof=len)
+
+    def find(self, marker: str, sent_at: datetime) -> wire.Task | None:
+        doubt: AgentError | None = None
+        ruled_out = 0
+        for archived in (False, True):
+            pages = list(self._client.task_pages(since=sent_at - CLOCK_SKEW, archived=archived))
+            for suspect in self._suspects(pages, marker, sent_at):
+                if ruled_out == RULED_OUT_AT_ONCE:
+                    raise AgentError("We are still looking for it among Copilot's other tasks.")
+                try:
+                    task = self._client.get_task(suspect.id)
+                except NotFound:
+                    continue
+                if marker in _marker_lines(task):
+                    return task
+                ruled_out += self._remember(task)
+                if _is_slow_to_start(task):
+                    doubt = AgentError(
+                        "Copilot has a queued task that may be this one, but does not show its "
+                        "prompt yet."
+                    )
+            doubt = next((problem for page in pages for problem in page.problems), doubt)
+            if pages[0].archive_is_empty:
+                break
+        if doubt:
+            # "Not found" would let the task start twice.
+            raise doubt
+        return None
+
+    def _suspects(self, pages: list[TaskPage], marker: str, sent_at: datetime) -> list[wire.Task]:
+        """Those created near the request and not known to be another's, nearest first."""
+        with self._lock:
+            suspects = [
+                task
+                for page in pages
+                for task in page.tasks
+                if -CLOCK_SKEW <= task.created_at - sent_at <= LATEST_CREATION
+                and (task.id not in self._lines or marker in self._lines[task.id])
+            ]
+        return sorted(suspects, key=lambda task: abs(task.created_at - sent_at))
+
+    def _remember(self, task: wire.Task) -> bool:
+        """Say whether it could be: a task that shows no prompt yet may be anyone's."""
+        lines, shown = _marker_lines(task), [bool(run.prompt) for run in task.sessions]
+        if not (shown and all(shown)) or len(lines) > REMEMBERED_CHARACTERS:
+            return False
+        with self._lock:
+            self._lines[task.id] = lines
+        return True
 
 
-def _is_marked(prompt: str, marker: str) -> bool:
-    lines = prompt.strip().split("\n")
-    return marker in lines[0] or marker in lines[-1]
-
-
-def _read_suspects(
-    client: CopilotClient, listed: list[wire.Task], sent_at: datetime
-) -> Iterator[wire.Task]:
-    for task in sorted(listed, key=lambda task: abs(task.created_at - sent_at)):
-        if -CLOCK_SKEW <= task.created_at - sent_at <= LATEST_CREATION:
-            with suppress(NotFound):
-                yield client.get_task(task.id)
+def _marker_lines(task: wire.Task) -> str:
+    prompts = (run.prompt.strip().split("\n") for run in task.sessions)
+    return "\n".join(line for lines in prompts for line in (lines[0], lines[-1]))
 
 
 def _is_slow_to_start(task: wire.Task) -> bool:
