@@ -122,29 +122,27 @@ def _copy_next(sync: HistorySync) -> bool:
     for session_id in queue[:LOOKAHEAD]:
         with lease(f"session:{session_id}") as ours:
             if ours:
-                problem = _copy(session_id)
+                state, problem = _copy(session_id)
                 with change():
-                    SessionCopy.objects.filter(pk=session_id).update(
-                        state=CopyState.FAILED if problem else CopyState.COPIED, problem=problem
-                    )
+                    SessionCopy.objects.filter(pk=session_id).update(state=state, problem=problem)
                 return True
     return False
 
 
-def _copy(session_id: int) -> str:
-    """Give what went wrong, if anything did."""
+def _copy(session_id: int) -> tuple[CopyState, str]:
+    """Give how far it got, and what went wrong if anything did."""
     session = find_session(session_id)
     try:
         records.update_record(session, records.copy(session))
     except RateLimited:
         raise
     except AgentError as error:
-        return str(error)
+        return CopyState.FAILED, str(error)
     except Exception:
         # Whatever we got wrong about this session must not keep the rest from being saved.
         logger.exception("Session %s could not be copied.", session_id)
-        return "Its answer could not be stored; see the log."
-    return ""
+        return CopyState.FAILED, "Its answer could not be stored; see the log."
+    return CopyState.REMAINING if session.poll.activities_due else CopyState.COPIED, ""
 
 
 def start_sync(*, actor: Actor, agent: str) -> HistorySync:

@@ -5,28 +5,34 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
-from backlog.agents.errors import AgentError
+from backlog.agents.errors import AgentError, InvalidResponse
 from backlog.agents.protocol import Capability
 from backlog.agents.types import ActivityPage, RemoteActivity, RemotePatch
 from backlog.connections.agents import calling, spend_requests
 from backlog.core.changes import change
 from backlog.models import Activity, AgentSession, Patch, Screenshot
 
-# Bounds one visit, should an agent page for ever; the cursor carries on next time.
+# Bounds one visit, so that a long log leaves requests for other work. The next one carries on.
 MOST_PAGES = 200
+# A log that has more still is taken to go on for ever.
+MOST_ENTRIES = 100_000
 
 
-def fetch_activities(session: AgentSession) -> None:
-    """A failure is noted, so that a log that we could not read is not taken for an empty one."""
+def fetch_activities(session: AgentSession) -> bool:
+    """Say whether the end was reached. If not, the rest stays due.
+
+    A failure is noted, so that a log that we could not read is not taken for an empty one.
+    """
     session.poll.update(activities_read_at=timezone.now())
     try:
-        _fetch_pages(session)
+        is_whole = _fetch_pages(session)
     except Exception as error:
         is_agents = isinstance(error, AgentError)
         _note_problem(session, str(error) if is_agents else "Its answer could not be stored.")
         raise
     _note_problem(session, "")
-    session.poll.update(activities_due=False)
+    session.poll.update(activities_due=not is_whole)
+    return is_whole
 
 
 def _note_problem(session: AgentSession, problem: str) -> None:
@@ -35,15 +41,21 @@ def _note_problem(session: AgentSession, problem: str) -> None:
             session.poll.update(log_problem=problem)
 
 
-def _fetch_pages(session: AgentSession) -> None:
-    profile = session.profile
-    for _ in range(MOST_PAGES if profile.can(Capability.ACTIVITIES) else 0):
+def _fetch_pages(session: AgentSession) -> bool:
+    profile, grew = session.profile, False
+    if not profile.can(Capability.ACTIVITIES):
+        return True
+    for _ in range(MOST_PAGES):
         spend_requests(profile, profile.activity_surcharge)
         with calling(profile) as agent:
             page = agent.list_activities(session.remote_id, cursor=session.poll.activity_cursor)
-        _store_page(session, page)
+        grew |= _store_page(session, page)
         if not page.has_more:
-            break
+            return True
+    copied = session.activities.count()
+    if not grew or copied >= MOST_ENTRIES:
+        raise InvalidResponse(f"{profile.label} still has more pages after {copied:,} entries.")
+    return False
 
 
 def store_patch(session: AgentSession, patch: RemotePatch) -> None:
@@ -53,14 +65,16 @@ def store_patch(session: AgentSession, patch: RemotePatch) -> None:
             Patch(session=session, digest=digest, **asdict(patch)).save()
 
 
-def _store_page(session: AgentSession, page: ActivityPage) -> None:
-    if _unstored(session, page):
+def _store_page(session: AgentSession, page: ActivityPage) -> bool:
+    """Say whether it held anything new."""
+    if is_news := bool(_unstored(session, page)):
         with change():
             # Again, since a lease can lapse under a slow worker, and let a second one in.
             if fresh := _unstored(session, page):
                 _store(session, fresh)
     if page.cursor != session.poll.activity_cursor:
         session.poll.update(activity_cursor=page.cursor)
+    return is_news
 
 
 def _unstored(session: AgentSession, page: ActivityPage) -> list[RemoteActivity]:

@@ -1,7 +1,7 @@
 """Direct reads of the sessions that the poller has marked as due."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import F, Q
@@ -29,6 +29,7 @@ from backlog.sessions.stop import end_overdue
 READERS = 4
 # How often an ending waits for activities that will not load before it is judged without them.
 ACTIVITY_ATTEMPTS = 3
+SEARCH_PATIENCE = timedelta(minutes=1)
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,8 @@ def read_all(agent: str) -> None:
 
 def read_whole(session: AgentSession) -> None:
     """Take in all that there is now, whatever the budget: a person waits, or it costs nothing."""
-    fetch_activities(session)
+    while not fetch_activities(session):
+        pass
     with calling(session.profile) as agent:
         remote = agent.read(session.remote_id)
     if remote.patch:
@@ -85,7 +87,7 @@ def _visit(session: AgentSession) -> None:
         if session.poll.read_due_at and session.poll.read_due_at <= timezone.now():
             if session.remote_id:
                 _read(session)
-            elif session.attempted_at:
+            elif session.attempted_at and _may_search(session, session.poll.read_due_at):
                 send.confirm(session)
         if session.poll.activities_due and may_call(session.agent, Errand.READ_ACTIVITIES):
             _read_activities(session)
@@ -97,11 +99,16 @@ def _visit(session: AgentSession) -> None:
         failures.note(session, AgentError("Its last answer could not be stored; see the log."))
 
 
+def _may_search(session: AgentSession, due_at: datetime) -> bool:
+    """A search can cost many requests, so it gives way to reads, but not for ever."""
+    return may_call(session.agent, Errand.SEARCH) or timezone.now() - due_at > SEARCH_PATIENCE
+
+
 def _read(session: AgentSession) -> None:
     with calling(session.profile) as agent:
         remote = agent.read(session.remote_id)
-    if session.is_steered or news_in(session, remote):
-        _catch_up(session, remote)
+    if (session.is_steered or news_in(session, remote)) and not _catch_up(session, remote):
+        return  # It stays due.
     _believe(session, remote)
     if session.phase in states.WORKING and is_overdue(session):
         # Only now, after a fresh read: one that finished while we were off has finished.
@@ -115,11 +122,15 @@ def _believe(session: AgentSession, remote: RemoteSession) -> None:
     observe(session, remote)
 
 
-def _catch_up(session: AgentSession, remote: RemoteSession) -> None:
-    """Store the log first, so that whoever sees the new phase also finds the plan or question."""
+def _catch_up(session: AgentSession, remote: RemoteSession) -> bool:
+    """Store the log first, so that whoever sees the new phase also finds the plan or question.
+
+    Say whether the state can be believed yet. An ending waits for the last of a long log.
+    """
     if remote.state in ENDINGS or remote.ended_asking_at:
         try:
-            fetch_activities(session)
+            if not fetch_activities(session):
+                return False
         except AgentError as error:
             if not remote.pull_request and session.poll.failed_reads + 1 < ACTIVITY_ATTEMPTS:
                 raise AgentError(f"It has ended, but its log cannot be read. {error}") from error
@@ -130,6 +141,7 @@ def _catch_up(session: AgentSession, remote: RemoteSession) -> None:
         session.poll.update(activities_due=True)
     if remote.patch:
         store_patch(session, remote.patch)
+    return True
 
 
 def _read_activities(session: AgentSession) -> None:

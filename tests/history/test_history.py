@@ -157,3 +157,16 @@ def test_what_was_copied_still_counts_once_the_list_is_empty(past, sync):
     for session in past:
         session.vanish()
     assert "3 copied" in sync()
+
+
+def test_a_log_too_long_for_one_visit_counts_as_copied_only_when_whole(
+    past, jules, sync, monkeypatch
+):
+    monkeypatch.setattr("backlog.sessions.log.MOST_PAGES", 2)
+    for number in range(15):
+        past[0].work(f"Step {number}")
+    past[0].complete()
+    sync()
+
+    copied = Activity.objects.filter(session__remote_id=past[0].id)
+    assert copied.count() == len(past[0].activities)
