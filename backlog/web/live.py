@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
 
+from backlog import limits
 from backlog.queries.pulse import Pulse
 from backlog.sessions.poll import note_viewing
 from backlog.states import Phase
@@ -14,7 +15,7 @@ from backlog.web.helpers import valid
 
 class PollForm(forms.Form):
     event = forms.IntegerField(required=False)
-    viewing = forms.IntegerField(required=False)
+    viewing = forms.IntegerField(required=False, min_value=0, max_value=limits.LARGEST_ID)
 
 
 @require_GET
