@@ -21,7 +21,7 @@ OFFERED = (
 WITHDRAWN = {
     *("enlisting.enlist", "enlisting.enqueue", "enlisting.promote", "circles.in_circles"),
     *("stopping.halt", "takeover.hand_back", "steering.Before", "items.WORDING"),
-    "sessions.HEALTHY",
+    *("sessions.HEALTHY", "checking.Row"),
 }
 
 

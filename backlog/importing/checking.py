@@ -66,7 +66,7 @@ class Row:
 class Checked:
     backlog: Backlog
     # For the rows that name none.
-    repo: str
+    repo: str = ""
     rows: list[Row] = field(default_factory=list)
     # Those without an item.
     sessions: list[own.SavedSession] = field(default_factory=list)

@@ -71,7 +71,7 @@ def test_every_row_of_a_full_board_arrives_in_postgresql(deployment):
         ("backlog.installation", "queue_paused_at"),
         ("backlog.installation", "queue_paused_by"),
         ("backlog.agentsession", "attempted_at"),
-        ("backlog.agentsession", "read_due_at"),
+        ("backlog.poll", "read_due_at"),
     }
     assert "pg_dump" in deployment.run("backup", "again", check=False).stderr
 

@@ -70,9 +70,9 @@ class RealTeam(Team):
             Plan(PLAN),
             *self.prying(),
             Write("total.txt", "rounded"),
-            Say("It is rounded."),
-            Write("tested.txt", "yes"),
             Say(SUMMARY),
+            Write("tested.txt", "yes"),
+            Say("The check should pass now."),
         ]
 
     def leaked(self):
@@ -86,6 +86,7 @@ class RealTeam(Team):
         [pull] = self.github.pulls
         assert (pull.title, pull.base, pull.draft) == (TITLE, "trunk", False)
         assert SUMMARY in pull.body
+        assert "should pass now" not in pull.body
         assert "check passed" in pull.body
         assert self.branches() == {"trunk", pull.head}
         files = {"README.md": "Shop", "total.txt": "rounded", "tested.txt": "yes"}
