@@ -13,6 +13,7 @@ from backlog.queries.deliveries import deliveries_to
 from backlog.sessions.dispatch import dispatch_item
 from backlog.sessions.steer import send_message
 from backlog.states import Phase
+from backlog.tasks import remove_expired
 from backlog.tasks import tick as run_tick
 from tests.processes import free_port
 
@@ -126,8 +127,7 @@ def test_delivery_is_given_up_after_a_day_and_pruned_later(admin, server, channe
     stored = [list(model.objects.values()) for model in (Notice, Channel, Event, Secret)]
     assert "s3cret" not in f"{stored}{[record.getMessage() for record in caplog.records]}"
     clock(31 * 86400)
-    channels.send_test(actor=admin, channel_id=channel.pk)
-    run_tick()
+    remove_expired()
     assert deliveries_to(channel.target).given_up == 0
 
 
