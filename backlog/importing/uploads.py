@@ -16,6 +16,7 @@ from backlog.importing.checking import Progress, unwatched
 from backlog.models import Upload
 from backlog.text.storable import storable
 
+LIFETIME = Upload.LIFETIME
 MOST_EACH = 3
 
 _ISSUES = TypeAdapter(list[Issue])
@@ -37,7 +38,7 @@ def hold_issues(*, actor: Actor, repo: str, label: str = "") -> Upload:
 
 def find_upload(*, actor: Actor, upload_id: int) -> Upload:
     actor.require_member()
-    uploads = Upload.objects.filter(created_at__gt=timezone.now() - Upload.LIFETIME)
+    uploads = Upload.objects.filter(created_at__gt=timezone.now() - LIFETIME)
     if upload := uploads.filter(owner=actor.user, pk=upload_id).first():
         return upload
     raise Missing(
