@@ -13,6 +13,8 @@ from dispatcher.environment import BadConfiguration
 
 BEAT_GRACE_SECONDS = 30
 EXPIRY_SECONDS = 3600
+# As a task's last run, this has beat send it at once.
+OVERDUE = datetime.fromtimestamp(0, UTC)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher.settings")
 
@@ -25,13 +27,13 @@ app.add_defaults(
             "tick": {
                 "task": "backlog.tick",
                 "schedule": settings.POLL_SECONDS,
-                "last_run_at": datetime.fromtimestamp(0, UTC),  # Overdue, so it runs at start.
+                "last_run_at": OVERDUE,
                 "options": {"expires": max(settings.POLL_SECONDS, 5)},
             },
             "remove_expired": {
                 "task": "backlog.remove_expired",
                 "schedule": EXPIRY_SECONDS,
-                "last_run_at": datetime.fromtimestamp(0, UTC),
+                "last_run_at": OVERDUE,
                 "options": {"expires": EXPIRY_SECONDS},
             },
         },

@@ -3,6 +3,8 @@ from typing import Any
 
 from celery import beat
 
+from dispatcher.celery import OVERDUE
+
 
 class Scheduler(beat.Scheduler):
     """Celery's own waits for a clock that was set back to catch up, and sends nothing till then."""
@@ -12,6 +14,6 @@ class Scheduler(beat.Scheduler):
         ahead = [entry for entry in self.schedule.values() if (entry.last_run_at or now) > now]
         if ahead:
             for entry in ahead:
-                entry.last_run_at = datetime.fromtimestamp(0, UTC)
+                entry.last_run_at = OVERDUE
             self.populate_heap()
         return super().tick(*args, **kwargs)

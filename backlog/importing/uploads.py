@@ -38,8 +38,8 @@ def hold_issues(*, actor: Actor, repo: str, label: str = "") -> Upload:
 
 def find_upload(*, actor: Actor, upload_id: int) -> Upload:
     actor.require_member()
-    uploads = Upload.objects.filter(created_at__gt=timezone.now() - LIFETIME)
-    if upload := uploads.filter(owner=actor.user, pk=upload_id).first():
+    uploads = Upload.objects.filter(owner=actor.user, created_at__gt=timezone.now() - LIFETIME)
+    if upload := uploads.filter(pk=upload_id).first():
         return upload
     raise Missing(
         "This upload has been imported already, or has expired. If its items are not on the "

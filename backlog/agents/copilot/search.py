@@ -78,7 +78,7 @@ class TaskFinder:
         return sorted(suspects, key=lambda task: abs(task.created_at - sent_at))
 
     def _remember(self, task: wire.Task) -> bool:
-        """Say whether it could be: a task that shows no prompt yet may be anyone's."""
+        """Say whether it was remembered. A task that shows no prompt yet may still be ours."""
         lines, shown = _marker_lines(task), [bool(run.prompt) for run in task.sessions]
         if not (shown and all(shown)) or len(lines) > REMEMBERED_CHARACTERS:
             return False
