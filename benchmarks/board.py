@@ -25,7 +25,7 @@ class Board:
     def __init__(self, deployment: Deployment, account: Account, *, items: int) -> None:
         self.deployment, self.account = deployment, account
         remote = [(s.id, s.repo, s.url, s.created_at.isoformat()) for s in account.sessions]
-        access = self.inside("fill", items=items, remote=remote)
+        access = self.inside("seed.fill", items=items, remote=remote)
         self.cookies, self._token = access["cookies"], access["token"]
 
         started = time.perf_counter()
@@ -75,10 +75,11 @@ class Board:
             return sqlite.execute(sql).fetchall()
 
     def inside(self, function: str, **arguments: object) -> Any:
-        """Call a function of seed.py in a process that has this board's settings."""
+        """Call `module.function` of this folder in a process that has this board's settings."""
+        module, _, name = function.partition(".")
         code = (
-            "import json, sys; from benchmarks import seed; "
-            f"print(json.dumps(seed.{function}(**json.load(sys.stdin))))"
+            f"import json, sys; from benchmarks.{module} import {name}; "
+            f"print(json.dumps({name}(**json.load(sys.stdin))))"
         )
         command = ("shell", "--no-imports", "--command", code)
         result = self.deployment.run(*command, stdin=json.dumps(arguments), patience=FILL_SECONDS)

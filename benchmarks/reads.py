@@ -40,7 +40,7 @@ def board(scale: Scale) -> Iterator[Figure]:
         times = _time(scale, *actions)[1::2]
         # Each repository's board has cards of its own, which the server has yet to draw.
         unseen = p95(milliseconds(partial(boards[1].get, "/", repo=repo)) for repo in REPOSITORIES)
-        queries = [each.inside("count_queries", path="/") for each in boards]
+        queries = [each.inside("seed.count_queries", path="/") for each in boards]
     yield Figure(f"Board, {small} items (p95)", times[0], "ms")
     yield Figure(f"Board, {usual:,} items (p95)", times[1], "ms", target=50)
     yield Figure(f"Board, {large:,} items (p95)", times[2], "ms", target=2 * times[1])
