@@ -89,11 +89,7 @@ def unsettled(evidence):
         elif session["remote_id"]:
             followed.add(session["remote_id"])
             truth = evidence.endings.get(session["remote_id"])
-            if phase == "stopped":  # Its task may have ended first, in any way.
-                is_right = session["id"] in evidence.stopped
-            else:
-                is_right = truth and _agrees(phase, said or "", truth)
-            if not (truth and said and is_right):
+            if not (said and _is_true(session, said, truth, evidence)):
                 yield f"{name} is {phase} ({said!r}), but at the agent it is {truth}."
         elif phase not in ("failed", "stopped") or not said:
             yield f"{name} never started, and is {phase} ({said!r})."
@@ -102,8 +98,15 @@ def unsettled(evidence):
             yield f"{task} started, and no session follows it."
 
 
-def _agrees(phase, said, truth):
-    if phase != truth.phase:
+def _is_true(session, said, truth, evidence):
+    # A runner's job has its id from when it is offered, and can end before any runner has it.
+    on_runner, phase = session["agent"] == ON_RUNNER, session["phase"]
+    if phase == "stopped":  # Its task may have ended first, in any way.
+        return session["id"] in evidence.stopped and (truth or on_runner)
+    if on_runner and phase == "failed" and said.startswith("Not started: consent"):
+        is_follow_up = session["item_id"] in evidence.reviewed
+        return not truth or (is_follow_up and truth.phase != "alive")
+    if not truth or phase != truth.phase:
         return False
     return said == truth.detail if truth.phase == "needs_review" else truth.detail in said
 

@@ -8,13 +8,14 @@ from tests.faults.checks import breaches
 from tests.faults.evidence import Create, Ending, Evidence, Period, Task
 
 PULL = "https://github.com/acme/shop/pull/1"
+REVOKED = "Not started: consent for acme/shop to go to Claude Code was revoked."
 
 
-def session(number, title, phase, *, remote_id=None, url=None, note=""):
+def session(number, title, phase, *, remote_id=None, url=None, note="", agent="jules"):
     return {
         "id": number,
         "item_id": number,
-        "agent": "jules",
+        "agent": agent,
         "title": title,
         "phase": phase,
         "remote_id": remote_id,
@@ -32,7 +33,10 @@ def evidence():
         session(3, "Third", "failed", note="It was never confirmed."),
         session(4, "Stopped", "stopped", remote_id="c", note="It was told to stop."),
         session(5, "Followed up", "failed", remote_id="d", url=PULL, note="No network."),
+        session(6, "Not taken up", "failed", remote_id="e", note=REVOKED, agent="claude"),
+        session(7, "Stopped on offer", "stopped", remote_id="f", note="Stopped.", agent="claude"),
     ]
+    columns = ["review", "ready", "ready", "ready", "review", "ready", "ready"]
     return Evidence(
         slots=2,
         daily_caps=[(1, 1), (15, 2)],
@@ -41,7 +45,7 @@ def evidence():
             Period("jules", "acme/shop", 9, 19),
             Period("claude", "acme/shop", 9, 19),
         ],
-        stopped={4},
+        stopped={4, 7},
         reviewed={5},
         plans_read={"1. Plan 1.", "1. Plan 2."},
         stale_messages={"Message 4.1"},
@@ -63,7 +67,7 @@ def evidence():
         plans_approved={"Plan 2."},
         items=[
             {"id": each["id"], "title": each["title"], "status": status, "session": each}
-            for each, status in zip(sessions, ["review", *["ready"] * 3, "review"], strict=True)
+            for each, status in zip(sessions, columns, strict=True)
         ],
         sessions=sessions,
         notes={1: ["Created", "A note"]},
@@ -99,7 +103,7 @@ SPOILERS = {
     },
     "lost_writes": {
         "an item": lambda e: e.items.pop(0),
-        "a session": lambda e: e.acknowledged_sessions.update(Sixth=6),
+        "a session": lambda e: e.acknowledged_sessions.update(Eighth=8),
         "an id given out again": lambda e: e.acknowledged_items.update(Fourth=2),
         "a note": lambda e: e.notes[1].pop(),
     },
@@ -112,6 +116,8 @@ SPOILERS = {
         "stopped by nobody": lambda e: e.stopped.clear(),
         "the wrong pull request": lambda e: e.sessions[0].update(pull_request_url=PULL + "0"),
         "alive at the agent": lambda e: e.endings.update(b=Ending("alive")),
+        "said not to have started": lambda e: e.endings.update(e=Ending("failed", "No network.")),
+        "an id that a cloud agent never gave": lambda e: e.sessions[5].update(agent="jules"),
         "a task that nobody follows": lambda e: e.sessions[1].update(remote_id=None),
         "taken for a stranger's": lambda e: e.sessions[2].update(item_id=None),
         "an item made twice": lambda e: e.items[2].update(title="Second"),
