@@ -15,6 +15,7 @@ import uvicorn
 from celery import beat
 from celery.worker import WorkController, state
 
+from backlog.web.live.waiting import room
 from backlog.web.runner_bell import bells
 from dispatcher.celery import app
 from dispatcher.scheduler import Scheduler
@@ -46,7 +47,8 @@ def allow_many_connections() -> None:
 
 class WebServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket] | None = None) -> None:
-        bells.closing = True  # Or each waiting runner would use up the whole grace period.
+        # Or each waiting runner and tab would use up the whole grace period.
+        bells.closing = room.closing = True
         await super().shutdown(sockets)
 
 

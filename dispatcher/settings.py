@@ -123,7 +123,7 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 database: dict[str, Any]
 if env.database_url:
-    database = dict(dj_database_url.parse(str(env.database_url)))
+    database = dict(dj_database_url.parse(str(env.database_url), conn_health_checks=True))
     database["OPTIONS"] = {
         "connect_timeout": 5,
         # A host that vanishes closes nothing. Left to TCP's defaults, a dead worker would keep
@@ -138,8 +138,6 @@ else:
     database = {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": data_folder.private_file("dispatcher.sqlite3"),
-        # A new connection parses the schema and prepares each statement again.
-        "CONN_MAX_AGE": None,
         # IMMEDIATE makes racing writers wait their turn instead of failing on a lock upgrade.
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
@@ -147,6 +145,8 @@ else:
             "init_command": "PRAGMA journal_mode=WAL",
         },
     }
+# A process has a fixed number of threads, and each keeps its connection.
+database["CONN_MAX_AGE"] = None
 DATABASES = {"default": database}
 
 # Signing in

@@ -22,7 +22,10 @@ DATABASES["default"]["TEST"] = {
 }
 # A test runs inside one transaction, which sits idle while it waits for something else.
 DATABASES["default"]["OPTIONS"].pop("options", None)
-if not os.environ.get("DATABASE_URL"):
+if os.environ.get("DATABASE_URL"):
+    # PostgreSQL will not drop the test database while an idle thread is connected to it.
+    DATABASES["default"]["CONN_MAX_AGE"] = 0
+else:
     # No test cuts the power, so none need wait for the disk.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 

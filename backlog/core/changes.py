@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Subquery
 
 from backlog.core.actors import Actor
-from backlog.models import AgentSession, BacklogItem, Event, EventKind, Installation
+from backlog.models import AgentSession, BacklogItem, Event, EventKind, Installation, Poll
+
+_NEXT = F("revision") + 1
 
 
 @contextmanager
@@ -18,10 +20,31 @@ def change() -> Iterator[None]:
     does: what is read inside stays true until the commit. Never call an agent inside.
     """
     with transaction.atomic():
-        installation = Installation.objects.filter(pk=Installation.ID)
-        while not installation.update(revision=F("revision") + 1):
-            Installation.load()
+        _take_lock(board_revision=_NEXT)
         yield
+
+
+@contextmanager
+def change_within(session: AgentSession) -> Iterator[None]:
+    """A change that only this session's page shows, such as a line in its log."""
+    with write_lock():
+        current = Installation.objects.filter(pk=Installation.ID).values("revision")
+        Poll.objects.filter(pk=session.pk).update(revision=Subquery(current))
+        yield
+
+
+@contextmanager
+def write_lock() -> Iterator[None]:
+    """The lock alone. Pages hear only of the changes that are opened inside it."""
+    with transaction.atomic():
+        _take_lock()
+        yield
+
+
+def _take_lock(**also: object) -> None:
+    installation = Installation.objects.filter(pk=Installation.ID)
+    while not installation.update(revision=_NEXT, **also):
+        Installation.load()
 
 
 def record(

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from backlog.agents.types import ActivityKind
 from backlog.connections import jobs
-from backlog.core.changes import change
+from backlog.core.changes import write_lock
 from backlog.core.workers import wake
 from backlog.models import Job, Runner
 from backlog.runner.messages import ENDINGS, LONGEST_TEXT, Check, Entry, EntryKind, Report, Stage
@@ -18,7 +18,7 @@ _LAST_ENTRY = {Stage.FINISHED: ActivityKind.COMPLETED, Stage.FAILED: ActivityKin
 
 def take_report(runner: Runner, report: Report) -> None:
     """One that is repeated, outranked or about another runner's job changes nothing."""
-    with change():
+    with write_lock():
         ours = Job.objects.filter(pk=report.job, runner=runner, claim=report.claim)
         job = ours.filter(reported__lt=report.number).first()
         if job is None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from django.db import OperationalError, close_old_connections
 
 from backlog.core.actors import Actor
@@ -14,6 +14,9 @@ from backlog.core.busy import refusing_when_busy
 T = TypeVar("T")
 
 caller: ContextVar[Actor] = ContextVar("caller")
+
+# Each keeps a database connection.
+threads = CapacityLimiter(16)
 
 logger = logging.getLogger(__name__)
 
@@ -41,4 +44,4 @@ async def in_thread(work: Callable[[], T]) -> T:
         finally:
             close_old_connections()
 
-    return await to_thread.run_sync(run)
+    return await to_thread.run_sync(run, limiter=threads)

@@ -11,6 +11,8 @@ class Installation(models.Model):
     uid = models.UUIDField(default=uuid.uuid4)
     # Raised by every visible change, so an open page can tell that it is stale.
     revision = models.BigIntegerField(default=0)
+    # That of the last change that could show on any page, as a line in one session's log cannot.
+    board_revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
     polled_at = models.DateTimeField(null=True)
     queue_paused_at = models.DateTimeField(null=True)

@@ -15,6 +15,8 @@ class Poll(Row):
     read_due_at = models.DateTimeField(null=True, db_index=True)
     seen_at = models.DateTimeField(null=True)
     viewed_at = models.DateTimeField(null=True)
+    # The installation's, at the last change that only this session's page shows.
+    revision = models.BigIntegerField(default=0)
     activities_due = models.BooleanField(default=False, db_index=True)
     activities_read_at = models.DateTimeField(null=True)
     activity_cursor = models.TextField(blank=True)

@@ -10,6 +10,7 @@ from backlog.queries.inbox import inbox_count
 
 # A tab that was hidden for hours should not read out all that it missed.
 MOST_ANNOUNCEMENTS = 20
+SILENT = "-silent"
 
 
 class Pulse:
@@ -17,9 +18,16 @@ class Pulse:
 
     def __init__(self) -> None:
         installation = Installation.load()
+        self.number, self.board_number = installation.revision, installation.board_revision
         self.silent_since = poller_silent_since(installation)
+
+    @property
+    def revision(self) -> str:
+        return self.revision_at(self.number)
+
+    def revision_at(self, number: int) -> str:
         # A poller that has died raises no revision, yet pages must learn of it.
-        self.revision = f"{installation.revision}{'-silent' if self.silent_since else ''}"
+        return f"{number}{SILENT if self.silent_since else ''}"
 
     @cached_property
     def last_event(self) -> int:

@@ -2,20 +2,23 @@
 
 import hashlib
 from dataclasses import asdict
+from datetime import timedelta
 
 from django.utils import timezone
 
+from backlog import states
 from backlog.agents.errors import AgentError, InvalidResponse
 from backlog.agents.protocol import Capability
 from backlog.agents.types import ActivityPage, RemoteActivity, RemotePatch
 from backlog.connections.agents import calling, spend_requests
-from backlog.core.changes import change
+from backlog.core.changes import change, change_within
 from backlog.models import Activity, AgentSession, Patch, Screenshot
 
 # Bounds one visit, so that a long log leaves requests for other work. The next one carries on.
 MOST_PAGES = 200
 # A log that has more still is taken to go on for ever.
 MOST_ENTRIES = 100_000
+LULL = timedelta(minutes=10)
 
 
 def fetch_activities(session: AgentSession) -> bool:
@@ -61,14 +64,16 @@ def _fetch_pages(session: AgentSession) -> bool:
 def store_patch(session: AgentSession, patch: RemotePatch) -> None:
     digest = hashlib.sha256(patch.diff.encode()).hexdigest()
     if not Patch.objects.filter(session=session, digest=digest).exists():
-        with change():
+        with change_within(session) if session.is_open else change():
             Patch(session=session, digest=digest, **asdict(patch)).save()
 
 
 def _store_page(session: AgentSession, page: ActivityPage) -> bool:
     """Say whether it held anything new."""
     if is_news := bool(_unstored(session, page)):
-        with change():
+        # A card says when its session has gone quiet, and the inbox shows what a waiting one said.
+        is_lively = session.phase in states.WORKING and timezone.now() - session.quiet_since < LULL
+        with change_within(session) if is_lively else change():
             # Again, since a lease can lapse under a slow worker, and let a second one in.
             if fresh := _unstored(session, page):
                 _store(session, fresh)

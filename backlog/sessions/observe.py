@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from backlog import limits, states
 from backlog.agents.types import ActivityKind, RemoteSession, State
-from backlog.core.changes import change, record
+from backlog.core.changes import change, change_within, record
 from backlog.forge.types import PullState
 from backlog.models import AgentSession, EventKind, Patch, PullRequest
 from backlog.sessions import requeue
@@ -21,6 +21,8 @@ from backlog.text.names import parse_pull_request, web_link
 
 # These are judged only after a direct read and an activity read: lists hide plans and reasons.
 ENDINGS = (State.COMPLETED, State.FAILED, State.CANCELLED)
+# News that only the session's own page shows.
+_PROGRESS = {"tokens", "cost_usd", "todo"}
 
 _PHASES = {
     State.QUEUED: Phase.QUEUED,
@@ -68,10 +70,12 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
         give_up_if_overdue(session, remote)
         return
     news = news_in(session, remote)
-    if not news and not session.is_steered and session.is_open and remote.state not in ENDINGS:
-        verdict = judge(session, remote)
-        if verdict is None or verdict.phase == session.phase:
-            return
+    if news.keys() <= _PROGRESS and _stays_as_it_is(session, remote):
+        if news:
+            with change_within(session):
+                if session.unmoved().exists():
+                    session.update(**news)
+        return
     with change():
         # Someone acted while we were asking, so this answer may already be out of date.
         if not session.unmoved().filter(steered_at=session.steered_at).exists():
@@ -86,6 +90,13 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
             move(session, REPORT_OF[verdict.phase], note=verdict.note or revival)
         if remote.state in ENDINGS:  # It has probably just pushed.
             PullRequest.objects.filter(sessions=session).update(due_at=timezone.now())
+
+
+def _stays_as_it_is(session: AgentSession, remote: RemoteSession) -> bool:
+    if session.is_steered or not session.is_open or remote.state in ENDINGS:
+        return False
+    verdict = judge(session, remote)
+    return verdict is None or verdict.phase == session.phase
 
 
 def _remark_on(session: AgentSession, news: dict[str, Any]) -> None:

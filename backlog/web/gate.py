@@ -1,16 +1,21 @@
 """What is refused before Django or the MCP SDK reads a request.
 
-Django saves a whole body to disk before any view runs, so a view would refuse too late.
+The whole body is taken in here, so that a slow or stalled sender holds no thread.
 """
 
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
 from django.utils.http import parse_header_parameters
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backlog import limits
 from backlog.formats.records import MAX_BYTES
 
+IN_MEMORY_BYTES = 2**18
 UPLOAD_PATH = "/import/"
 TOO_LARGE = (
     f"This is larger than {limits.REQUEST_BYTES // 2**20} MB, the limit for one request, so "
@@ -53,25 +58,36 @@ def _names_another_charset(scope: Scope) -> bool:
 
 def _bounded(app: ASGIApp, most_bytes: int, refusal: Response) -> ASGIApp:
     async def run(scope: Scope, receive: Receive, send: Send) -> None:
-        if int(Headers(scope=scope).get("content-length", 0)) > most_bytes:
+        request = Request(scope, receive)
+        if int(request.headers.get("content-length", 0)) > most_bytes:
             await refusal(scope, receive, send)
             return
-        received = 0
-
-        async def receive_to_the_limit() -> Message:
-            """A chunked body declares no length. To the app, its sender has simply left."""
-            nonlocal received
-            if received <= most_bytes:
-                message = await receive()
-                received += len(message.get("body", b""))
-            return message if received <= most_bytes else {"type": "http.disconnect"}
-
-        async def send_unless_refused(message: Message) -> None:
-            if received <= most_bytes:
-                await send(message)
-
-        await app(scope, receive_to_the_limit, send_unless_refused)
-        if received > most_bytes:
-            await refusal(scope, receive, send)
+        with SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
+            try:
+                async for chunk in request.stream():
+                    body.write(chunk)
+                    if body.tell() > most_bytes:  # A chunked body declares no length.
+                        await refusal(scope, receive, send)
+                        return
+            except ClientDisconnect:
+                return
+            if body.tell():
+                MutableHeaders(scope=scope)["content-length"] = str(body.tell())
+            await app(scope, _replaying(body, then=receive), send)
 
     return run
+
+
+def _replaying(body: IO[bytes], *, then: Receive) -> Receive:
+    size, has_more = body.tell(), True
+    body.seek(0)
+
+    async def receive() -> Message:
+        nonlocal has_more
+        if not has_more:
+            return await then()
+        chunk = body.read(IN_MEMORY_BYTES)
+        has_more = body.tell() < size
+        return {"type": "http.request", "body": chunk, "more_body": has_more}
+
+    return receive

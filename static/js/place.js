@@ -2,6 +2,7 @@
 import { refresh } from "./live.js";
 import { cardsIn } from "./moves.js";
 
+const PAGE = 20;
 const SPARE_CARDS = 10;
 const board = document.getElementById("board");
 const columns = () => [...board.querySelectorAll("[data-status]")];
@@ -37,7 +38,9 @@ board.addEventListener("live:refresh", ({ detail }) => {
     const { status } = column.dataset;
     // A column that is shown to its end has room to grow, so that no card is pushed off it.
     const loaded = cardsIn(column).length + (column.querySelector(".more") ? 0 : SPARE_CARDS);
-    detail.url.searchParams.set(status, Math.max(loaded, wanted?.[status].cards ?? 0));
+    // In whole pages, so that most tabs ask for the same board and share one drawing of it.
+    const pages = Math.ceil(Math.max(loaded, wanted?.[status].cards ?? 0) / PAGE);
+    detail.url.searchParams.set(status, pages * PAGE);
   }
 });
 

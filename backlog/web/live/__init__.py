@@ -1,16 +1,18 @@
-"""The one poll that each visible tab makes. static/js/live.js is its other half."""
+"""Keeping open pages current. static/js/live.js is the other half.
+
+Under `serve`, tabs wait for their news in `waiting.py`. This view answers at once.
+"""
 
 from django import forms
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
 
 from backlog import limits
 from backlog.queries.pulse import Pulse
 from backlog.sessions.poll import note_viewing
-from backlog.states import Phase
 from backlog.web.helpers import valid
+from backlog.web.live.news import headlines
 
 
 class PollForm(forms.Form):
@@ -31,17 +33,5 @@ def live(request: HttpRequest) -> HttpResponse:
     if request.GET.get("revision") == pulse.revision:
         return HttpResponse(status=204)
 
-    seen = valid(PollForm(request.GET))["event"]
-    changes = [] if seen is None else pulse.phase_changes(after=seen)
-    return JsonResponse(
-        {
-            "revision": pulse.revision,
-            "event": pulse.last_event,
-            "banners": render_to_string("parts/banners.html", {"pulse": pulse}),
-            "needing_a_person": pulse.needing_a_person,
-            "announcements": [
-                {"text": f"{event.item}. {event.text}", "urgent": event.phase == Phase.FAILED}
-                for event in changes
-            ],
-        }
-    )
+    news = headlines(pulse, after=valid(PollForm(request.GET))["event"])
+    return JsonResponse({**news, "revision": pulse.revision, "stale": True})
