@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_behind_a_proxy import BARE, HOST, start_nginx
 from tests.conftest import PASSWORD, REPO
 from tests.dispatcher.journeys import assistant_at, set_up_for_jules
+from tests.nginx import BARE, HOST, start_nginx
 from tests.processes import Deployment, free_port
 
 pytestmark = pytest.mark.slow
