@@ -19,6 +19,7 @@ CAP = 10_000
 USERNAME = 64
 PASSWORD = 1_000
 SELECTION_COUNT = 500
+QUEUE_COUNT = 25_000
 LARGEST_ID = 2**63 - 1
 
 # Room for the longest prompt, even as emoji, which a form or JSON spells in 12 bytes each.

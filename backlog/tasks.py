@@ -3,6 +3,7 @@
 from celery import shared_task
 
 from backlog.admin import expiry
+from backlog.core import line
 from backlog.core.workers import wake
 from backlog.fleet.claims import note_silence
 from backlog.history import discovery
@@ -45,6 +46,7 @@ def tick() -> None:
 @shared_task(name="backlog.remove_expired")
 def remove_expired() -> None:
     expiry.remove_expired()
+    line.repair()
 
 
 @shared_task(name="backlog.notify")

@@ -51,6 +51,7 @@ def test_the_page_states_the_limits_in_force():
         "A setup or check command": f"{limits.COMMAND:,} characters",
         "A model's name": f"{limits.MODEL} characters",
         "Selection on the board": f"{limits.SELECTION_COUNT} items",
+        "The queue": f"{limits.QUEUE_COUNT:,} items",
         "Username": f"{limits.USERNAME} characters",
         "Password": f"{limits.PASSWORD:,} characters",
         "Key": f"{limits.KEY:,} characters",

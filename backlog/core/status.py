@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
+from backlog.core.line import follow_items
 from backlog.models import BacklogItem, EventKind
 from backlog.states import Status
 
@@ -39,6 +40,8 @@ def set_status(
         }
         if not BacklogItem.objects.filter(pk=item.pk, status=previous).update(**fields):
             return False
+        if {previous, status} & {Status.DONE, Status.ARCHIVED}:
+            follow_items(item.blocks.all())
         if actor:
             record(EventKind.MOVED, _describe_move(previous, status), actor=actor, item=item)
     vars(item).update(fields)

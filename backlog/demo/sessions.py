@@ -10,6 +10,7 @@ from backlog.agents.protocol import Capability
 from backlog.connections.agents import calling
 from backlog.core.actors import Actor
 from backlog.core.changes import record
+from backlog.core.line import line_up
 from backlog.demo.pulls import replay_pull
 from backlog.demo.samples import SampleSession
 from backlog.demo.stand_in import StandIn
@@ -82,6 +83,7 @@ def _dispatch(
         kind, f"{verb} {session.destination}", actor=sender, session=session, phase=session.phase
     )
     follow_session(session)
+    line_up(session)
     return session
 
 

@@ -8,6 +8,7 @@ from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
 from backlog.models.polls import Poll
 from backlog.models.pull_requests import GitHubAccount, PullRequest
+from backlog.models.queue import QueueEntry
 from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
@@ -41,6 +42,7 @@ __all__ = [
     "Patch",
     "Poll",
     "PullRequest",
+    "QueueEntry",
     "Receipt",
     "Repository",
     "Role",

@@ -64,8 +64,12 @@ class SessionQuerySet(MovedLookups["AgentSession"]):
     def waiting(self) -> "SessionQuerySet":
         return self.filter(phase=Phase.WAITING, history=False)
 
+    def in_doubt(self) -> "SessionQuerySet":
+        """Waiting, after a refusal of a kind that sometimes starts the task anyway."""
+        return self.waiting().filter(attempted_at__isnull=False)
+
     def holding_a_slot(self) -> "SessionQuerySet":
-        holding = self.open().filter(phase__in=states.HOLDS_SLOT, archived=False)
+        holding = self.filter(phase__in=states.HOLDS_SLOT, history=False, archived=False)
         return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True).exclude(CHATS | LEFT_ASKING)
 
     def using_quota(self) -> "SessionQuerySet":
@@ -171,7 +175,16 @@ class AgentSession(Row):
 
     class Meta:
         indexes = [
-            models.Index(fields=["phase", "account"], name="sessions_by_phase"),
+            # With only the account to go by, SQLite would read the agent's whole queue.
+            models.Index(fields=["phase", "account", "attempted_at"], name="sessions_by_phase"),
+            models.Index(fields=["account", "counted_at"], name="sessions_by_quota"),
+            models.Index(fields=["account", "watch_until"], name="sessions_by_watch"),
+            models.Index(fields=["account", "remote_id"], name="sessions_by_remote_id"),
+            models.Index(
+                fields=["pull_request"],
+                condition=Q(pull_request=None) & ~Q(pull_request_url=""),
+                name="sessions_to_link",
+            ),
             models.Index(fields=["created_at", "id"], name="sessions_by_age"),
             models.Index(fields=["still_alive"], condition=Q(still_alive=True), name="still_alive"),
         ]

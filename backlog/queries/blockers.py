@@ -32,7 +32,8 @@ def stranded_items() -> QuerySet[Any]:
     """Items still to do that wait for one which never will be, with `since` when."""
     abandoned = BacklogItem.objects.abandoned()
     first = abandoned.filter(blocks=OuterRef("pk")).order_by("moved_at").values("moved_at")[:1]
-    dependants = BacklogItem.blocked_by.through.objects.filter(blocker_in(abandoned))
+    # From the blockers, since a long queue may have a link for every item in it.
+    dependants = BacklogItem.blocked_by.through.objects.filter(to_backlogitem__in=abandoned)
     # Excluded rather than chosen, or SQLite would walk through Idea and Ready to find these few.
     past_ready = [status for status in Status if status not in (Status.IDEA, Status.READY)]
     items = BacklogItem.objects.filter(pk__in=dependants.values("from_backlogitem"))

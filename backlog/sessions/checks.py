@@ -4,6 +4,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.timesince import timeuntil
 
+from backlog import limits
 from backlog.agents.errors import AgentError, Delivery
 from backlog.agents.protocol import Capability, Profile
 from backlog.connections.agents import NoKey
@@ -162,6 +163,14 @@ class NoRunner(Blocked):
 def require_runner(profile: Profile, actor: Actor) -> None:
     if profile.on_runners and (obstacle := Fleet.load().obstacle(profile, actor.user_id)):
         raise NoRunner(obstacle)
+
+
+def require_room_in_queue(length: int) -> None:
+    if length >= limits.QUEUE_COUNT:
+        raise Conflict(
+            f"The queue is full: it holds at most {limits.QUEUE_COUNT:,} items. "
+            "Wait for some to start, or cancel some."
+        )
 
 
 def require_slot(account: AgentAccount) -> Usage:

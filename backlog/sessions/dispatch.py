@@ -10,6 +10,7 @@ from backlog.connections.sources import load_source
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_branch, clean_model, clean_text
+from backlog.core.line import line_up
 from backlog.core.lookups import find_item, find_session
 from backlog.core.refusals import AgentRefused, Refusal
 from backlog.core.workers import wake
@@ -18,6 +19,7 @@ from backlog.models import (
     AgentSession,
     BacklogItem,
     EventKind,
+    QueueEntry,
 )
 from backlog.queries.queue import load_queue
 from backlog.sessions import checks, prompts
@@ -98,7 +100,9 @@ def _record(
             checks.require_unchanged(item, seen)
             session.repository = repository = checks.require_ready(item)
             checks.require_consent(repository, checks.choose_agent(profile.name, None), actor)
-            if not queue:
+            if queue:
+                checks.require_room_in_queue(QueueEntry.objects.count())
+            else:
                 checks.require_runner(profile, actor)
                 checks.require_unblocked(item)
                 checks.require_capacity(AgentAccount.load(profile.name))
@@ -139,7 +143,9 @@ def begin(session: AgentSession, actor: Actor, *, queue: bool = False, text: str
     )
     text = text or f"{verb} {session.destination}"
     record(kind, text, actor=actor, session=session, phase=session.phase)
-    if not queue:
+    if queue:
+        line_up(session)
+    else:
         follow_session(session)
 
 

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
+from backlog.core.line import line_up
 from backlog.core.refusals import Conflict
 from backlog.models import AgentSession, EventKind
 from backlog.models.polls import HEALTHY
@@ -257,6 +258,8 @@ def move(session: AgentSession, event: On, *, note: str = "", actor: Actor | Non
         for effect in rule.effects:
             effect(session, left)
         e.follow_session(session)
+        if WAITING in (left, phase):
+            line_up(session)
     if phase != left:
         logging.getLogger(session.agent).info(
             "%s session state changed: session=%s item=%s %s -> %s",

@@ -37,11 +37,11 @@ ATTENTION_SPAN = timedelta(seconds=15)
 
 
 def at_agent(agent: str) -> SessionQuerySet:
-    return AgentSession.objects.open().filter(account=agent, phase__in=states.AT_AGENT)
+    return AgentSession.objects.filter(account=agent, phase__in=states.AT_AGENT, history=False)
 
 
 def needs_polling(account: AgentAccount) -> bool:
-    sent = account.sessions.open().filter(origin=Origin.HERE).exclude(phase=states.Phase.WAITING)
+    sent = account.sessions.filter(origin=Origin.HERE, phase__in=states.HOLDS_SLOT, history=False)
     return _is_sweep_due(account) or sent.exists()
 
 

@@ -12,6 +12,7 @@ from backlog.connections.sources import load_source
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_agent
+from backlog.core.line import follow_items
 from backlog.core.lookups import find_item, find_session
 from backlog.core.refusals import Conflict, ConsentRequired, Invalid, Refusal
 from backlog.core.status import set_status
@@ -21,6 +22,7 @@ from backlog.models import (
     BacklogItem,
     EventKind,
     Installation,
+    QueueEntry,
     Repository,
     Source,
     User,
@@ -34,6 +36,7 @@ from backlog.sessions.checks import (
     pushed_branch,
     require_consent,
     require_plan_support,
+    require_room_in_queue,
     require_unchanged,
 )
 from backlog.sessions.dispatch import begin, rewrite_prompt
@@ -102,7 +105,7 @@ def queue_items(
     # One change, so that the queue starts with the most pressing and not with the first to join.
     with change():
         current = _load(seen.pk for seen, _, _ in cleared)
-        check_consent = cache(require_consent)
+        check_consent, length = cache(require_consent), QueueEntry.objects.count()
         for seen, profile, source in sorted(cleared, key=lambda c: (c[0].position, c[0].pk)):
             item = current[seen.pk]
             try:
@@ -110,6 +113,7 @@ def queue_items(
                 repository = _require_queueable(item)
                 check_consent(repository, profile, actor)
                 branch = pushed_branch(item.branch, source, profile)
+                require_room_in_queue(length + len(queued.sessions))
             except Refusal as refusal:
                 skipped[seen.pk] = _why(refusal, actor)
                 continue
@@ -238,6 +242,7 @@ def follow_edit(item: BacklogItem, changed: Collection[str], *, actor: Actor) ->
     if "repo" in changed and found.repository_id != item.repository_id:
         withdraw(waiting, "its repository was changed.", actor=actor)
         return
+    follow_items([item])
     session = find_session(found.pk)
     rewrite_prompt(session)
     if "branch" in changed:

@@ -17,6 +17,7 @@ from backlog.core.changes import change
 from backlog.core.lookups import find_session
 from backlog.core.workers import lease
 from backlog.models import AgentSession
+from backlog.models.polls import Poll
 from backlog.models.sessions import SessionQuerySet
 from backlog.sessions import failures, send
 from backlog.sessions.effects import is_overdue
@@ -37,8 +38,10 @@ logger = logging.getLogger(__name__)
 def due_for_reading(agent: str) -> SessionQuerySet:
     now = timezone.now()
     followed = Q(phase__in=states.HOLDS_SLOT) | Q(watch_until__gt=now)
+    # From the few polls that are due. SQLite uses a flag's index only if it is compared.
+    due = Poll.objects.filter(Q(read_due_at__lte=now) | Q(activities_due__in=[True]))
     return AgentSession.objects.filter(
-        Q(followed, poll__read_due_at__lte=now) | Q(poll__activities_due=True), account=agent
+        followed | Q(poll__activities_due=True), pk__in=due.values("pk"), account=agent
     )
 
 

@@ -20,8 +20,8 @@ PATIENCE = timedelta(days=1)
 
 def in_doubt(agent: str) -> SessionQuerySet:
     """Refused in a way that sometimes starts the task anyway, and now due a second look."""
-    return AgentSession.objects.waiting().filter(
-        account=agent, attempted_at__isnull=False, poll__read_due_at__lte=timezone.now()
+    return AgentSession.objects.in_doubt().filter(
+        account=agent, poll__read_due_at__lte=timezone.now()
     )
 
 

@@ -11,6 +11,7 @@ from backlog.connections.agents import calling, explain
 from backlog.connections.budget import Errand, may_call
 from backlog.connections.sources import load_source
 from backlog.core.changes import change
+from backlog.core.line import line_up
 from backlog.core.lookups import find_session
 from backlog.core.refusals import Refusal
 from backlog.core.workers import lease
@@ -95,6 +96,7 @@ def _commit_attempt(session_id: int) -> AgentSession | None:
     """A queued session takes its slot in this same change, so no check can go stale between."""
     with change():
         session = find_session(session_id)
+        line_up(session)  # Its entry is a copy, and nothing starts on a copy's word.
         if session.phase == Phase.WAITING:
             if load_queue().next_for(session.agent) != session:
                 return None

@@ -17,6 +17,7 @@ from backlog.agents.types import ActivityKind
 from backlog.connections.agents import calling, explain
 from backlog.connections.budget import Errand, may_call
 from backlog.core.changes import change, record
+from backlog.core.line import follow_items
 from backlog.core.lookups import find_session
 from backlog.core.refusals import AgentRefused
 from backlog.core.status import set_status
@@ -164,6 +165,8 @@ def _restore(session: AgentSession, before: dict[str, Any]) -> None:
         item = BacklogItem.objects.filter(pk=session.item_id or 0)
         set_status(item.get(), Status(before["status"]))
         item.update(**_from_text(BacklogItem, before["item"]))
+        follow_items(item)
+        follow_items(item.get().blocks.all())
 
 
 def _as_text(row: Model, names: tuple[str, ...]) -> dict[str, str | None]:

@@ -1,5 +1,6 @@
 from unittest.mock import ANY
 
+from backlog import limits
 from backlog.models import AgentAccount, BacklogItem
 from tests.conftest import REPO
 
@@ -42,3 +43,17 @@ def test_a_misspelt_argument_is_refused(assistant):
     assert "no argument “blockers”" in refusal
     assert "blocked_by" in refusal
     assert not BacklogItem.objects.exists()
+
+
+def test_a_full_queue_takes_no_more(assistant, jules, consent, item, monkeypatch):
+    monkeypatch.setattr(limits, "QUEUE_COUNT", 1)
+    AgentAccount.objects.update(max_concurrent=0)
+    assistant.call("create_session", prompt="One", repo=REPO, queue=True)
+
+    refusals = [
+        assistant.refusal("dispatch_item", item_id=item.pk, queue=True),
+        assistant.refusal("create_session", prompt="Two", repo=REPO, queue=True),
+    ]
+
+    assert all("The queue is full" in refusal for refusal in refusals)
+    assert len(assistant.call("list_sessions")["sessions"]) == 1

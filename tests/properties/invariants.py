@@ -31,6 +31,7 @@ from tests.properties.agents import (
     is_alive,
 )
 from tests.properties.wiretap import MARKER
+from tests.queues import entries, entries_called_for
 
 COLUMN = {
     Phase.WAITING: Status.READY,
@@ -137,6 +138,10 @@ def nothing_waits_for_itself():
     for link in BacklogItem.blocked_by.through.objects.all():
         order.add(link.from_backlogitem_id, link.to_backlogitem_id)
     order.prepare()
+
+
+def the_queue_is_in_step():
+    assert entries() == entries_called_for()
 
 
 def no_lease_outlives_its_work():

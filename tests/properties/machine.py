@@ -414,6 +414,7 @@ class Board(RuleBasedStateMachine):
         invariants.history_tells_each_change_once()
         invariants.counters_count_a_dispatch_once()
         invariants.nothing_waits_for_itself()
+        invariants.the_queue_is_in_step()
         invariants.no_lease_outlives_its_work()
         self.pages.look()
         self.is_sound = True

@@ -82,7 +82,7 @@ def test_a_long_queue_is_cancelled_in_several_changes(member, make_item, queue, 
     queue(*(make_item() for _ in range(5)))
     with mock.patch.object(cancelling, "change", wraps=cancelling.change) as change:
         cancel_all(actor=member)
-    assert (load_queue().waits, change.call_count) == ([], 3)
+    assert (list(load_queue().waits), change.call_count) == ([], 3)
 
 
 def test_a_viewer_can_neither_queue_nor_pause(viewer, item):

@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from backlog import limits
 from backlog.items.edit import update_item
 from backlog.items.move import move_item
 from backlog.models import AgentAccount, AgentSession, EgressConsent, Installation, Repository
@@ -212,3 +213,15 @@ def test_a_repository_is_configured_and_its_instructions_shown(client, admin, ju
     assert f"{REPO} Default: Jules Review limit: 2" in listed
     for dialog in (f"/items/{item.pk}/dispatch/", f"/bulk/queue/?items={item.pk}"):
         assert client.get(dialog).text.count("Run &lt;make test&gt;.") == 1
+
+
+def test_a_full_queue_says_so_and_keeps_the_prompt(client, full, queue, make_item, monkeypatch):
+    monkeypatch.setattr(limits, "QUEUE_COUNT", 1)
+    queue(make_item())
+    item = make_item()
+
+    page = words(client.post(f"/items/{item.pk}/dispatch/", {**FORM, "queue": ""}))
+
+    assert "The queue is full" in page
+    assert FORM["prompt"] in page
+    assert phase(item) is None

@@ -55,7 +55,7 @@ def list_items(
         "latest_session__custom_prompt",
     )
     rows, token = a.newest_first(found, page_size, page_token)
-    queue = load_queue()
+    queue = load_queue(row.pk for row in rows)
     return Items(items=[Item.of(row, queue=queue) for row in rows], next_page_token=token)
 
 

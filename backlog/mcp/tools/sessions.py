@@ -41,7 +41,7 @@ def list_sessions(
         agent=clean_agent_on_record(agent).name if agent else "",
     )
     rows, token = a.newest_first(found, page_size, page_token)
-    queue = load_queue()
+    queue = load_queue(row.item_id for row in rows)
     return Sessions(sessions=[Session.of(row, queue=queue) for row in rows], next_page_token=token)
 
 
