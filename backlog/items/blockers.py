@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from backlog import limits
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
+from backlog.core.line import follow_items
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Invalid
 from backlog.models import BacklogItem, EventKind
@@ -51,6 +52,7 @@ def release(*, actor: Actor, item_id: int) -> BacklogItem:
         item = find_item(item_id)
         if ids := list(item.blocked_by.abandoned().order_by("pk").values_list("pk", flat=True)):
             item.blocked_by.remove(*ids)
+            follow_items([item])
             item.version += 1
             item.save(update_fields=["version"])
             record(EventKind.EDITED, f"Released from {numbered(ids)}", actor=actor, item=item)

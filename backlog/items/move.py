@@ -6,6 +6,7 @@ from backlog import limits
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_text
+from backlog.core.line import follow_items
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Conflict
 from backlog.core.status import set_status, top_of
@@ -35,6 +36,7 @@ def move_item(
         set_status(item, column, actor=actor)
         item.position = top_of(column) if after_id is None else _room_below(after_id, column)
         item.save(update_fields=["position"])
+        follow_items([item])
     return item
 
 
@@ -82,4 +84,5 @@ def _room_below(item_id: int, column: Status) -> float:
         return middle
     # The two are tied, or the gap has been halved until no number fits in it.
     rest.update(position=F("position") + 2)
+    follow_items(rest)
     return upper + 1

@@ -179,7 +179,7 @@ def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:
         "latest_session__pull_request",
         "latest_session__poll",
     )
-    shown, offers, queue = list(rows.only(*_CARD_FIELDS)), Offers.load(), load_queue()
+    shown, offers, queue = list(rows.only(*_CARD_FIELDS)), Offers.load(), load_queue(heads)
     blockers, labels = _blockers(shown), _labels(heads)
     cards = [
         Card(
