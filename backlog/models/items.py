@@ -35,7 +35,8 @@ class ItemQuerySet(models.QuerySet["BacklogItem"]):
         return self.exclude(Q(status=Status.DONE) | tidied_away)
 
     def abandoned(self) -> "ItemQuerySet":
-        return self.unfinished().filter(status=Status.ARCHIVED)
+        undone = [status for status in Status if status != Status.DONE]
+        return self.filter(status=Status.ARCHIVED, previous_status__in=undone)
 
     def idle(self) -> "ItemQuerySet":
         """Those still to do that nothing will start by itself."""
@@ -82,6 +83,11 @@ class BacklogItem(models.Model):
             models.Index(fields=["repository", "status", "position", "id"], name="board_by_repo"),
             models.Index(fields=["assignee", "status", "position", "id"], name="board_by_assignee"),
             models.Index(fields=["status", "latest_session"], name="attempted_items"),
+            models.Index(
+                fields=["status", "previous_status"],
+                condition=Q(status=Status.ARCHIVED.value),
+                name="archived_items",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -131,6 +131,8 @@ def _waits() -> dict[str, QuerySet[Any]]:
 def _left_in(statuses: Collection[Status], phases: Collection[Phase]) -> Q:
     """Ended so, and either its item's latest with the item still in such a column, or itemless."""
     items = BacklogItem.objects.filter(status__in=statuses, latest_session__isnull=False)
+    if Status.READY in statuses:  # It holds the whole queue, so these are fewer to start from.
+        items = items.filter(latest_session__in=AgentSession.objects.filter(phase__in=phases))
     loose = AgentSession.objects.filter(item=None, history=False, deleted=False)
     ids = items.values("latest_session").union(loose.values("pk"), all=True)
     return Q(pk__in=ids) & _only(phases)
