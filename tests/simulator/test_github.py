@@ -33,6 +33,22 @@ def test_a_merge_is_only_closed_and_lists_say_nothing_of_mergeability(pull, get)
     assert get("pulls/1").json()["state"] == "closed"
 
 
+def test_neither_checks_nor_conflicts_count_as_an_update(sim, pull, get, clock):
+    def latest_first():
+        clock.shift(5)
+        return [each["number"] for each in get("pulls?sort=updated&direction=desc").json()]
+
+    sim.open_pull(REPO, head="newer")
+    tip = get("branches/main").json()["commit"]["sha"]
+    clock.shift(5)
+    pull.set_check("tests", "failure")
+    pull.conflict()
+    assert latest_first() == [2, 1]
+    assert get("branches/main").json()["commit"]["sha"] != tip
+    pull.review("APPROVED")
+    assert latest_first() == [1, 2]
+
+
 def test_an_id_is_not_a_number(pull, get):
     assert get("pulls/1").json()["id"] == pull.id
     assert get(f"pulls/{pull.id}").status_code == 404

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from backlog.simulator.base import Route
 from backlog.simulator.exchange import Call, Json, Refusal, Response
 from backlog.simulator.github import payloads
 from backlog.simulator.github.pull import Pull
 from backlog.simulator.github.repo import Issue
-from backlog.simulator.github.wire import Invalid, page, stamp
+from backlog.simulator.github.wire import Invalid, now, page, stamp
 
 if TYPE_CHECKING:
     from backlog.simulator.github.simulator import GitHubSimulator
@@ -34,6 +35,13 @@ def list_branches(sim: GitHubSimulator, call: Call, name: str) -> Response:
     return page(sim.url, call, [payloads.branch(repo, each) for each in sorted(repo.branches)])
 
 
+def get_branch(sim: GitHubSimulator, call: Call, name: str, branch: str) -> Json:
+    repo, branch = sim.find_repo(name), unquote(branch)
+    if branch not in repo.branches:
+        raise Refusal(404, "Branch not found")
+    return payloads.whole_branch(repo, branch)
+
+
 def list_issues(sim: GitHubSimulator, call: Call, name: str) -> Response:
     repo = sim.find_repo(name)
     labels = {label for label in call.query.get("labels", "").lower().split(",") if label}
@@ -54,6 +62,8 @@ def list_pulls(sim: GitHubSimulator, call: Call, name: str) -> Response:
     owner, colon, head = call.query.get("head", "").partition(":")
     if colon:
         pulls = [p for p in pulls if p.head == head and owner.lower() == repo.owner.lower()]
+    if call.query.get("sort") == "updated":
+        pulls.sort(key=lambda pull: pull.updated_at, reverse=call.query.get("direction") == "desc")
     return page(sim.url, call, [payloads.listed_pull(pull) for pull in pulls])
 
 
@@ -82,6 +92,7 @@ def edit_pull(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
     pull, asked = _pull(sim, name, number), call.body if isinstance(call.body, dict) else {}
     _require_fit(asked)
     pull.title, pull.body = asked.get("title", pull.title), asked.get("body", pull.body)
+    pull.updated_at = now()
     return payloads.pull(pull)
 
 
@@ -173,6 +184,7 @@ ROUTES = (
     Route("get_rate_limit", "GET", "/rate_limit", get_rate_limit),
     Route("get_repository", "GET", REPO, get_repository),
     Route("list_branches", "GET", f"{REPO}/branches", list_branches),
+    Route("get_branch", "GET", f"{REPO}/branches/(.+)", get_branch),
     Route("list_issues", "GET", f"{REPO}/issues", list_issues),
     Route("list_comments", "GET", f"{REPO}/issues/([0-9]+)/comments", list_comments),
     Route("list_pulls", "GET", f"{REPO}/pulls", list_pulls),

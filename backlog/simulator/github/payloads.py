@@ -40,7 +40,8 @@ def user(login: str) -> Json:
 def repository(repo: Repo) -> Json:
     return {
         **_identity(repo.id, f"repos/{repo.name}", REPO_URLS),
-        **_times(repo.created_at, "created updated pushed"),
+        **_times(repo.created_at),
+        "pushed_at": stamp(repo.pushed_at),
         **_each(REPO_COUNTS, 0),
         **_each(REPO_FLAGS, False),
         **_each("description homepage language license mirror_url", None),
@@ -55,8 +56,29 @@ def repository(repo: Repo) -> Json:
 
 
 def branch(repo: Repo, name: str) -> Json:
-    commit = {"sha": BASE_SHA, "url": f"{API}/repos/{repo.name}/commits/{BASE_SHA}"}
+    sha = repo.tips.get(name, BASE_SHA)
+    commit = {"sha": sha, "url": f"{API}/repos/{repo.name}/commits/{sha}"}
     return {"name": name, "commit": commit, "protected": False}
+
+
+def whole_branch(repo: Repo, name: str) -> Json:
+    listed, page = branch(repo, name), f"{repo.url}/tree/{name}"
+    tip, people = listed["commit"], _each("author committer", None)
+    commit = {
+        **tip,
+        **people,
+        **_each("html_url comments_url", tip["url"]),
+        "node_id": f"C_{tip['sha']}",
+        "parents": [],
+        "commit": {**people, "url": tip["url"], "message": "", "comment_count": 0, "tree": tip},
+    }
+    return {
+        **listed,
+        "commit": commit,
+        "_links": _each("self html", page),
+        "protection": {},
+        "protection_url": f"{API}/repos/{repo.name}/branches/{name}/protection",
+    }
 
 
 def issue(issue: Issue) -> Json:
@@ -171,7 +193,8 @@ def commit_status(pull: Pull, context: str, state: str) -> Json:
 
 def _thread(issue: Issue) -> Json:
     return {
-        **_times(issue.created_at),
+        "created_at": stamp(issue.created_at),
+        "updated_at": stamp(issue.updated_at),
         "number": issue.number,
         "html_url": issue.url,
         "title": issue.title,
@@ -216,8 +239,8 @@ def _identity(id: int, path: str, related: str) -> Json:
     return {"id": id, "node_id": f"N_{id}", "url": f"{API}/{path}", **urls}
 
 
-def _times(moment: datetime, names: str = "created updated") -> Json:
-    return {f"{name}_at": stamp(moment) for name in names.split()}
+def _times(moment: datetime) -> Json:
+    return _each("created_at updated_at", stamp(moment))
 
 
 def _each(names: str, value: object) -> Json:

@@ -1,18 +1,16 @@
-"""One simulated pull request. Its methods do what a person or CI would do next."""
+"""One simulated pull request. Its methods do what a person or CI would do next.
 
-import secrets
+As on GitHub, neither checks nor conflicts change its `updated_at`.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from backlog.simulator.github.repo import Issue
-from backlog.simulator.github.wire import new_id, now
+from backlog.simulator.github.wire import new_id, new_sha, now
 
 REVIEW_STATES = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING")
-
-
-def new_sha() -> str:
-    return secrets.token_hex(20)
 
 
 @dataclass(frozen=True)
@@ -67,24 +65,26 @@ class Pull(Issue):
 
     def merge(self) -> None:
         self.draft = False
-        self.merged_at = self.closed_at = now()
+        self.merged_at = self.closed_at = self.updated_at = now()
+        self.repo.advance(self.base)
 
     def close(self, comment: str = "") -> None:
         if comment:
             self.comment(comment)
-        self.closed_at = now()
+        self.closed_at = self.updated_at = now()
 
     def reopen(self) -> None:
         if self.merged_at:
             raise ValueError("A merged pull request cannot be reopened.")
-        self.closed_at = None
+        self.closed_at, self.updated_at = None, now()
 
     def ready(self) -> None:
-        self.draft = False
+        self.draft, self.updated_at = False, now()
 
     def comment(self, body: str, author: str = "reviewer") -> None:
         """Add to the conversation. An author that ends in "[bot]" is an app."""
         self.comments.append(Comment(author, body))
+        self.updated_at = now()
 
     def set_check(
         self, name: str, conclusion: str | None = "success", *, keep_earlier: bool = False
@@ -116,12 +116,16 @@ class Pull(Issue):
         ]
         notes = [Comment(author, text, path, line) for path, line, text in placed]
         self.reviews.append(Review(author, state.upper(), body, notes))
+        self.updated_at = now()
         return self.reviews[-1]
 
     def conflict(self, on: bool = True) -> None:
+        """Move its base, so that the two conflict or no longer do."""
+        self.repo.advance(self.base)
         self.conflicts, self.computing = on, False
 
     def push(self) -> None:
         """Add a commit, on which nothing has run yet."""
         self.checks, self.statuses = [], {}
-        self.head_sha, self.computing = new_sha(), True
+        self.head_sha, self.computing = self.repo.advance(self.head), True
+        self.updated_at = now()

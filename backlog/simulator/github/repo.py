@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from backlog.simulator.github.wire import new_id, now
+from backlog.simulator.github.wire import new_id, new_sha, now
 
 if TYPE_CHECKING:
     from backlog.simulator.github.pull import Pull
@@ -25,6 +25,13 @@ class Repo:
     pulls: list[Pull] = field(default_factory=list, repr=False)
     id: int = field(default_factory=new_id)
     created_at: datetime = field(default_factory=now)
+    pushed_at: datetime = field(default_factory=now)
+    tips: dict[str, str] = field(default_factory=dict)  # Of the branches that have moved.
+
+    def advance(self, branch: str) -> str:
+        """Add a commit to a branch."""
+        self.tips[branch], self.pushed_at = new_sha(), now()
+        return self.tips[branch]
 
     @property
     def owner(self) -> str:
@@ -50,6 +57,7 @@ class Issue:
     closed_at: datetime | None = None
     id: int = field(default_factory=new_id)
     created_at: datetime = field(default_factory=now)
+    updated_at: datetime = field(default_factory=now)
 
     @property
     def url(self) -> str:

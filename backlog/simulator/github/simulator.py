@@ -90,13 +90,15 @@ class GitHubSimulator(Simulator):
             return pull
 
     def push(self, repo: str, branch: str) -> None:
-        """Do as `git push`: make the branch, or add a commit to its open pull request."""
+        """Do as `git push`: add a commit to the branch, and so to its open pull request."""
         with self.lock:
-            branches = self._repo(repo).branches
-            if branch not in branches:
-                branches.append(branch)
+            home = self._repo(repo)
+            if branch not in home.branches:
+                home.branches.append(branch)
             if pull := self.find_pull(repo, branch):
                 pull.push()
+            else:
+                home.advance(branch)
 
     def publish(self, repo: str, *, head: str, base: str, title: str, body: str = "") -> Pull:
         """Do as an agent that has finished: push to its open pull request, or open one."""

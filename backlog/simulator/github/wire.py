@@ -1,6 +1,7 @@
 """GitHub's conventions: ids, times, errors, paging and the hourly quota."""
 
 import itertools
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -23,6 +24,10 @@ _ids = itertools.count(3_000_000_001)
 
 def new_id() -> int:
     return next(_ids)
+
+
+def new_sha() -> str:
+    return secrets.token_hex(20)
 
 
 def now() -> datetime:
