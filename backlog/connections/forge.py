@@ -2,21 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import lru_cache
 
 from django.conf import settings
 from django.utils import timezone
 
 from backlog.agents.errors import AgentError, AuthError, NotFound, RateLimited
+from backlog.agents.http.github import Allowance, limit_reached, time_of_day
 from backlog.agents.protocol import Connection
-from backlog.connections.agents import end_of_backoff, require_key
+from backlog.connections.agents import LONGEST_BACKOFF, NoKey, end_of_backoff, require_key
+from backlog.connections.answers import KeptAnswers
 from backlog.core.changes import change
 from backlog.forge import SERVICE, GitHub
 from backlog.models import GitHubAccount, PullRequest
 
+# The share of the hourly rate limit that following leaves for dispatching and for people.
+RESERVE = 0.2
+
 
 class TokenRejected(AuthError):
     """The connection test fails, so the token is at fault rather than one repository."""
+
+
+# These would stop a call about any other repository too.
+GENERAL_ERRORS = (NoKey, TokenRejected, RateLimited)
 
 
 def connect_github() -> GitHub:
@@ -26,13 +36,29 @@ def connect_github() -> GitHub:
 @contextmanager
 def calling_github() -> Iterator[GitHub]:
     """Give the client, unless GitHub has told any worker to wait."""
-    with _within_rate_limit():
-        try:
-            yield connect_github()
-        except AuthError:
-            verify_token()
-            raise
-    _accept_token()
+    with _minding_the_token():
+        yield connect_github()
+
+
+@contextmanager
+def following_github() -> Iterator[GitHub]:
+    """The same for work that can wait. It leaves the reserve alone, and stores its ETags."""
+    if reason := rate_limit_notice(GitHubAccount.load()):
+        raise RateLimited(reason)
+    with _minding_the_token():
+        yield _follower(settings.API_URLS[SERVICE.name], require_key(SERVICE), settings.RETRY_CALLS)
+
+
+def rate_limit_notice(account: GitHubAccount) -> str:
+    """Why pull requests are not being followed, if that is because of the rate limit."""
+    if account.backoff_until and account.is_backing_off:
+        return limit_reached(account.backoff_until)
+    if account.reserved_until and account.is_on_reserve:
+        return (
+            "GitHub's rate limit is nearly reached, and the rest is kept for dispatching. "
+            f"Pull requests are followed again at {time_of_day(account.reserved_until)}."
+        )
+    return ""
 
 
 def verify_token() -> None:
@@ -73,15 +99,38 @@ def _accept_token() -> None:
 
 
 @contextmanager
+def _minding_the_token() -> Iterator[None]:
+    with _within_rate_limit():
+        try:
+            yield
+        except AuthError:
+            verify_token()
+            raise
+    _accept_token()
+
+
+@contextmanager
 def _within_rate_limit() -> Iterator[None]:
-    if GitHubAccount.load().is_backing_off:
-        raise RateLimited("GitHub's rate limit has been reached. We wait until it lifts.")
+    if (account := GitHubAccount.load()).is_backing_off:
+        raise RateLimited(rate_limit_notice(account))
     try:
         yield
     except RateLimited as error:
         if not GitHubAccount.load().is_backing_off:
             GitHubAccount.note(backoff_until=end_of_backoff(error))
         raise
+
+
+def _keep_reserve(allowance: Allowance) -> None:
+    if allowance.remaining <= allowance.limit * RESERVE:
+        wait = min(timedelta(seconds=allowance.seconds_to_reset), LONGEST_BACKOFF)
+        GitHubAccount.note(reserved_until=timezone.now() + wait)
+
+
+@lru_cache(maxsize=4)
+def _follower(url: str, token: str, retry: bool) -> GitHub:
+    connection = Connection(base_url=url, key=token, retry=retry)
+    return GitHub(connection, answers=KeptAnswers(connection), on_allowance=_keep_reserve)
 
 
 @lru_cache(maxsize=4)

@@ -12,13 +12,13 @@ from cachetools import TTLCache
 from backlog.agents.errors import AuthError
 from backlog.agents.http import Answer, segment
 from backlog.agents.http.client import Params
-from backlog.agents.http.github import GitHubHttp, repo_path
+from backlog.agents.http.github import Allowance, AnswerStore, GitHubHttp, repo_path
 from backlog.agents.http.github_repos import Repositories
 from backlog.agents.http.shapes import Model
 from backlog.agents.protocol import Connection
 from backlog.agents.types import RemotePullRequest, RemoteSource
-from backlog.forge import checks, opening, reviews, wire
-from backlog.forge.types import Issue, PullRequest, PullState, Review
+from backlog.forge import changes, checks, opening, reviews, wire
+from backlog.forge.types import Glance, Issue, PullRequest, PullState, Review
 
 # A 403 costs quota each time, so a missing permission is only tried again after this long.
 DENIAL_SECONDS = 15 * 60
@@ -32,8 +32,14 @@ class GitHub:
     Every method may raise an AgentError. A repository that the token cannot see is NotFound.
     """
 
-    def __init__(self, connection: Connection) -> None:
-        self._http = GitHubHttp(connection)
+    def __init__(
+        self,
+        connection: Connection,
+        *,
+        answers: AnswerStore | None = None,
+        on_allowance: Callable[[Allowance], None] | None = None,
+    ) -> None:
+        self._http = GitHubHttp(connection, answers=answers, on_allowance=on_allowance)
         self._repositories = Repositories(self._http)
         self._denied = TTLCache[tuple[str, str], bool](1000, DENIAL_SECONDS, timer=time.time)
         self._lock = threading.Lock()
@@ -69,6 +75,15 @@ class GitHub:
     def edit_pull(self, repo: str, number: int, *, title: str = "", body: str = "") -> None:
         """Replace whichever is given. Send once, with no retry."""
         opening.edit_pull(self._http, repo, number, title=title, body=body)
+
+    def glance(self, repo: str, *, since: datetime | None) -> Glance:
+        """At least those that changed after `since`. In a quiet repository it is one request."""
+        return changes.glance(self._http, repo, since=since)
+
+    def branch_tip(self, repo: str, branch: str) -> str:
+        """Its latest commit."""
+        answer = self._http.read(f"{repo_path(repo)}/branches/{segment(branch)}")
+        return answer.parse(wire.Branch).commit.sha
 
     def read_pull(self, repo: str, number: int) -> PullRequest:
         """Checks and reviews are read only while it is open."""

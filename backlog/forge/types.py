@@ -1,5 +1,6 @@
 """What GitHub tells us, with its quirks already ironed out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
@@ -54,6 +55,21 @@ class PullRequest:
     opened_at: datetime | None = None
     merged_at: datetime | None = None
     closed_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Glance:
+    """A repository's most recently changed pull requests."""
+
+    # By number. A stamp changes with a merge, close, push, review or comment, but not with
+    # checks or conflicts.
+    stamps: Mapping[int, str]
+    # By the forge's clock. It is the next glance's `since`.
+    newest: datetime | None = None
+    # False if so many have changed that some were left out.
+    complete: bool = True
+    # The last push to any branch.
+    pushed_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,9 +30,30 @@ class Head(WireModel):
     sha: str
 
 
+class Home(Repository):
+    pushed_at: Timestamp | None = None
+
+
 class Base(WireModel):
     ref: str
-    repo: Repository
+    repo: Home
+
+
+class Commit(WireModel):
+    sha: str
+
+
+class Branch(WireModel):
+    commit: Commit
+
+
+class ChangedPull(WireModel):
+    number: Count
+    state: str
+    head: Head
+    base: Base
+    draft: bool = False
+    updated_at: Timestamp
 
 
 class Pull(WireModel):

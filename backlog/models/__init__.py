@@ -7,7 +7,7 @@ from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
 from backlog.models.polls import Poll
-from backlog.models.pull_requests import GitHubAccount, PullRequest
+from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
 from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
@@ -33,6 +33,7 @@ __all__ = [
     "HistorySync",
     "Installation",
     "Job",
+    "KeptAnswer",
     "KeyStore",
     "Label",
     "Lease",
@@ -41,6 +42,7 @@ __all__ = [
     "Patch",
     "Poll",
     "PullRequest",
+    "PullWatch",
     "Receipt",
     "Repository",
     "Role",

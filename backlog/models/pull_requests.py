@@ -14,6 +14,8 @@ class GitHubAccount(models.Model):
     problem = models.TextField(blank=True)
     problem_at = models.DateTimeField(null=True)
     backoff_until = models.DateTimeField(null=True)
+    # Until then, what is left of the rate limit is not spent on following pull requests.
+    reserved_until = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return "GitHub"
@@ -29,6 +31,40 @@ class GitHubAccount(models.Model):
     @property
     def is_backing_off(self) -> bool:
         return self.backoff_until is not None and self.backoff_until > timezone.now()
+
+    @property
+    def is_on_reserve(self) -> bool:
+        return self.reserved_until is not None and self.reserved_until > timezone.now()
+
+
+class KeptAnswer(models.Model):
+    """One of GitHub's answers with its ETag. Losing it costs only a request's worth of quota."""
+
+    # A digest of the API's address, the token and the path.
+    key = models.CharField(max_length=64, primary_key=True)
+    size = models.PositiveIntegerField()
+    used_at = models.DateTimeField(default=timezone.now)
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class PullWatch(models.Model):
+    """What we last saw of a repository, for as long as it has pull requests to follow."""
+
+    repository = models.OneToOneField(
+        Repository, models.CASCADE, primary_key=True, related_name="pull_watch"
+    )
+    due_at = models.DateTimeField(default=timezone.now)
+    # By GitHub's clock: the last change to a pull request, and the last push to any branch.
+    newest = models.DateTimeField(null=True)
+    pushed_at = models.DateTimeField(null=True)
+    # The latest commit of each branch that an open pull request would be merged into.
+    tips = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"Pull requests of {self.repository}"
 
 
 class PullRequest(models.Model):
@@ -59,6 +95,13 @@ class PullRequest(models.Model):
     due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     tried_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(null=True)
+    # How the repository's list last showed it, and when we last found anything new.
+    stamp = models.CharField(max_length=32, blank=True)
+    changed_at = models.DateTimeField(default=timezone.now)
+    # At the last read, GitHub had yet to work out whether it conflicts.
+    computing = models.BooleanField(default=False)
+    # Its problem is its own, and not one that stops every call.
+    unreadable = models.BooleanField(default=False)
     # Why the last try failed, and since when.
     problem = models.TextField(blank=True)
     problem_at = models.DateTimeField(null=True)

@@ -1,39 +1,36 @@
-"""When to ask GitHub about which pull request, and what to do when it will not say."""
+"""Asking GitHub about whatever is due, and what to do when it will not say.
+
+A pull request is read when its `due_at` comes. Anything that knows of news may bring that forward.
+"""
 
 import logging
-from datetime import datetime, timedelta
 
-from django.conf import settings
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from backlog import states
-from backlog.agents.errors import AgentError, RateLimited
-from backlog.connections.agents import NoKey
-from backlog.connections.forge import TokenRejected, calling_github, explain_unread
-from backlog.core.changes import change
+from backlog.agents.errors import AgentError
+from backlog.connections.forge import GENERAL_ERRORS, explain_unread, following_github
 from backlog.core.workers import lease
-from backlog.forge.types import PullState
-from backlog.models import AgentSession, PullRequest
-from backlog.pulls import news
+from backlog.models import AgentSession, PullRequest, PullWatch
+from backlog.pulls import news, pace
+from backlog.pulls.glance import glance
 from backlog.queries.pull_requests import followed
 from backlog.sessions.effects import LATE_RESULT_WINDOW
 from backlog.states import Phase
 
 # Each takes one repository at a time, so a stalled repository holds up no other.
 FOLLOWERS = 3
-REOPENING_WINDOW = timedelta(days=30)
-LONGEST_WAIT = timedelta(hours=1)
-# These would stop a call about any other repository too.
-GENERAL_ERRORS = (NoKey, TokenRejected, RateLimited)
 
 logger = logging.getLogger(__name__)
 
 
 def due_repositories() -> list[int]:
     """Those with something to ask about, longest overdue first."""
+    watches = PullWatch.objects.filter(due_at__lte=timezone.now())
     ids = [
-        *_due().order_by("due_at").values_list("repository", flat=True),
+        *watches.order_by("due_at").values_list("repository", flat=True),
+        *_due(followed()).order_by("due_at").values_list("repository", flat=True),
         *(session.repository_id for session in _to_search()),
     ]
     return [each for each in dict.fromkeys(ids) if each]
@@ -54,55 +51,64 @@ def _follow(repository_id: int) -> None:
             return
         for session in _to_search(repository=repository_id):
             _search(session)
-        due = _due().filter(repository=repository_id).select_related("repository")
-        for pull in due.order_by("due_at"):
-            if not _look(pull):
-                return
+        try:
+            _follow_pulls(repository_id)
+        except GENERAL_ERRORS as error:
+            _hold_all(str(error))
 
 
-def _due() -> QuerySet[PullRequest]:
-    return followed().filter(due_at__lte=timezone.now())
+def _follow_pulls(repository_id: int) -> None:
+    pulls = followed().filter(repository=repository_id)
+    watches = PullWatch.objects.filter(repository=repository_id)
+    if not pulls.exists():
+        watches.delete()
+        return
+    watch, _ = watches.select_related("repository").get_or_create(repository_id=repository_id)
+    if watch.due_at <= timezone.now():
+        glance(watch)
+        watches.update(due_at=timezone.now() + pace.glance_wait(pulls))
+    for pull in _due(pulls).select_related("repository").order_by("due_at"):
+        _look(pull)
+        if pull.is_open and not pull.problem:  # Its repository may have had nothing to watch.
+            soon = timezone.now() + pace.interval()
+            watches.filter(due_at__gt=soon).update(due_at=soon)
 
 
-def _look(pull: PullRequest) -> bool:
-    """Say whether it is worth going on to the next."""
+def _due(pulls: QuerySet[PullRequest]) -> QuerySet[PullRequest]:
+    return pulls.filter(due_at__lte=timezone.now())
+
+
+def _look(pull: PullRequest) -> None:
     row = PullRequest.objects.filter(pk=pull.pk)
+    unreadable, computing = True, False
     try:
-        with calling_github() as github:
+        with following_github() as github:
             remote = github.read_pull(pull.repository.name, pull.number)
         news.take(pull, remote)
-    except GENERAL_ERRORS as error:
-        _note_problem(_due(), str(error))
-        _due().update(tried_at=timezone.now(), due_at=timezone.now() + _wait_after(timedelta()))
-        return False
+        unreadable, computing = False, pull.is_open and remote.conflicts is None
+    except GENERAL_ERRORS:
+        raise
     except AgentError as error:
-        _note_problem(row, explain_unread(pull, error))
+        news.note_problem(row, explain_unread(pull, error))
     except Exception:
         # Whatever we got wrong about this one must not stop the rest from being followed.
         logger.exception("Pull request %s could not be updated.", pull.url)
-        _note_problem(row, "GitHub's last answer could not be stored; see the log.")
-    row.update(tried_at=timezone.now(), due_at=_next_look(row.get()))
-    return True
+        news.note_problem(row, "GitHub's last answer could not be stored; see the log.")
+    row.update(tried_at=timezone.now(), unreadable=unreadable, computing=computing)
+    # GitHub starts on conflicts only when it is asked, and soon has the answer.
+    just_asked = computing and not pull.computing
+    due_at = timezone.now() + pace.interval() if just_asked else pace.next_look(row.get())
+    # Whoever marked it as due during the read knows of something that the read may have missed.
+    row.filter(due_at=pull.due_at).update(due_at=due_at)
 
 
-def _note_problem(pulls: QuerySet[PullRequest], problem: str) -> None:
-    if (newly := pulls.exclude(problem=problem)).exists():
-        with change():
-            newly.update(problem=problem, problem_at=timezone.now())
-
-
-def _next_look(pull: PullRequest) -> datetime | None:
+def _hold_all(problem: str) -> None:
+    """Say on each why it may be out of date, and try again after an interval."""
     now = timezone.now()
-    closed_for = now - (pull.closed_at or now)
-    if pull.state == PullState.MERGED or closed_for > REOPENING_WINDOW:
-        return None
-    # A refusal costs quota, which those that stay out of reach must not use up.
-    return now + _wait_after(max(closed_for, now - (pull.problem_at or now)))
-
-
-def _wait_after(age: timedelta) -> timedelta:
-    """The longer that things have stood still, the less likely is news."""
-    return max(timedelta(seconds=settings.IDLE_POLL_SECONDS), min(age / 20, LONGEST_WAIT))
+    news.note_problem(followed(), problem)
+    waiting = followed().filter(Q(due_at__lte=now) | Q(unreadable=True))
+    waiting.update(tried_at=now, due_at=now + pace.interval())
+    PullWatch.objects.update(due_at=now + pace.interval())
 
 
 def _to_search(**filters: int) -> list[AgentSession]:
@@ -126,14 +132,14 @@ def _to_search(**filters: int) -> list[AgentSession]:
         for session in brief
         if (searched := session.poll.branch_searched_at) is None
         or searched < session.phase_since
-        or now - searched >= _wait_after(searched - session.phase_since)
+        or now - searched >= pace.wait_after(searched - session.phase_since)
     ]
 
 
 def _search(session: AgentSession) -> None:
     session.poll.update(branch_searched_at=timezone.now())
     try:
-        with calling_github() as github:
+        with following_github() as github:
             found = github.find_pull(str(session.repository), session.head_branch)
     except AgentError as error:
         logger.debug("Session %s's pull request was not looked up: %s", session.pk, error)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Value
+from django.db.models import QuerySet, Value
 from django.db.models.functions import Replace, Trim
 from django.utils import timezone
 from django.utils.text import Truncator
@@ -73,6 +73,8 @@ def take(pull: PullRequest, remote: github.PullRequest) -> None:
         row.update(seen_at=now)
         return
     remarks = list(_remarks(pull, remote, news))
+    if news.keys() - {"problem", "problem_at"}:
+        news["changed_at"] = now
     with change():
         row.update(**news, seen_at=now)
         vars(pull).update(news)
@@ -88,6 +90,13 @@ def take(pull: PullRequest, remote: github.PullRequest) -> None:
                 record(EventKind.SESSION, f"{pull}: {'; '.join(remarks)}", session=session)
     if remarks:
         logger.info("pull request changed: %s %r", pull.url, "; ".join(remarks))
+
+
+def note_problem(pulls: QuerySet[PullRequest], problem: str) -> None:
+    """A blank one says that it is over."""
+    if (newly := pulls.exclude(problem=problem)).exists():
+        with change():
+            newly.update(problem=problem, problem_at=timezone.now() if problem else None)
 
 
 def _link(session: AgentSession) -> None:

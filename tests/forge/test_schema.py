@@ -22,6 +22,7 @@ OPERATIONS = {
     "get_rate_limit": "rate_limit.get",
     "get_repository": "repos.get",
     "list_branches": "repos.list_branches",
+    "get_branch": "repos.get_branch",
     "list_issues": "issues.list_for_repo",
     "list_comments": "issues.list_comments",
     "list_pulls": "pulls.list",
@@ -59,6 +60,8 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
     api.check_connection()
     api.get_repository(REPO)
     api.find_pull(REPO, pull.head)
+    api.glance(REPO, since=None)
+    api.branch_tip(REPO, "trunk")
     for label in ("", "bug"):
         list(api.list_issues(REPO, label=label))
     for each in github.pulls:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from backlog.agents.types import RemoteSession, State
 from backlog.items.move import move_item, send_back
-from backlog.models import AgentAccount, Event, GitHubAccount, Installation, PullRequest
+from backlog.models import AgentAccount, Event, GitHubAccount, Installation, PullRequest, PullWatch
 from backlog.pulls import news
 from backlog.pulls.follow import follow_all
 from backlog.sessions.dispatch import dispatch_item
@@ -25,33 +25,11 @@ DAY = 24 * 60 * 60
 
 
 @pytest.fixture
-def later(clock, tick, settings):
-    """Let a whole interval for pull requests pass."""
-
-    def run(seconds=None):
-        clock(seconds or settings.IDLE_POLL_SECONDS)
-        tick()
-
-    return run
-
-
-@pytest.fixture
 def pull(github, remote, tick):
     """The pull request that `session` has finished with."""
     remote.complete()
     tick()
     return github.pulls[-1]
-
-
-@pytest.fixture
-def follow(github, make_item):
-    """Open a pull request for a new item whose session is in some phase."""
-
-    def make(phase=Phase.NEEDS_REVIEW, repo=REPO, **fields):
-        pull = github.open_pull(repo, head=f"work-{len(github.pulls)}")
-        return pull, give_session(make_item(repo=repo), phase, pull_request_url=pull.url, **fields)
-
-    return make
 
 
 def standing(session):
@@ -250,10 +228,12 @@ def test_a_closed_one_is_watched_ever_less_often_and_then_not_at_all(github, fol
     waits = []
     for seconds in (1, 2 * 60 * 60, 10 * DAY):
         later(seconds)
-        waits.append(round((PullRequest.objects.get().due_at - timezone.now()).seconds / 60))
+        waits.append(round((PullWatch.objects.get().due_at - timezone.now()).seconds / 60))
     assert waits == [1, 6, 60]
     later(21 * DAY)
     assert PullRequest.objects.get().due_at is None
+    later(3600)
+    assert not PullWatch.objects.exists()
 
 
 def test_looking_at_an_item_brings_the_next_read_forward(github, follow, later):
@@ -318,7 +298,7 @@ def test_a_rejected_token_is_tried_once_a_round_and_no_agent_needs_reconnecting(
     follow(), follow()
     token, copilot.key = copilot.key, "another"
     later()
-    assert copilot.count("get_pull") == 1
+    assert copilot.count("list_pulls", "get_pull") == 1
     assert all("replace the token" in pull.problem for pull in PullRequest.objects.all())
     assert not AgentAccount.objects.exclude(rejected_at=None).exists()
     copilot.key = token
@@ -364,7 +344,7 @@ def test_a_stalled_repository_delays_no_other(github, follow):
     stalled = threading.Thread(target=worker)
     stalled.start()
     try:
-        while stalled.is_alive() and not github.calls:
+        while stalled.is_alive() and not github.count("get_pull"):
             stalled.join(0.01)
         follow_all()
         assert standing(session) == (Phase.MERGED, Status.DONE)

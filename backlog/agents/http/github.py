@@ -1,8 +1,12 @@
 """GitHub's rules for any call: conditional reads, renames, rate limits and paging."""
 
 import re
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Protocol
 
 import httpx
 from cachetools import LRUCache
@@ -52,6 +56,48 @@ class Rejection(WireModel):
     errors: tuple[Objection | str, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """What is left of the hourly rate limit, as an answer tells it."""
+
+    limit: int
+    remaining: int
+    seconds_to_reset: float
+
+
+class AnswerStore(Protocol):
+    """Where one token's answers are kept with their ETags. It may forget any of them."""
+
+    def get(self, path: str) -> Answer | None: ...
+
+    def put(self, path: str, answer: Answer) -> None: ...
+
+
+class RecentAnswers:
+    """A store that lasts as long as the process."""
+
+    def __init__(self) -> None:
+        self._answers: LRUCache[str, Answer] = LRUCache(CACHE_CHARACTERS, getsizeof=_size)
+        self._lock = threading.Lock()
+
+    def get(self, path: str) -> Answer | None:
+        with self._lock:
+            return self._answers.get(path)
+
+    def put(self, path: str, answer: Answer) -> None:
+        with self._lock:
+            self._answers[path] = answer
+
+
+def limit_reached(until: datetime) -> str:
+    return f"{SERVICE.label}'s rate limit has been reached. It lifts at {time_of_day(until)}."
+
+
+def time_of_day(moment: datetime) -> str:
+    """Rounded up, so that a wait is over by then."""
+    return f"{moment.astimezone(UTC) + timedelta(seconds=59):%H:%M} UTC"
+
+
 def repo_path(repo: str) -> str:
     owner, _, name = repo.partition("/")
     return f"repos/{segment(owner)}/{segment(name)}"
@@ -60,7 +106,14 @@ def repo_path(repo: str) -> str:
 class GitHubHttp(Http):
     """Keep one for as long as its token: it remembers answers, and a 304 costs no quota."""
 
-    def __init__(self, connection: Connection, *, service: Service = SERVICE) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        *,
+        service: Service = SERVICE,
+        answers: AnswerStore | None = None,
+        on_allowance: Callable[[Allowance], None] | None = None,
+    ) -> None:
         headers = {
             "Accept": "application/vnd.github+json",
             "Authorization": f"Bearer {connection.key}",
@@ -68,7 +121,8 @@ class GitHubHttp(Http):
             "X-GitHub-Api-Version": API_VERSION,
         }
         super().__init__(connection, service=service, headers=headers)
-        self._answers: LRUCache[str, Answer] = LRUCache(CACHE_CHARACTERS, getsizeof=_size)
+        self._answers = answers or RecentAnswers()
+        self._on_allowance = on_allowance
 
     def pages(
         self, path: str, params: Params | None = None, *, patience: Patience = ORDINARY
@@ -114,15 +168,15 @@ class GitHubHttp(Http):
         raise InvalidResponse(f"{self._label} redirected us more than {MAX_REDIRECTS} times.")
 
     def _revalidate(self, path: str, patience: Patience) -> Answer:
-        with self._lock:
-            known = self._answers.get(path)
+        known = self._answers.get(path)
         condition = {"If-None-Match": known.headers["ETag"]} if known else None
         answer = super()._exchange("GET", path, patience, headers=condition)
+        if self._on_allowance and (allowance := _allowance(answer)):
+            self._on_allowance(allowance)
         if known and answer.status == 304:
             return known
         if _worth_keeping(answer):
-            with self._lock:
-                self._answers[path] = answer
+            self._answers.put(path, answer)
         return answer
 
     def _own_path(self, url: str) -> str:
@@ -140,8 +194,9 @@ class GitHubHttp(Http):
             return Invalid(message, words=words)
         if not _is_rate_limit(answer):
             return super()._error(answer)
-        message = f"{self._label} asked us to slow down (HTTP {answer.status}, a rate limit)."
-        return RateLimited(message, retry_after=_wait(answer))
+        wait = _wait(answer)
+        until = datetime.now(UTC) + timedelta(seconds=wait)
+        return RateLimited(limit_reached(until), retry_after=wait)
 
 
 def _objections(answer: Answer) -> str:
@@ -189,9 +244,22 @@ def _wait(answer: Answer) -> float:
     if answer.retry_after is not None:
         return answer.retry_after
     # Every answer names the hourly reset, but it only ends the wait when the quota is spent.
-    reset = answer.headers.get("X-RateLimit-Reset", "")
-    if _is_exhausted(answer) and re.fullmatch(r"[0-9]{1,12}", reset):
-        seconds = int(reset) - time.time()
-        if seconds > 0:
-            return min(seconds, MAX_RETRY_AFTER)
-    return DEFAULT_WAIT_SECONDS
+    return _seconds_to_reset(answer) if _is_exhausted(answer) else DEFAULT_WAIT_SECONDS
+
+
+def _allowance(answer: Answer) -> Allowance | None:
+    """An Enterprise Server may have no rate limit."""
+    limit, remaining = _figure(answer, "Limit"), _figure(answer, "Remaining")
+    if limit is None or remaining is None:
+        return None
+    return Allowance(limit=limit, remaining=remaining, seconds_to_reset=_seconds_to_reset(answer))
+
+
+def _seconds_to_reset(answer: Answer) -> float:
+    seconds = (_figure(answer, "Reset") or 0) - time.time()
+    return min(seconds, MAX_RETRY_AFTER) if seconds > 0 else DEFAULT_WAIT_SECONDS
+
+
+def _figure(answer: Answer, name: str) -> int | None:
+    text = answer.headers.get(f"X-RateLimit-{name}", "")
+    return int(text) if re.fullmatch(r"[0-9]{1,12}", text) else None
