@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from backlog import forge as github
 from backlog import limits
-from backlog.agents.errors import AgentError
+from backlog.agents.errors import AgentError, RateLimited
 from backlog.agents.protocol import Profile, Service
 from backlog.agents.registry import PROFILES
 from backlog.connections import forge
@@ -21,6 +21,7 @@ from backlog.models import (
     AgentAccount,
     EventKind,
     GitHubAccount,
+    KeptAnswer,
     KeyStore,
     PullRequest,
 )
@@ -56,6 +57,8 @@ def check_connection(*, actor: Actor, agent: str) -> None:
     AgentAccount.load(profile.name)
     try:
         verify_key(profile)
+    except RateLimited as error:
+        raise AgentRefused(str(error)) from error
     except AgentError as error:
         problem = explain(profile, error)
         report_problem(profile, problem)
@@ -82,6 +85,8 @@ def check_token(*, actor: Actor) -> None:
     actor.require_admin()
     try:
         forge.verify_token()
+    except RateLimited as error:
+        raise AgentRefused(str(error)) from error
     except AgentError as error:
         forge.report_problem(str(error))
         raise AgentRefused(str(error)) from error
@@ -123,7 +128,7 @@ def _require_working(profile: Profile, key: str) -> None:
     try:
         try_key(profile, key)
     except AgentError as error:
-        raise _not_replaced(profile.service, explain(profile, error)) from error
+        raise _not_replaced(profile.service, error, explain(profile, error)) from error
 
 
 def _require_working_token(token: str) -> None:
@@ -131,15 +136,16 @@ def _require_working_token(token: str) -> None:
     try:
         forge.try_token(token)
     except AgentError as error:
-        raise _not_replaced(SERVICE, str(error)) from error
+        raise _not_replaced(SERVICE, error, str(error)) from error
     for account in AgentAccount.objects.filter(enabled=True, rejected_at=None):
         if account.profile.service == SERVICE:
             _require_working(account.profile, token)
 
 
-def _not_replaced(service: Service, problem: str) -> AgentRefused:
+def _not_replaced(service: Service, error: AgentError, problem: str) -> AgentRefused:
+    verdict = "could not be tested" if isinstance(error, RateLimited) else "did not pass its test"
     return AgentRefused(
-        f"The new {service.key_label} did not pass its test, so the earlier one stays. {problem}"
+        f"The new {service.key_label} {verdict}, so the earlier one stays. {problem}"
     )
 
 
@@ -161,6 +167,7 @@ def _key_changed(service: Service, verb: str, actor: Actor) -> None:
         )
         if service == github.SERVICE:
             GitHubAccount.objects.all().delete()
+            KeptAnswer.objects.all().delete()
             PullRequest.objects.exclude(problem="").update(due_at=timezone.now())
         record(EventKind.KEY, f"{verb} the {service.label} {service.key_label}", actor=actor)
 

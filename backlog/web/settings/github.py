@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 from backlog.admin import keys as admin_keys
 from backlog.admin.keys import check_token
 from backlog.agents.registry import PROFILES
+from backlog.connections.forge import rate_limit_notice
 from backlog.core import keys
 from backlog.forge import SERVICE
 from backlog.forge.types import PullState
@@ -17,8 +18,10 @@ from backlog.web.settings.sections import render_section
 
 @require_safe
 def section(request: HttpRequest) -> HttpResponse:
+    account = GitHubAccount.load()
     context = {
-        "account": GitHubAccount.load(),
+        "account": account,
+        "rate_limit": rate_limit_notice(account),
         "service": SERVICE,
         "key_store": keys.location(SERVICE.name),
         "store_for_new_keys": keys.store_for_new_keys,
