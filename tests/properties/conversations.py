@@ -159,6 +159,8 @@ def _github_calls(github):
         "check_connection": lambda client: client.check_connection(),
         "get_repository": lambda client: client.get_repository(REPO),
         "find_pull": lambda client: client.find_pull(REPO, reviewed.head),
+        "glance": lambda client: client.glance(REPO, since=None),
+        "read a tip": lambda client: client.branch_tip(REPO, reviewed.base),
         "read an open pull": lambda client: client.read_pull(REPO, reviewed.number),
         "read a closed pull": lambda client: client.read_pull(REPO, closed.number),
         "list_issues": lambda client: client.list_issues(REPO),
