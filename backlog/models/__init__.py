@@ -7,8 +7,8 @@ from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
 from backlog.models.polls import Poll
-from backlog.models.pull_requests import GitHubAccount, PullRequest
 from backlog.models.queue import QueueEntry
+from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
 from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
@@ -34,6 +34,7 @@ __all__ = [
     "HistorySync",
     "Installation",
     "Job",
+    "KeptAnswer",
     "KeyStore",
     "Label",
     "Lease",
@@ -43,6 +44,7 @@ __all__ = [
     "Poll",
     "PullRequest",
     "QueueEntry",
+    "PullWatch",
     "Receipt",
     "Repository",
     "Role",
