@@ -128,7 +128,8 @@ if env.database_url:
         "connect_timeout": 5,
         # A host that vanishes closes nothing. Left to TCP's defaults, a dead worker would keep
         # the write lock, and a worker would wait on a dead database, for two hours.
-        "options": "-c idle_in_transaction_session_timeout=20s",
+        # And no query here is worth compiling, which takes seconds for a search of many words.
+        "options": "-c idle_in_transaction_session_timeout=20s -c jit=off",
         "keepalives_idle": 10,
         "keepalives_interval": 5,
         "tcp_user_timeout": 30_000,
@@ -136,7 +137,7 @@ if env.database_url:
     }
 else:
     database = {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "backlog.index.sqlite3",
         "NAME": data_folder.private_file("dispatcher.sqlite3"),
         # A new connection parses the schema and prepares each statement again.
         "CONN_MAX_AGE": None,

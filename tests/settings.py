@@ -21,7 +21,8 @@ DATABASES["default"]["TEST"] = {
     else str(DATA_DIR / "test.sqlite3")
 }
 # A test runs inside one transaction, which sits idle while it waits for something else.
-DATABASES["default"]["OPTIONS"].pop("options", None)
+if DATABASES["default"]["OPTIONS"].pop("options", None):
+    DATABASES["default"]["OPTIONS"]["options"] = "-c jit=off"
 if not os.environ.get("DATABASE_URL"):
     # No test cuts the power, so none need wait for the disk.
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"

@@ -12,6 +12,7 @@ from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
 from backlog.models.runners import Job, Runner
+from backlog.models.search import ItemText, NoteText
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
 from backlog.models.uploads import Upload
@@ -32,10 +33,12 @@ __all__ = [
     "GitHubAccount",
     "HistorySync",
     "Installation",
+    "ItemText",
     "Job",
     "KeyStore",
     "Label",
     "Lease",
+    "NoteText",
     "Notice",
     "Origin",
     "Patch",

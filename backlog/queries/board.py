@@ -1,6 +1,5 @@
 """The board's columns, in a number of queries that does not grow with the number of items."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from backlog.queries.blockers import blocker_in, links, numbered
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.pull_requests import FACT_FIELDS
 from backlog.queries.queue import Queue, Wait, load_queue
+from backlog.queries.search import find
 from backlog.states import Status
 from backlog.text.names import parse_repo
 
@@ -87,12 +87,21 @@ class Column(NamedTuple):
     page: Page
     total: int
 
+    @property
+    def has_uncounted(self) -> bool:
+        """A search that matches too much to count gives only the number of cards shown."""
+        return self.page.has_more and self.total == len(self.page.cards)
+
 
 def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
     """The first so many cards of each column named in `sizes`."""
-    items = matching(filters)
-    if filters.q:
-        heads, totals = _search(items, sizes)
+    found = find(filters.q)
+    items = _filtered(filters).filter(found.condition)
+    if found.are_few:
+        heads, totals = _sorted_here(items, sizes)
+    elif found.condition:
+        pages = _pages(_heads(items, sizes), sizes)
+        return [Column(page, len(page.cards)) for page in pages]
     else:
         heads = _heads(items, sizes)
         totals = dict(items.values_list("status").annotate(total=Count("*")))
@@ -114,16 +123,7 @@ def below(position: float, item_id: int) -> Q:
 
 
 def matching(filters: Filters) -> QuerySet[BacklogItem]:
-    items = BacklogItem.objects.all()
-    if filters.repo:
-        named = Repository.objects.named(parse_repo(filters.repo) or filters.repo)
-        items = items.filter(repository=named.values("pk")[:1])
-    if filters.label:
-        items = items.filter(labels=Label.objects.named(filters.label).values("pk")[:1])
-    if filters.assignee:
-        person = User.objects.named(filters.assignee)
-        items = items.filter(assignee=person) if person else items.none()
-    return items.filter(*map(_mentioning, filters.q.split()))
+    return _filtered(filters).filter(find(filters.q).condition)
 
 
 def filter_choices() -> dict[str, list[str]]:
@@ -137,6 +137,19 @@ def filter_choices() -> dict[str, list[str]]:
     }
 
 
+def _filtered(filters: Filters) -> QuerySet[BacklogItem]:
+    items = BacklogItem.objects.all()
+    if filters.repo:
+        named = Repository.objects.named(parse_repo(filters.repo) or filters.repo)
+        items = items.filter(repository=named.values("pk")[:1])
+    if filters.label:
+        items = items.filter(labels=Label.objects.named(filters.label).values("pk")[:1])
+    if filters.assignee:
+        person = User.objects.named(filters.assignee)
+        items = items.filter(assignee=person) if person else items.none()
+    return items
+
+
 def _heads(items: QuerySet[BacklogItem], sizes: Mapping[Status, int]) -> list[int]:
     """From the index. One id more than a column shows tells that it goes on."""
     return [pk for status, size in sizes.items() for pk in _first_ids(items, status, size + 1)]
@@ -146,28 +159,15 @@ def _first_ids(items: QuerySet[BacklogItem], status: Status, most: int) -> list[
     return list(items.filter(status=status).order_by(*_ORDER).values_list("pk", flat=True)[:most])
 
 
-def _search(
+def _sorted_here(
     items: QuerySet[BacklogItem], sizes: Mapping[Status, int]
 ) -> tuple[list[int], dict[str, int]]:
-    """The head of each column and its total. No index helps, so the text is read only once."""
+    """The head of each column and its total. For a few items, one query serves them all."""
     places = defaultdict(list)
     for status, position, pk in items.values_list("status", *_ORDER):
         places[status].append((position, pk))
     heads = [pk for status, size in sizes.items() for _, pk in nsmallest(size + 1, places[status])]
     return heads, {status: len(each) for status, each in places.items()}
-
-
-def _mentioning(word: str) -> Q:
-    if word.isascii():
-        text = Q(title__icontains=word) | Q(description__icontains=word)
-    else:
-        # SQLite's LIKE ignores case in ASCII only, but it spares most rows the slower REGEXP.
-        text = Q(title__iregex=re.escape(word)) | Q(description__iregex=re.escape(word))
-        if part := max(re.findall("[A-Za-z]+", word), key=len, default=""):
-            text = _mentioning(part) & text
-    if number := re.fullmatch(r"(#?)([0-9]{1,18})", word):
-        return Q(pk=number[2]) if number[1] else Q(pk=number[2]) | text
-    return text
 
 
 def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:

@@ -38,7 +38,8 @@ class PlaceForm(ColumnForm):
 
 @require_safe
 def board(request: HttpRequest) -> HttpResponse:
-    return _render_columns(request, "board/board.html", COLUMNS)
+    searched = [Status.ARCHIVED] if _filters(request).q else []
+    return _render_columns(request, "board/board.html", [*COLUMNS, *searched])
 
 
 @require_safe
@@ -70,10 +71,11 @@ def _render_columns(
         "filters": filters,
         "columns": shown,
         "total": sum(column.total for column in shown),
+        "has_uncounted": any(column.has_uncounted for column in shown),
         "selects": _selects(filters),
         "statuses": COLUMNS,
         "selection_limit": limits.SELECTION_COUNT,
-        "in_archive": Status.ARCHIVED in statuses,
+        "in_archive": statuses == [Status.ARCHIVED],
     }
     return render(request, template, context)
 

@@ -26,7 +26,7 @@ function recallPlace() {
 
 function arrive() {
   if (!wanted) return;
-  for (const column of columns()) scrollerOf(column).scrollTop = wanted[column.dataset.status].top;
+  for (const column of columns()) scrollerOf(column).scrollTop = wanted[column.dataset.status]?.top ?? 0;
   if (wanted.left) document.getElementById("columns").scrollLeft = wanted.left;
   wanted = null;
 }
@@ -37,7 +37,7 @@ board.addEventListener("live:refresh", ({ detail }) => {
     const { status } = column.dataset;
     // A column that is shown to its end has room to grow, so that no card is pushed off it.
     const loaded = cardsIn(column).length + (column.querySelector(".more") ? 0 : SPARE_CARDS);
-    detail.url.searchParams.set(status, Math.max(loaded, wanted?.[status].cards ?? 0));
+    detail.url.searchParams.set(status, Math.max(loaded, wanted?.[status]?.cards ?? 0));
   }
 });
 
@@ -53,6 +53,6 @@ if (matchMedia("(width < 40rem)").matches && !returning) {
   board.querySelector(".card")?.closest("[data-status]").scrollIntoView({ block: "nearest", inline: "start" });
   delete wanted?.left;
 }
-const isShort = (column) => column.querySelector(".more") && cardsIn(column).length < wanted[column.dataset.status].cards;
+const isShort = (column) => column.querySelector(".more") && cardsIn(column).length < wanted[column.dataset.status]?.cards;
 if (wanted && columns().some(isShort)) refresh();
 else arrive();

@@ -34,7 +34,7 @@ def alter(file, statement):
 
 
 def test_a_backup_is_one_private_file_with_only_what_was_committed(run, item, backup, settings):
-    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as writer:
+    with closing(connection.get_new_connection(connection.get_connection_params())) as writer:
         writer.execute("UPDATE backlog_backlogitem SET title = 'Half written'")
         printed = run(f"backup {backup}")
 

@@ -17,6 +17,7 @@ from backlog.core.actors import Actor
 from backlog.core.refusals import Conflict, Invalid
 from backlog.management.backups.snapshots import snapshot
 from backlog.models import AgentSession, BacklogItem, Secret, User
+from backlog.models.search import SearchedText
 
 BACKUP = "backup"
 
@@ -33,7 +34,7 @@ def restore(*, actor: Actor, backup: Path) -> None:
 
 @contextmanager
 def _attached(file: Path) -> Iterator[None]:
-    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": file}
+    database = {"ENGINE": "backlog.index.sqlite3", "NAME": file}
     connections[BACKUP] = ConnectionHandler({"default": {}, BACKUP: database})[BACKUP]
     try:
         yield
@@ -70,7 +71,9 @@ def _replace_every_row() -> None:
         for statement in connection.ops.sql_flush(no_style(), tables):
             cursor.execute(statement)
         for model in models:
-            _copy(model)
+            # Triggers write these again as the items and notes arrive.
+            if not issubclass(model, SearchedText):
+                _copy(model)
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
 

@@ -23,6 +23,10 @@ Blockers = Annotated[
     list[int] | None, Field(description="Ids of items to be done before this one.")
 ]
 Priority = Annotated[str | int | None, Field(description="urgent, high, medium, low or none.")]
+Query = Annotated[
+    str | None,
+    Field(description='Words or a "phrase" in its text or notes, an imported key, or #12 #15.'),
+]
 
 
 class Items(Paged):
@@ -32,16 +36,18 @@ class Items(Paged):
 def list_items(
     status: OptionalStatus = None,
     repo: a.OptionalRepo = None,
-    query: Annotated[str | None, Field(description="Words in the title or description.")] = None,
+    query: Query = None,
     page_size: a.PageSize = 30,
     page_token: a.PageToken = None,
 ) -> Items:
     """List backlog items, newest first, each with its latest session. Archived items are listed
-    only when status asks for them."""
-    found = matching(
-        Filters(q=a.clean_reference(query, "query"), repo=clean_repo(repo) if repo else "")
-    )
-    found = found.filter(status=status) if status else found.exclude(status=Status.ARCHIVED)
+    only for a query, or when status asks for them."""
+    filters = Filters(q=a.clean_reference(query, "query"), repo=clean_repo(repo) if repo else "")
+    found = matching(filters)
+    if status:
+        found = found.filter(status=status)
+    elif not filters.q:
+        found = found.exclude(status=Status.ARCHIVED)
     found = found.select_related(
         "repository",
         "latest_session__account",

@@ -1,0 +1,1 @@
+"""The index on SQLite. Django loads this package as its database backend."""
