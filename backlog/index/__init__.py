@@ -1,8 +1,8 @@
 """The search index, which the database keeps in step by itself, however a row is written.
 
 Triggers keep a folded copy of each item's text and of each note. An inverted index, FTS5 or GIN,
-lists the copies that hold each gram: a run of one, two or three characters. Those that hold all
-the grams of a word may hold the word, and only they are read.
+lists the copies that hold each gram: a run of one, two, three or five characters. Those that hold
+all the grams of a word may hold the word, and only they are read.
 
 The databases' own trigram indexes would not do: neither finds a word of one or two letters, which
 is most of Chinese, and pg_trgm needs a privilege that the board's role may lack.
@@ -21,7 +21,7 @@ from backlog.index.sqlite3 import fts
 M = TypeVar("M", bound=Model)
 
 # Each one more costs a look-up, and rules out less than the one before.
-MOST_GRAMS = 12
+MOST_GRAMS = 8
 
 
 def install(editor: BaseDatabaseSchemaEditor) -> None:
@@ -53,6 +53,7 @@ def candidates(copies: QuerySet[M], groups: Sequence[Sequence[str]]) -> QuerySet
 
 def _grams(terms: Sequence[str]) -> list[str]:
     """The longest that the terms have, spread evenly over them if there are too many."""
-    runs = (term[at : at + 3] for term in terms for at in range(max(len(term) - 2, 1)))
+    sized = ((term, 5 if len(term) >= 5 else min(len(term), 3)) for term in terms)
+    runs = (term[at : at + size] for term, size in sized for at in range(len(term) - size + 1))
     grams = list(dict.fromkeys(runs))
     return grams[:: len(grams) // (MOST_GRAMS + 1) + 1]

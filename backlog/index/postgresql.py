@@ -17,9 +17,13 @@ _GRAMS = """
     CREATE FUNCTION search_grams(folded text) RETURNS integer[]
     LANGUAGE plpgsql IMMUTABLE STRICT COST 10000 AS $$
     DECLARE letters text[] := string_to_array(folded, NULL);
-    BEGIN RETURN ARRAY(
-        SELECT unnest(ARRAY[hashtext(a), hashtext(a || b), hashtext(a || b || c)])
-        FROM (SELECT unnest(letters) a, unnest(letters[2:]) b, unnest(letters[3:]) c) AS runs
+    BEGIN RETURN (
+        SELECT array_agg(DISTINCT hashtext(a)) || array_agg(hashtext(a || b))
+            || array_agg(hashtext(a || b || c)) || array_agg(hashtext(a || b || c || d || e))
+        FROM (
+            SELECT unnest(letters) a, unnest(letters[2:]) b, unnest(letters[3:]) c,
+                unnest(letters[4:]) d, unnest(letters[5:]) e
+        ) AS runs
     ); END $$
 """
 # Here and below, `new` is the row that is being copied.
@@ -82,8 +86,11 @@ def uninstall() -> list[str]:
 def having(copies: QuerySet[M], groups: list[list[str]]) -> QuerySet[M]:
     """Those that have every gram of any one group."""
     # As a subquery the grams are hidden from the planner, which would scan for common ones.
-    # A database that is not in UTF-8 may count bytes as characters, hence `left`.
-    has = "search_grams(text) @> ARRAY(SELECT hashtext(left(unnest(%s::text[]), 3)))"
+    # `left` is for a database in SQL_ASCII, where each byte counts as a character.
+    has = """search_grams(text) @> ARRAY(
+        SELECT hashtext(left(gram, CASE WHEN length(gram) < 5 THEN 3 ELSE 5 END))
+        FROM unnest(%s::text[]) AS gram
+    )"""
     return copies.filter(RawSQL(" OR ".join([has] * len(groups)), groups, BooleanField()))
 
 
@@ -96,11 +103,14 @@ def _fold(connection: BaseDatabaseWrapper) -> str:
     unmarked = f"regexp_replace(normalize(t, NFKD), '{MARKS}', '', 'g')"
     plain = f'lower({unmarked} COLLATE "{collation}")'
     for letter, spelling in SPELLINGS.items():
-        plain = f"replace({plain}, $q${letter}$q$, $q${spelling}$q$)"
+        spelt = " || ".join(f"chr({ord(each)})" for each in spelling)
+        plain = f"replace({plain}, chr({ord(letter)}), {spelt})"
     return f"""
         CREATE FUNCTION search_fold(t text) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT AS $$
         BEGIN
-            IF octet_length(t) > length(t) THEN t := normalize({plain}, NFC); END IF;
+            IF octet_length(t) > length(t) AND getdatabaseencoding() = 'UTF8' THEN
+                t := normalize({plain}, NFC);
+            END IF;
             RETURN regexp_replace(lower(t COLLATE "C"), '{GAPS}', ' ', 'g');
         END $$
     """

@@ -79,9 +79,10 @@ def _listed(terms: Sequence[str]) -> set[int] | None:
     noted = _few(index.candidates(notes, [[term] for term in terms]).filter(reduce(or_, each)))
     if noted is not None:
         return by_themselves | _having(terms, among=noted - by_themselves)
-    # One of them is all over the notes. The longest is the likeliest to be rare.
-    in_item = _few(index.candidates(items, [terms[:1]]).filter(_mentioning(terms)))
-    in_note = _few(index.candidates(notes, [terms[:1]]).filter(_mentioning(terms, item="item")))
+    # One of them is all over the notes, so start from whichever is least so.
+    rarest = min(terms[:4], key=lambda t: index.candidates(notes, [[t]])[:MOST_LISTED].count())
+    in_item = _few(index.candidates(items, [[rarest]]).filter(_mentioning(terms)))
+    in_note = _few(index.candidates(notes, [[rarest]]).filter(_mentioning(terms, item="item")))
     return None if in_item is None or in_note is None else in_item | in_note
 
 

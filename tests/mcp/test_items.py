@@ -137,3 +137,11 @@ def test_a_request_id_makes_one_item_for_each_person(assistant, assistant_of, ad
     assert BacklogItem.objects.count() == 1
     assert assistant.call("create_item", **order | {"request_id": "two"})["id"] != first["id"]
     assert assistant_of(admin).call("create_item", **order)["id"] != first["id"]
+
+
+def test_a_query_finds_archived_items_too_unless_a_status_is_given(assistant, make_item):
+    make_item("Café menu")
+    make_item("Old sign", acceptance_criteria=["Says CAFE"], status=Status.ARCHIVED)
+    found = assistant.call("list_items", query="cafe")["items"]
+    assert [item["status"] for item in found] == ["archived", "ready"]
+    assert titles(assistant.call("list_items", query="cafe", status="ready")) == ["Café menu"]

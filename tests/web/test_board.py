@@ -192,3 +192,25 @@ def test_a_poll_notes_the_session_on_show_and_needs_a_sign_in(client, member, it
     member.user.is_active = False
     member.user.save()
     assert client.get("/live/").status_code == 401
+
+
+def test_a_search_shows_archived_matches_in_a_column_of_their_own(client, make_item):
+    make_item("Café menu")
+    make_item("Old cafe sign", status=Status.ARCHIVED)
+
+    found = client.get("/", {"q": "cafe", "repo": "acme/shop", "ready": 40})
+    board, archived = found.text.split('id="column-archived"')
+    assert "2 matches (1 archived)" in words(found)
+    assert ("Old cafe sign" in board, "Old cafe sign" in archived) == (False, True)
+    assert 'href="/archive/?q=cafe&amp;repo=acme%2Fshop"' in board
+    assert "Old cafe sign" in client.get("/archive/", {"q": "CAFÉ"}).text
+    for query in ({}, {"q": "menu"}, {"repo": "acme/shop"}):
+        assert "column-archived" not in client.get("/", query).text
+
+
+def test_a_count_that_was_cut_short_says_so(client, make_item, monkeypatch):
+    monkeypatch.setattr("backlog.queries.search.MOST_LISTED", 5)
+    for _ in range(21):
+        make_item(status=Status.DONE)
+    page = words(client.get("/", {"q": "cart"}))
+    assert ("20+ matches" in page, "Done 20+" in page) == (True, True)

@@ -104,7 +104,8 @@ def tokens(text: str) -> str:
     """Every gram of folded text, once."""
     text = _unbroken(text)
     pairs = list(map(add, text, text[1:]))
-    return " ".join({*text, *pairs, *map(add, pairs, text[2:])})
+    threes = list(map(add, pairs, text[2:]))
+    return " ".join({*text, *pairs, *threes, *map(add, threes, pairs[3:])})
 
 
 def having(copies: QuerySet[M], groups: list[list[str]]) -> QuerySet[M]:
