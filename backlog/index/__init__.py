@@ -21,7 +21,7 @@ from backlog.index.sqlite3 import fts
 M = TypeVar("M", bound=Model)
 
 # Each one more costs a look-up, and rules out less than the one before.
-MOST_GRAMS = 8
+MOST_GRAMS = 12
 
 
 def install(editor: BaseDatabaseSchemaEditor) -> None:
@@ -47,8 +47,8 @@ def folded(texts: list[str]) -> list[str]:
 
 def candidates(copies: QuerySet[M], groups: Sequence[Sequence[str]]) -> QuerySet[M]:
     """Those that may hold every term of any one group. It leaves out none that does."""
-    database = fts if connection.vendor == "sqlite" else postgresql
-    return database.having(copies, [_grams(terms) for terms in groups])
+    having = fts.having if connection.vendor == "sqlite" else postgresql.having
+    return having(copies, [_grams(terms) for terms in groups])
 
 
 def _grams(terms: Sequence[str]) -> list[str]:

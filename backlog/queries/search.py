@@ -70,7 +70,7 @@ def find(query: str) -> Found:
 
 def _listed(terms: Sequence[str]) -> set[int] | None:
     """The items that have every term, unless there are too many."""
-    items, notes = ItemText.objects.values_list("pk"), NoteText.objects.values_list("item")
+    items, notes = ItemText.objects.all(), NoteText.objects.all()
     each = [Q(text__contains=term) for term in terms]
     by_themselves = _few(index.candidates(items, [terms]).filter(*each))
     if by_themselves is None:
@@ -86,9 +86,11 @@ def _listed(terms: Sequence[str]) -> set[int] | None:
     return None if in_item is None or in_note is None else in_item | in_note
 
 
-def _few(ids: QuerySet[Any, tuple[int]]) -> set[int] | None:
-    rows = list(ids[: MOST_LISTED + 1])
-    return {pk for (pk,) in rows} if len(rows) <= MOST_LISTED else None
+def _few(texts: QuerySet[Any]) -> set[int] | None:
+    """The items that they belong to, unless there are too many."""
+    item = "item" if texts.model is NoteText else "pk"
+    ids = list(texts.values_list(item, flat=True)[: MOST_LISTED + 1])
+    return set(ids) if len(ids) <= MOST_LISTED else None
 
 
 def _having(terms: Sequence[str], *, among: set[int]) -> set[int]:
