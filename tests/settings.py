@@ -21,7 +21,8 @@ DATABASES["default"]["TEST"] = {
     else str(DATA_DIR / "test.sqlite3")
 }
 # A test runs inside one transaction, which sits idle while it waits for something else.
-DATABASES["default"]["OPTIONS"].pop("options", None)
+if DATABASES["default"]["OPTIONS"].pop("options", None):
+    DATABASES["default"]["OPTIONS"]["options"] = "-c jit=off"
 if os.environ.get("DATABASE_URL"):
     # PostgreSQL will not drop the test database while an idle thread is connected to it.
     DATABASES["default"]["CONN_MAX_AGE"] = 0
