@@ -7,7 +7,7 @@ Read line by line, since people indent more loosely than CommonMark allows: two 
 import io
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from backlog import limits
@@ -30,6 +30,8 @@ _HEADING = re.compile(r"#{1,6}(?=\s)")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
 _BOLD = re.compile(r"(\*\*|__)(?P<title>.+?)\1(?:$|(?P<stop>[:.]\s*|\s+[-:\u2013\u2014]+\s+)|\s+)")
 _NESTED = 2
+_BOXLESS = "List entries without a “[ ]” box"
+_ASTRAY = "Lines that have a box but do not start with “- [ ]”"
 
 
 class _Line(NamedTuple):
@@ -44,14 +46,15 @@ class _Line(NamedTuple):
     is_astray: bool = False
 
 
-def has_tasks(text: str) -> bool:
-    return bool(_BOX.search(text)) and any(line.box for line in _lines(text))
+def has_tasks(lines: Iterable[str]) -> bool:
+    return any(line.box for line in _lines(lines))
 
 
 def criteria_in(description: str) -> tuple[str, ...]:
     if not _BOX.search(description):
         return ()
-    return tuple(line.entry for line in _lines(description) if line.box and line.entry)
+    lines = _lines(io.StringIO(description))
+    return tuple(line.entry for line in lines if line.box and line.entry)
 
 
 def without_marker(line: str) -> str:
@@ -59,45 +62,48 @@ def without_marker(line: str) -> str:
     return line[marker.end() :] if marker else line
 
 
-def read_checklist(text: str, choices: Choices) -> Backlog:
+def read_checklist(lines: Iterable[str], choices: Choices) -> Backlog:
     backlog, words = Backlog(source="Markdown checklist"), StatusWords(choices)
-    tasks: list[tuple[str, list[_Line]]] = []
-    task: list[_Line] = []
-    boxless, astray = [], []
-    # The headings in force, by level. Any other line above a list counts as the lowest.
-    above: dict[int, str] = {}
-    for line in _lines(text):
-        if task and (not line.raw or line.indent >= task[0].indent + _NESTED):
-            task.append(line)
-        elif line.box:
-            tasks.append(("\n".join(above.values()), task := [line]))
-            check_rows(len(tasks))
-        elif line.raw:
-            task = []
-            level = len(marks[0]) if (marks := _HEADING.match(line.raw)) else 7
-            above = {n: title for n, title in above.items() if n < level}
-            above[level] = line.raw[: limits.TITLE]
-            if line.entry:
-                boxless.append(line.number)
-            elif line.is_astray:
-                astray.append(line.number)
-    if not tasks:
-        raise Unreadable("The file has no checklist. Start each item's line with “- [ ]”.")
-    for section, (first, *below) in tasks:
+    left_out: dict[str, list[int]] = {_BOXLESS: [], _ASTRAY: []}
+    for count, (section, (first, *below)) in enumerate(_tasks(lines, left_out), start=1):
+        check_rows(count)
         if (item := _item(first, below, section, words)).title:
             backlog.items.append(item)
         else:
             backlog.bad_rows.append(BadRow(first.number, "The task has no title."))
+    if not backlog.items and not backlog.bad_rows:
+        raise Unreadable("The file has no checklist. Start each item's line with “- [ ]”.")
     backlog.words = words.met()
-    for numbers, what in (
-        (boxless, "List entries without a “[ ]” box"),
-        (astray, "Lines that have a box but do not start with “- [ ]”"),
-    ):
+    for what, numbers in left_out.items():
         if numbers:
             backlog.warnings.append(
                 f"{what} are left out: {len(numbers):,}, the first on line {numbers[0]}."
             )
     return backlog
+
+
+def _tasks(
+    lines: Iterable[str], left_out: dict[str, list[int]]
+) -> Iterator[tuple[str, list[_Line]]]:
+    """The headings above each task, and its lines."""
+    task: list[_Line] = []
+    # The headings in force, by level. Any other line above a list counts as the lowest.
+    above: dict[int, str] = {}
+    for line in _lines(lines):
+        if task and (not line.raw or line.indent >= task[0].indent + _NESTED):
+            task.append(line)
+            continue
+        if task:
+            yield "\n".join(above.values()), task
+        task = [line] if line.box else []
+        if line.raw and not line.box:
+            level = len(marks[0]) if (marks := _HEADING.match(line.raw)) else 7
+            above = {n: title for n, title in above.items() if n < level}
+            above[level] = line.raw[: limits.TITLE]
+            if line.entry or line.is_astray:
+                left_out[_BOXLESS if line.entry else _ASTRAY].append(line.number)
+    if task:
+        yield "\n".join(above.values()), task
 
 
 def _item(first: _Line, below: list[_Line], section: str, words: StatusWords) -> ItemRecord:
@@ -137,11 +143,11 @@ def _item(first: _Line, below: list[_Line], section: str, words: StatusWords) ->
     )
 
 
-def _lines(text: str) -> Iterator[_Line]:
+def _lines(lines: Iterable[str]) -> Iterator[_Line]:
     """Every line, though nothing in fenced code or an HTML comment counts as a list entry."""
     fence = ""
     in_comment = False
-    for number, whole in enumerate(io.StringIO(text), start=1):
+    for number, whole in enumerate(lines, start=1):
         content = whole.replace("\N{NO-BREAK SPACE}", " ").strip()
         indent = len(whole[: len(whole) - len(whole.lstrip())].expandtabs(4)) if content else 0
         raw = " " * indent + content

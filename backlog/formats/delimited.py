@@ -1,15 +1,13 @@
 """CSV and TSV as a table, each row with the line on which it starts."""
 
 import csv
-import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from backlog.formats.columns import HEADER_WITHIN_ROWS, Header, find_header
-from backlog.formats.records import MAX_BYTES, MAX_ROWS, Choices, Unreadable
-from backlog.formats.sizes import check_rows
+from backlog.formats.records import MAX_BYTES, Choices, Unreadable
 from backlog.formats.table import Table, grid
 
 _DELIMITERS = ",;\t"
@@ -17,7 +15,6 @@ _DELIMITERS = ",;\t"
 _NO_DELIMITER = "\x1f"
 # A table copied from a chat may bring the end of its code fence along.
 _EMPTY = ("", "```")
-_LONGEST_HEADER = 200_000
 
 # Otherwise one long cell would fail the whole file, instead of its own row.
 csv.field_size_limit(MAX_BYTES)
@@ -32,12 +29,12 @@ class Layout(NamedTuple):
         return self.delimiter != _NO_DELIMITER
 
 
-def find_layout(text: str, choices: Choices) -> Layout:
+def find_layout(head: str, choices: Choices) -> Layout:
     """Split the first lines each way, and take the way that gives the best header.
 
     csv.Sniffer gets the delimiter wrong when a title precedes the header.
     """
-    lines = text[:_LONGEST_HEADER].split("\n")[:HEADER_WITHIN_ROWS]
+    lines = head.split("\n")[:HEADER_WITHIN_ROWS]
     layouts = {}
     for delimiter in _DELIMITERS:
         rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
@@ -49,28 +46,30 @@ def find_layout(text: str, choices: Choices) -> Layout:
     return layouts[max(layouts)]
 
 
-def read_delimited(text: str, layout: Layout) -> Table:
-    rows = list(islice(_rows(text, layout), MAX_ROWS + 2))
-    check_rows(len(rows) - 1)
+def read_delimited(lines: Iterable[str], layout: Layout) -> Table:
+    rows = _rows(lines, layout)
     # Read again, since a heading may wrap.
-    return grid(rows[0][1] if rows else [], rows[1:])
+    _, headings = next(rows, (0, []))
+    return grid(headings, rows)
 
 
-def _rows(text: str, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    first = layout.header.place + 1
-    lines = io.StringIO(text).readlines()[first - 1 :]
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
-    while reader.line_num < len(lines):
+def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    first, latest = layout.header.place + 1, ""
+    below = ((latest := line) for line in islice(lines, first - 1, None))
+    reader = csv.reader(below, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    while True:
         start = reader.line_num
         try:
             cells = next(reader)
+        except StopIteration:
+            return
         except csv.Error:
-            if reader.line_num > start + 1 or lines[start].count('"') % 2:
+            if reader.line_num > start + 1 or latest.count('"') % 2:
                 raise Unreadable(
                     f"The row on line {first + start} has a quotation mark that is "
                     'never closed. Close it, and write a mark inside a quoted cell as "".'
                 ) from None
             # Typed by hand, as in: "Save" does nothing. The marks are part of the text.
-            cells = lines[start].split(layout.delimiter)
+            cells = latest.split(layout.delimiter)
         if "".join(cells).strip() not in _EMPTY:
             yield first + start, [cell.strip() for cell in cells]

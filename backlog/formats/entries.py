@@ -2,16 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import yaml
 
 from backlog.formats import own
 from backlog.formats.columns import locate
+from backlog.formats.decoding import Text
+from backlog.formats.documents import Listed, documents, in_memory
 from backlog.formats.records import NO_CHOICES, Backlog, Choices, Unreadable
-from backlog.formats.sizes import check_rows
 from backlog.formats.table import Cell, Row, Source, Table, read_table
 from backlog.text.storable import storable
 
@@ -20,9 +21,6 @@ _LONGEST_FRONT_MATTER = 10_000
 _GITHUB_ISSUE = re.compile(r"https://(?:api\.)?github\.com/\S+/(?:issues|pull)/\d")
 # An object that stands for a label, a person or a comment says which under one of these.
 _NAMES = ("full_name", "nameWithOwner", "login", "name", "displayName", "body", "text", "title")
-_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
-_SPACE = re.compile(r"\s*")
-_BETWEEN_ENTRIES = re.compile(r"\s*[\[,]\s*")
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.+?\n)---[ \t]*(?:\n|$)", re.DOTALL)
 _TITLE_KEY = re.compile(r"""^["']?title["']?\s*:""", re.IGNORECASE | re.MULTILINE)
 
@@ -33,28 +31,25 @@ class Entry(NamedTuple):
     value: object
 
 
-def read_json(text: str, choices: Choices) -> Backlog:
-    # Copied from a chat, it may come in a code fence.
-    text = _FENCE.sub("", text)
-    documents = list(_documents(text))
-    match documents:
+def read_json(text: Text, choices: Choices, *, any_size: bool = False) -> Backlog:
+    found = documents(text, any_size=any_size)
+    match list(islice(found, 2)):
         case [(_, {"format_version": _} as export)]:
             return own.read(export)
-        case [(_, list(values))]:
-            numbered = list(zip(_entry_lines(text, len(values)), values, strict=True))
-        case [(_, dict(wrapper))] if values := _wrapped(wrapper):
-            numbered = [(0, value) for value in values]
+        case [(_, Listed() as records)]:
+            pass
+        case [(_, dict(wrapper))] if records := _wrapped(wrapper):
+            pass
         case [(_, only)] if not isinstance(only, dict) or "items" in only:
             raise Unreadable(
                 "This JSON is neither a list of records nor an export of ours, "
                 "which has “format_version” and “items”."
             )
-        case _:
-            numbered = documents
-    check_rows(len(numbered))
-    entries = [Entry(line, f"Entry {n}", value) for n, (line, value) in enumerate(numbered, 1)]
-    if any(_is_issue(entry.value) for entry in entries):
-        return _read_issues(entries, choices)
+        case first:
+            records = Listed((line, in_memory(value)) for line, value in chain(first, found))
+    entries = (Entry(line, f"Entry {n}", value) for n, (line, value) in enumerate(records, 1))
+    if any(_is_issue(value) for _, value in records):
+        return _read_issues(entries, len(records), choices)
     return read_table(_table(entries, Source.RECORDS), choices)
 
 
@@ -63,18 +58,19 @@ def is_task(text: str) -> bool:
     return bool((front := _FRONT_MATTER.match(text)) and _TITLE_KEY.search(front[1]))
 
 
-def read_tasks(texts: dict[Path, str], choices: Choices) -> Backlog:
+def read_tasks(texts: Sequence[tuple[str, str]], choices: Choices) -> Backlog:
+    """From each file's name and text."""
     line = 1 if len(texts) == 1 else 0
-    entries = [Entry(line, path.name, _task(path, text)) for path, text in texts.items()]
+    entries = (Entry(line, name, _task(name, text)) for name, text in texts)
     return read_table(_table(entries, Source.TASKS), choices)
 
 
-def _task(path: Path, text: str) -> object:
+def _task(name: str, text: str) -> object:
     front = _FRONT_MATTER.match(text)
     assert front
     if len(front[1]) > _LONGEST_FRONT_MATTER:
         raise Unreadable(
-            f"The front matter of {path.name} has more than {_LONGEST_FRONT_MATTER:,} characters. "
+            f"The front matter of {name} has more than {_LONGEST_FRONT_MATTER:,} characters. "
             "Move long text below it."
         )
     try:
@@ -84,7 +80,7 @@ def _task(path: Path, text: str) -> object:
         mark = getattr(error, "problem_mark", None)
         place = f" on line {text.count(chr(10), 0, front.start(1)) + mark.line + 1}" if mark else ""
         raise Unreadable(
-            f"The front matter of {path.name} is broken{place}. "
+            f"The front matter of {name} is broken{place}. "
             "Put quotation marks around a value that has a colon or starts with a symbol."
         ) from None
     if not isinstance(fields, dict):
@@ -93,44 +89,13 @@ def _task(path: Path, text: str) -> object:
     return fields | {"description": "\n\n".join(filter(None, parts))}
 
 
-def _documents(text: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value in the text, with its line. JSON Lines has many."""
-    decoder = json.JSONDecoder()
-    line, start, end, count = 1, 0, 0, 0
-    while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start, count = gap.end(), count + 1
-        check_rows(count)
-        try:
-            document, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise Unreadable(
-                f"The JSON is broken at line {error.lineno}, column {error.colno}: "
-                f"{error.msg.removesuffix(' at')}."
-            ) from None
-        except (ValueError, RecursionError):
-            raise Unreadable("The JSON is nested too deeply, or has a number too long.") from None
-        yield line, document
-
-
-def _entry_lines(text: str, count: int) -> Iterator[int]:
-    check_rows(count)
-    decoder = json.JSONDecoder()
-    line, start, end = 1, 0, 0
-    while count and (gap := _BETWEEN_ENTRIES.match(text, end)):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        yield line
-        _, end = decoder.raw_decode(text, start)
-
-
-def _wrapped(document: dict[str, Any]) -> list[Any]:
+def _wrapped(document: dict[str, Any]) -> Listed:
     """The records of an answer such as {"total": 2, "issues": [...]}."""
     lists = {
         key: value
         for key, value in document.items()
         # A lone record has lists too, such as its labels.
-        if isinstance(value, list) and value and isinstance(value[0], dict)
+        if isinstance(value, Listed) and value and isinstance(value[0][1], dict)
         if not locate([key], NO_CHOICES)
     }
     if len(lists) > 1:
@@ -138,7 +103,7 @@ def _wrapped(document: dict[str, Any]) -> list[Any]:
             f"This JSON holds several lists: {storable(', '.join(list(lists)[:10]))}. "
             "Save the one with the tasks as a file of its own."
         )
-    return next(iter(lists.values()), [])
+    return next(iter(lists.values()), Listed())
 
 
 def _is_issue(value: object) -> bool:
@@ -148,19 +113,19 @@ def _is_issue(value: object) -> bool:
     )
 
 
-def _read_issues(entries: list[Entry], choices: Choices) -> Backlog:
-    issues = [
+def _read_issues(entries: Iterable[Entry], count: int, choices: Choices) -> Backlog:
+    issues = (
         entry
         for entry in entries
         if not isinstance(entry.value, dict) or entry.value.get("pull_request") is None
-    ]
-    if not issues:
-        raise Unreadable("The file lists only pull requests, and no issues.")
+    )
     table = _table(issues, Source.ISSUES)
+    if not table.rows:
+        raise Unreadable("The file lists only pull requests, and no issues.")
     backlog = read_table(table, choices)
-    if pulls := len(entries) - len(issues):
+    if pulls := count - len(table.rows):
         backlog.warnings.append(f"Pull requests are left out: {pulls:,}.")
-    if len(entries) == _GH_DEFAULT_LIMIT:
+    if count == _GH_DEFAULT_LIMIT:
         backlog.warnings.append(
             f"The file has exactly {_GH_DEFAULT_LIMIT} entries, which is where GitHub stops by "
             "default. If there are more, run `gh issue list` with `--limit 1000`."
@@ -175,15 +140,16 @@ def _read_issues(entries: list[Entry], choices: Choices) -> Backlog:
 
 def _table(entries: Iterable[Entry], source: Source) -> Table:
     places: dict[str, int] = {}
-    rows = []
+    table = Table([], source)
     for line, name, value in entries:
         if not isinstance(value, dict):
-            rows.append(Row(line, {}, name, fault="It is not an object."))
+            table.add(Row(line, {}, name, fault="It is not an object."))
             continue
         # "Title" in one record and "title" in the next are one column.
         cells = {places.setdefault(key.strip().lower(), len(places)): c for key, c in _cells(value)}
-        rows.append(Row(line, {at: cell for at, cell in cells.items() if cell}, name))
-    return Table(list(map(storable, places)), rows, source)
+        table.add(Row(line, {at: cell for at, cell in cells.items() if cell}, name))
+    table.headings = list(map(storable, places))
+    return table
 
 
 def _cells(record: dict[str, Any]) -> Iterator[tuple[str, Cell]]:

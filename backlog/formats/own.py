@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from backlog.agents.types import ActivityKind, Command, PlanStep
+from backlog.formats.documents import Listed
 from backlog.formats.records import (
-    MAX_ROWS,
     Backlog,
     BadRow,
     ItemRecord,
@@ -17,6 +17,7 @@ from backlog.formats.records import (
     StatusName,
     Unreadable,
 )
+from backlog.formats.spool import Spool
 
 VERSION = 1
 SOURCE = "Backlog Dispatcher JSON"
@@ -142,7 +143,7 @@ class SavedRecord(ItemRecord):
 @dataclass(kw_only=True)
 class SavedBoard(Backlog):
     # Those without an item.
-    sessions: list[SavedSession] = field(default_factory=list)
+    sessions: Spool[SavedSession] = field(default_factory=Spool)
     repositories: list[SavedRepository] = field(default_factory=list)
 
 
@@ -170,8 +171,8 @@ def read(document: dict[str, Any]) -> SavedBoard:
             f"{VERSION}. Upgrade Backlog Dispatcher, then import it again."
         )
     board = SavedBoard(source=SOURCE)
-    board.items += map(_record, _entries(document, "items", SavedItem, board.bad_rows))
-    board.sessions += _entries(document, "sessions", SavedSession, board.bad_rows)
+    board.items = Spool(map(_record, _entries(document, "items", SavedItem, board.bad_rows)))
+    board.sessions = Spool(_entries(document, "sessions", SavedSession, board.bad_rows))
     board.repositories += _entries(document, "repositories", SavedRepository, board.bad_rows)
     return board
 
@@ -179,12 +180,10 @@ def read(document: dict[str, Any]) -> SavedBoard:
 def _entries(
     document: dict[str, Any], name: str, model: type[Model], bad_rows: list[BadRow]
 ) -> Iterator[Model]:
-    entries = document.get(name, [])
-    if not isinstance(entries, list):
+    entries = document.get(name, Listed())
+    if not isinstance(entries, Listed):
         raise Unreadable(f"“{name}” in this export is not a list.")
-    if len(entries) > MAX_ROWS:
-        raise Unreadable(f"This export has {len(entries):,} {name}; the limit is {MAX_ROWS:,}.")
-    for number, entry in enumerate(entries, start=1):
+    for number, (_, entry) in enumerate(entries, start=1):
         try:
             yield model.model_validate(entry)
         except ValidationError as error:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from backlog.formats.spool import Spool
+
 MAX_BYTES = 50 * 1024 * 1024
 MAX_ROWS = 100_000
 
@@ -110,7 +112,7 @@ class ItemRecord:
 class Backlog:
     # The kind of file, as the preview names it: "Jira", "Spreadsheet".
     source: str
-    items: list[ItemRecord] = field(default_factory=list)
+    items: Spool[ItemRecord] = field(default_factory=Spool)
     # The columns or fields that went unused.
     ignored: list[str] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)

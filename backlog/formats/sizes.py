@@ -1,5 +1,7 @@
 """How much one import may hold."""
 
+from collections.abc import Iterable
+
 from backlog.formats.records import MAX_BYTES, MAX_ROWS, Unreadable
 
 # Room for long descriptions, and for the million empty rows that Excel sometimes saves.
@@ -22,9 +24,9 @@ def check_rows(count: int) -> None:
         )
 
 
-def check_lines(text: str) -> None:
+def check_lines(pieces: Iterable[str]) -> None:
     """Spare the readers a file that is plainly too long, before they look for its rows."""
-    if text.count("\n") > MAX_LINES:
+    if sum(piece.count("\n") for piece in pieces) > MAX_LINES:
         raise Unreadable(
             f"This has more than {MAX_LINES:,} lines. "
             f"Split it up: one import takes at most {MAX_ROWS:,} rows."

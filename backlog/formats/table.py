@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import MAXYEAR, UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple, get_args
@@ -23,6 +24,8 @@ from backlog.formats.records import (
     StatusName,
     Unreadable,
 )
+from backlog.formats.sizes import check_rows
+from backlog.formats.spool import Spool
 from backlog.formats.words import StatusWords, is_set, priority_for, status_for
 from backlog.text.storable import storable
 
@@ -56,8 +59,16 @@ class Row(NamedTuple):
 @dataclass
 class Table:
     headings: list[str]
-    rows: list[Row]
     source: Source
+    rows: Spool[Row] = field(default_factory=Spool)
+    # The first cell that is filled in each column, by position.
+    examples: dict[int, Cell] = field(default_factory=dict)
+
+    def add(self, row: Row) -> None:
+        check_rows(len(self.rows) + 1)
+        self.rows.append(row)
+        for at in row.cells.keys() - self.examples.keys():
+            self.examples[at] = row.cells[at]
 
 
 # The headings that give each source away. The first match wins.
@@ -90,11 +101,11 @@ _FORMER_HEADINGS = (
 _FORMER_FIELDS = ("title", "number", "body", "", "")
 
 
-def grid(headings: list[str], rows: list[tuple[int, list[str]]]) -> Table:
+def grid(headings: list[str], rows: Iterable[tuple[int, list[str]]]) -> Table:
     """A spreadsheet's table, from each row's line and cells."""
     folded = set(map(fold, headings))
     source = next(source for source, signs in _SIGNS if folded.issuperset(signs.split()))
-    table = Table(headings, [], source)
+    table = Table(headings, source)
     for line, cells in rows:
         # Exports that were joined end to end repeat their header, byte order mark and all.
         if len(cells) > 1 and cells[1:] == headings[1:] and fold(cells[0]) == fold(headings[0]):
@@ -106,7 +117,7 @@ def grid(headings: list[str], rows: list[tuple[int, list[str]]]) -> Table:
                 "Put quotation marks around any cell that contains the separator."
             )
         filled: dict[int, Cell] = {at: unguard(cell) for at, cell in enumerate(cells) if cell}
-        table.rows.append(Row(line, filled, fault=fault))
+        table.add(Row(line, filled, fault=fault))
     return table
 
 
@@ -118,9 +129,9 @@ def read_table(table: Table, choices: Choices) -> Backlog:
         raise Unreadable("The file has no rows.")
     if backlog.needs_title:
         return backlog
-    for row in table.rows:
+    for number, row in enumerate(table.rows, start=1):
         item = None if row.fault else reader.item(row)
-        if row is table.rows[-1] and _is_total(row, item):
+        if number == len(table.rows) and _is_total(row, item):
             backlog.warnings.append(f"Line {row.line} is left out: it looks like a row of totals.")
         elif item:
             backlog.items.append(item)
@@ -150,9 +161,7 @@ class _Reader:
 
     def headings(self) -> list[Heading]:
         """Each name once, unless its columns are read in different ways."""
-        examples: dict[int, Cell] = {}
-        for row in reversed(self.table.rows):
-            examples.update(row.cells)
+        examples = self.table.examples
         found: dict[tuple[str, str], Heading] = {}
         for at, name in enumerate(self.names):
             field = self.columns.get(at, Column.IGNORE).value

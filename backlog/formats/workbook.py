@@ -4,17 +4,16 @@ A workbook is a ZIP archive, so a small file can hold a huge sheet. What it decl
 before anything is unpacked, and what it holds is counted as it is read.
 """
 
-import io
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 from zipfile import ZipFile
 
 from backlog.formats.columns import HEADER_WITHIN_ROWS, find_header, spelling
 from backlog.formats.records import MAX_BYTES, MAX_ROWS, Backlog, Choices, Unreadable
-from backlog.formats.sizes import check_rows
+from backlog.formats.spool import Spool
 from backlog.formats.table import grid, read_table
 
 SAVE_AGAIN = "Open it, save it as .xlsx without a password or as CSV, and import that file."
@@ -29,24 +28,23 @@ _TOO_LARGE = (
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
-def read_workbook(content: bytes, choices: Choices) -> Backlog:
+def read_workbook(file: IO[bytes], choices: Choices) -> Backlog:
     # Here, so that only an import pays for loading it.
     from openpyxl import load_workbook
 
     with _refusing_the_damaged():
-        with ZipFile(io.BytesIO(content)) as archive:
+        with ZipFile(file) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
                 raise Unreadable(_TOO_LARGE)
-        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+        book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         with closing(book):
             sheets = {each.title: each for each in book.worksheets if each.sheet_state == "visible"}
             extents = {name: sheet.max_row or 0 for name, sheet in sheets.items()}
             name, others = _choose(sheets, choices)
             _check_extent(extents[name])
-            rows = list(_rows(sheets[name]))
+            rows = Spool(_rows(sheets[name]))
     header = find_header(rows[:HEADER_WITHIN_ROWS], choices).place
-    below = [(n, row) for n, row in enumerate(rows, start=1) if n > header + 1 and any(row)]
-    check_rows(len(below))
+    below = ((n, row) for n, row in enumerate(rows, start=1) if n > header + 1 and any(row))
     # A cell to the right of the headings is in a column without one.
     headings = rows[header] + [""] * (max(map(len, rows)) - len(rows[header]))
     backlog = read_table(grid(headings, below), choices)

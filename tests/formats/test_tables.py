@@ -95,7 +95,9 @@ def test_records_may_be_wrapped_and_hold_lists_and_objects():
     text = json.dumps({"total": 1, "issues": [{"key": "A-1", "fields": fields}]})
 
     assert read_text(text, "a.json").items == [
-        ItemRecord(key="A-1", title="One", status="done", labels=("a",), blocked_by=("A-2",))
+        ItemRecord(
+            line=1, key="A-1", title="One", status="done", labels=("a",), blocked_by=("A-2",)
+        )
     ]
 
 
