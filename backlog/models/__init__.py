@@ -2,6 +2,7 @@ from backlog.models.accounts import AgentAccount, KeyStore, Secret
 from backlog.models.activities import Activity, Patch, Screenshot
 from backlog.models.events import Event, EventKind
 from backlog.models.history import CopyState, HistorySync, SessionCopy
+from backlog.models.imports import SESSIONS_ARRIVING, Import
 from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
@@ -14,9 +15,10 @@ from backlog.models.requests import AgentRequest
 from backlog.models.runners import Job, Runner
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
-from backlog.models.uploads import Upload
+from backlog.models.uploads import Upload, UploadPart
 
 __all__ = [
+    "SESSIONS_ARRIVING",
     "AccessLink",
     "Activity",
     "AgentAccount",
@@ -31,6 +33,7 @@ __all__ = [
     "EventKind",
     "GitHubAccount",
     "HistorySync",
+    "Import",
     "Installation",
     "Job",
     "KeyStore",
@@ -52,5 +55,6 @@ __all__ = [
     "Token",
     "Topic",
     "Upload",
+    "UploadPart",
     "User",
 ]

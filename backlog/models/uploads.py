@@ -14,6 +14,7 @@ class Upload(models.Model):
 
     owner = models.ForeignKey(User, models.CASCADE, related_name="+")
     name = models.TextField()
+    # The start of it. The rest is in `parts`, since a database copies a value several times over.
     content = models.BinaryField()
     # True if `content` is not a file but what GitHub listed, as JSON.
     fetched = models.BooleanField(default=False)
@@ -26,3 +27,11 @@ class Upload(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/import/{self.pk}/"
+
+
+class UploadPart(models.Model):
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="parts")
+    content = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Part of {self.upload}"
