@@ -2,7 +2,7 @@ from collections.abc import Collection
 
 from backlog import limits
 from backlog.core.refusals import Invalid, Missing
-from backlog.models import AgentSession, BacklogItem
+from backlog.models import SESSIONS_ARRIVING, AgentSession, BacklogItem
 from backlog.states import Status
 
 
@@ -27,6 +27,6 @@ def find_items(item_ids: Collection[int]) -> list[BacklogItem]:
 
 def find_session(session_id: int) -> AgentSession:
     sessions = AgentSession.objects.select_related("account", "repository", "item", "poll")
-    if session := sessions.filter(pk=session_id).first():
+    if session := sessions.exclude(SESSIONS_ARRIVING).filter(pk=session_id).first():
         return session
     raise Missing(f"There is no session {session_id}.")

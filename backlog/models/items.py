@@ -5,6 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from backlog import limits
+from backlog.models.imports import ITEMS_ARRIVING
 from backlog.models.people import User
 from backlog.models.repositories import Repository
 from backlog.states import Phase, Priority, Status
@@ -43,6 +44,12 @@ class ItemQuerySet(models.QuerySet["BacklogItem"]):
         return self.filter(status__in=(Status.IDEA, Status.READY)).exclude(queued)
 
 
+class OnTheBoard(models.Manager["BacklogItem"]):
+    def get_queryset(self) -> models.QuerySet["BacklogItem"]:
+        """Nothing sees, queues or dispatches an import's items until all of them are saved."""
+        return super().get_queryset().exclude(ITEMS_ARRIVING)
+
+
 class BacklogItem(models.Model):
     title = models.CharField(max_length=limits.TITLE)
     description = models.TextField(blank=True)
@@ -74,7 +81,7 @@ class BacklogItem(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     moved_at = models.DateTimeField(default=timezone.now)
 
-    objects = ItemQuerySet.as_manager()
+    objects = OnTheBoard.from_queryset(ItemQuerySet)()
 
     class Meta:
         indexes = [

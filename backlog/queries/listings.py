@@ -8,7 +8,15 @@ from django.db.models.functions import Left
 
 from backlog import states
 from backlog.agents.types import ActivityKind
-from backlog.models import Activity, AgentAccount, AgentSession, Patch, Repository, Source
+from backlog.models import (
+    SESSIONS_ARRIVING,
+    Activity,
+    AgentAccount,
+    AgentSession,
+    Patch,
+    Repository,
+    Source,
+)
 from backlog.states import Phase
 
 _AWAITED: dict[str, ActivityKind] = {
@@ -21,6 +29,7 @@ def sessions(
     *, active_only: bool = False, repo: str = "", agent: str = ""
 ) -> QuerySet[AgentSession]:
     found = AgentSession.objects.open() if active_only else AgentSession.objects.all()
+    found = found.exclude(SESSIONS_ARRIVING)
     if repo:
         found = found.filter(repository__in=Repository.objects.named(repo))
     if agent:
