@@ -7,6 +7,7 @@ from backlog.core.workers import wake
 from backlog.fleet.claims import note_silence
 from backlog.history import discovery
 from backlog.history.sync import is_copying, run_slice
+from backlog.importing import recovery
 from backlog.models import AgentAccount, AgentRequest
 from backlog.notifications import deliver
 from backlog.pulls import news, opening
@@ -40,6 +41,13 @@ def tick() -> None:
         wake("follow")
     for target in deliver.due_targets():
         wake("notify", target)
+    if recovery.is_needed():
+        wake("recover_import")
+
+
+@shared_task(name="backlog.recover_import")
+def recover_import() -> None:
+    recovery.recover()
 
 
 @shared_task(name="backlog.remove_expired")

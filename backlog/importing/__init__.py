@@ -6,13 +6,12 @@ Nothing here dispatches, grants consent or calls an agent.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from backlog import limits
 from backlog.agents.errors import AgentError, AuthError, ListTooLong, NotFound
 from backlog.connections.forge import TokenRejected, calling_github
 from backlog.core.actors import Actor
-from backlog.core.changes import change
 from backlog.core.cleaning import clean_line, clean_repo
 from backlog.core.refusals import AgentRefused, Forbidden, Invalid
 from backlog.forge.types import Issue
@@ -23,6 +22,7 @@ from backlog.formats.own import SavedBoard
 from backlog.formats.records import NO_CHOICES, Backlog, Choices, StatusName, Unreadable
 from backlog.importing.checking import Progress, check, quote, unwatched
 from backlog.importing.planning import Plan, make_plan
+from backlog.importing.recovery import alone
 from backlog.importing.storing import store
 from backlog.models import Role
 from backlog.text.plurals import counted
@@ -65,7 +65,7 @@ def read_choices(
     )
 
 
-def read_file(name: str, content: bytes, choices: Choices = NO_CHOICES) -> Backlog:
+def read_file(name: str, content: bytes | IO[bytes], choices: Choices = NO_CHOICES) -> Backlog:
     with _refusing_the_unreadable():
         return reading.read(name, content, choices)
 
@@ -122,8 +122,8 @@ def import_backlog(
     require_importer(actor, backlog)
     require_title(backlog)
     checked = check(backlog, repo=repo, progress=progress)
-    # Planned under the lock, so that of two racing imports the second finds the first's items.
-    with change():
+    # Planned in its turn, so that of two racing imports the second finds the first's items.
+    with alone():
         plan = make_plan(checked)
         if plan.bad_rows and not skip_bad_rows:
             raise BadRows(plan)

@@ -1,6 +1,5 @@
 """Holding each row to the rules for anything typed. No database, so no waiting for the lock."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -8,16 +7,18 @@ from typing import TypeVar
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from backlog import limits, states
+from backlog import limits
 from backlog.agents.types import ActivityKind
 from backlog.core.cleaning import clean_agent_name, clean_line, clean_repo, clean_text
 from backlog.core.refusals import Invalid
 from backlog.formats import own
 from backlog.formats.records import Backlog, BadRow, ItemRecord, SessionRecord
+from backlog.formats.spool import Spool
 from backlog.importing.matching import issue_key, key_for
+from backlog.importing.rows import Outline, Row
 from backlog.items.fields import FIELDS, clean_fields
 from backlog.models import EventKind, Origin, Screenshot
-from backlog.states import Phase, Status
+from backlog.states import Phase
 from backlog.text.names import parse_pull_request, web_link
 
 BATCH = 500
@@ -33,43 +34,15 @@ _EVENT_PHASES = ["", *Phase.values]
 
 
 @dataclass(kw_only=True)
-class Row:
-    record: ItemRecord
-    key: str
-    sessions: list[own.SavedSession]
-    # All else that our own export says of the item.
-    saved: own.SavedItem | None
-
-    @property
-    def number(self) -> int | None:
-        """Its number on the board that exported it."""
-        if self.saved:
-            return self.saved.id
-        is_ours = self.record.import_key and re.fullmatch("[1-9][0-9]{0,8}", self.record.key)
-        return int(self.record.key) if is_ours else None
-
-    @property
-    def was_under_way(self) -> bool:
-        return any(session.phase in states.OPEN for session in self.sessions)
-
-    @property
-    def was_queued(self) -> bool:
-        return any(session.phase == Phase.WAITING for session in self.sessions)
-
-    @property
-    def status(self) -> Status:
-        """Nobody follows an imported session, so the item of an open one must not wait for it."""
-        return Status.READY if self.was_under_way else Status(self.record.status)
-
-
-@dataclass(kw_only=True)
 class Checked:
     backlog: Backlog
     # For the rows that name none.
     repo: str = ""
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Outline] = field(default_factory=list)
+    # What the file calls the rows that failed.
+    bad_ids: set[str] = field(default_factory=set)
     # Those without an item.
-    sessions: list[own.SavedSession] = field(default_factory=list)
+    sessions: Spool[own.SavedSession] = field(default_factory=Spool)
     repositories: list[own.SavedRepository] = field(default_factory=list)
     bad_rows: list[BadRow]
 
@@ -77,14 +50,17 @@ class Checked:
 def check(backlog: Backlog, *, repo: str, progress: Progress) -> Checked:
     repo = clean_repo(repo) if repo.strip() else ""
     checked = Checked(backlog=backlog, repo=repo, bad_rows=list(backlog.bad_rows))
-    for batch in batches(backlog.items, "Checking", progress):
-        for record in batch:
-            try:
-                checked.rows.append(_row(record, source=backlog.source, repo=repo))
-            except Invalid as error:
-                checked.bad_rows.append(bad_row(record, str(error)))
+    spool, total = Spool[Row](), len(backlog.items)
+    for done, record in enumerate(backlog.items, start=1):
+        try:
+            checked.rows.append(Outline(_row(record, source=backlog.source, repo=repo), spool))
+        except Invalid as error:
+            checked.bad_rows.append(bad_row(record, str(error)))
+            checked.bad_ids.add(record.key)
+        if done % BATCH == 0 or done == total:
+            progress("Checking", done, total)
     if isinstance(backlog, own.SavedBoard):
-        checked.sessions += _each(backlog.sessions, clean_session, "Session", checked)
+        checked.sessions = Spool(_each(backlog.sessions, clean_session, "Session", checked))
         checked.repositories += _each(backlog.repositories, clean_repository, "Repository", checked)
     return checked
 

@@ -10,7 +10,15 @@ from backlog.formats import own
 from backlog.formats.csv_export import write_csv
 from backlog.formats.records import ItemRecord
 from backlog.items.fields import plain_fields
-from backlog.models import Activity, AgentSession, BacklogItem, Event, Installation, Repository
+from backlog.models import (
+    SESSIONS_ARRIVING,
+    Activity,
+    AgentSession,
+    BacklogItem,
+    Event,
+    Installation,
+    Repository,
+)
 from backlog.states import Priority
 
 # Small, since one session's log, screenshots and patch can run to megabytes.
@@ -22,7 +30,7 @@ Saved = TypeVar("Saved", bound=BaseModel)
 def item_keys() -> dict[int, str]:
     """What each item is called in a file. An imported one keeps the key that it came with."""
     board = Installation.load().uid.hex[:8]
-    items = BacklogItem.objects.values_list("pk", "import_key")
+    items = BacklogItem.objects.values_list("pk", "import_key").iterator()
     return {pk: key or f"board-{board}:{pk}" for pk, key in items}
 
 
@@ -51,17 +59,18 @@ FORMATS: dict[str, Callable[[], Iterator[str]]] = {"json": as_json, "csv": as_cs
 
 def _items(keys: dict[int, str], *related: Any) -> Iterator[BacklogItem]:
     """In board order, without those made since the keys were read."""
-    items = BacklogItem.objects.filter(pk__lte=max(keys, default=0))
-    return (
-        items.select_related("repository", "assignee")
-        .prefetch_related("labels", Prefetch("blocked_by", items.only("pk")), *related)
+    items = (
+        BacklogItem.objects.select_related("repository", "assignee")
+        .prefetch_related(
+            "labels", Prefetch("blocked_by", BacklogItem.objects.only("pk")), *related
+        )
         .order_by("status", "position", "pk")
-        .iterator(CHUNK)
     )
+    return (item for item in items.iterator(CHUNK) if item.pk in keys)
 
 
 def _sessions() -> QuerySet[AgentSession]:
-    sessions = AgentSession.objects.select_related("repository", "patch")
+    sessions = AgentSession.objects.exclude(SESSIONS_ARRIVING).select_related("repository", "patch")
     return sessions.prefetch_related("activities__screenshots").order_by("pk")
 
 
@@ -72,7 +81,7 @@ def _fields(item: BacklogItem, keys: dict[int, str]) -> dict[str, Any]:
         "status": item.status,
         "previous_status": item.previous_status,
         "priority": Priority(item.priority).name.lower(),
-        "blocked_by": sorted(keys[pk] for pk in fields["blocked_by"]),
+        "blocked_by": sorted(keys[pk] for pk in fields["blocked_by"] if pk in keys),
     }
 
 

@@ -8,10 +8,9 @@ changes with every status, so a row that has no exact match takes an item that n
 import hashlib
 import json
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import product
 
 from django.utils.text import slugify
 
@@ -19,6 +18,7 @@ from backlog.formats import own
 from backlog.formats.records import ItemRecord, Said
 from backlog.formats.table import Source
 from backlog.importing.exports import item_keys
+from backlog.importing.rows import Outline
 from backlog.models import AgentSession, BacklogItem, Event, EventKind, Repository
 from backlog.states import Status
 from backlog.text.direction import without_controls
@@ -70,52 +70,60 @@ class Board:
     def __init__(self, source: str, default_repo: str) -> None:
         self.source, self.default_repo = source, default_repo
         issues = BacklogItem.objects.exclude(issue_url="").values_list("issue_url", "pk")
-        self.ids = {key: pk for url, pk in issues if (key := issue_key(url))}
-        self.ids |= {key: pk for pk, key in item_keys().items()}
+        self.ids = {key: pk for url, pk in issues.iterator() if (key := issue_key(url))}
+        self.ids.update((key, pk) for pk, key in item_keys().items())
 
-    def recognise(self, records: Mapping[str, ItemRecord]) -> dict[str, int]:
-        """By key, the item that each of these records already is."""
-        found = {key: pk for key, record in records.items() if (pk := self._exactly(key, record))}
-        taken, alike = set(found.values()), self._alike()
+    def recognise(self, rows: Mapping[str, Outline]) -> dict[str, int]:
+        """By key, the item that each of these rows already is."""
+        found = {key: pk for key, row in rows.items() if (pk := self._exactly(row))}
+        taken = set(found.values())
 
-        def claim(key: str, items: deque[int] | None) -> None:
+        def claim(key: str, items: list[int]) -> None:
+            """The likeliest is last."""
             while items and key not in found:
-                if (pk := items.popleft()) not in taken:
+                if (pk := items.pop()) not in taken:
                     found[key] = pk
                     taken.add(pk)
 
-        rows = {key: row.groups() for key in records if (row := _ROW.fullmatch(key))}
         # The closest matches first. No repository, on either side, matches any.
         for same_context, same_repo in ((True, False), (False, True), (False, False)):
-            for key, (said, context, repo) in rows.items():
-                where = repo if same_repo else "" if repo else _ANY
-                claim(key, alike.get((said, context if same_context else _ANY, where)))
+            alike = self._alike(same_context, taken)
+            for key in rows if alike else ():
+                if row := _ROW.fullmatch(key):
+                    said, context, repo = row.groups()
+                    where = repo if same_repo else "" if repo else _ANY
+                    claim(key, alike.get(f"{said}.{context if same_context else _ANY}/{where}", []))
+            alike.clear()
         if any(map(_FORMER_ROW.fullmatch, self.ids)):
-            for key in [key for key in records if key not in found]:
-                former = self._former_keys(records[key])
-                claim(key, deque(self.ids[each] for each in former if each in self.ids))
+            for key in [key for key in rows if key not in found]:
+                former = self._former_keys(rows[key].record)
+                claim(key, [self.ids[each] for each in former if each in self.ids][::-1])
         return found
 
-    def blocker(self, name: str) -> int | None:
-        """The item that an earlier import made under this id or title, if there is only one."""
-        if pk := self.ids.get(lasting_key(name, self.source)):
-            return pk
-        items = self._names.get((self.source, name)) or self._names.get((_ANY, name)) or []
-        return items[0] if len(items) == 1 else None
+    def blockers(self, names: Collection[str]) -> dict[str, int]:
+        """The item that an earlier import made under each id or title, if there is only one."""
+        found = {name: pk for name in names if (pk := self.ids.get(lasting_key(name, self.source)))}
+        if rest := {name for name in names if name not in found}:
+            arrived = self._arrived_as(rest)
+            for name in rest:
+                items = arrived.get((self.source, name)) or arrived.get((_ANY, name)) or []
+                if len(items) == 1:
+                    found[name] = items[0]
+        return found
 
-    def _exactly(self, key: str, record: ItemRecord) -> int | None:
-        known = self.ids.get(key) or self.ids.get(issue_key(record.url))
-        if not known and lasting_key(record.key, self.source):
-            return self._sent.get(record.key)
+    def _exactly(self, row: Outline) -> int | None:
+        known = self.ids.get(row.key) or self.ids.get(issue_key(row.url))
+        if not known and row.id in self._sent and lasting_key(row.id, self.source):
+            return self._sent[row.id]
         return known
 
-    def _alike(self) -> dict[tuple[str, str, str], deque[int]]:
-        alike = defaultdict[tuple[str, str, str], deque[int]](deque)
-        for key, pk in self.ids.items():
-            if row := _ROW.fullmatch(key):
+    def _alike(self, same_context: bool, taken: set[int]) -> dict[str, list[int]]:
+        alike = defaultdict[str, list[int]](list)
+        for key, pk in reversed(self.ids.items()):
+            if pk not in taken and (row := _ROW.fullmatch(key)):
                 said, context, repo = row.groups()
-                for rest in product((context, _ANY), (repo, _ANY)):
-                    alike[said, *rest].append(pk)
+                for where in (repo, _ANY):
+                    alike[f"{said}.{context if same_context else _ANY}/{where}"].append(pk)
         return alike
 
     def _former_keys(self, record: ItemRecord) -> Iterator[str]:
@@ -141,13 +149,13 @@ class Board:
         sent = AgentSession.objects.exclude(remote_id="").exclude(item=None)
         return dict(sent.values_list("remote_id", "item"))
 
-    @cached_property
-    def _names(self) -> dict[tuple[str, str], list[int]]:
+    def _arrived_as(self, wanted: set[str]) -> dict[tuple[str, str], list[int]]:
         names = defaultdict[tuple[str, str], list[int]](list)
         arrivals = Event.objects.filter(kind=EventKind.CREATED, text__startswith="Imported")
-        for pk, title, text in arrivals.values_list("item", "item__title", "text"):
-            names[_ANY, title].append(pk)
-            if found := _ARRIVAL.fullmatch(text):
+        for pk, title, text in arrivals.values_list("item", "item__title", "text").iterator():
+            if title in wanted:
+                names[_ANY, title].append(pk)
+            if (found := _ARRIVAL.fullmatch(text)) and found["id"] in wanted:
                 names[found["source"], found["id"]].append(pk)
                 if not found["id"].isdigit():
                     names[_ANY, found["id"]].append(pk)

@@ -1,24 +1,28 @@
 """Deciding what an import adds to the board as it stands. It writes nothing."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
+from django.db.models import Max, QuerySet
 from django.utils.text import get_text_list
 
 from backlog import limits
 from backlog.formats.own import SavedRepository, SavedSession
 from backlog.formats.records import BadRow
-from backlog.importing.checking import Checked, Row, bad_row, quote
+from backlog.formats.spool import Spool
+from backlog.importing.checking import Checked, bad_row, quote
 from backlog.importing.matching import Board, lasting_key
+from backlog.importing.rows import Outline, Row
 from backlog.models import AgentSession, Event, EventKind, User
 from backlog.queries.blockers import links, numbered
 from backlog.states import Status
 from backlog.text.plurals import counted
 
 EXAMPLES = 5
+
+Node = TypeVar("Node")
 
 
 @dataclass(kw_only=True)
@@ -32,14 +36,16 @@ class Plan:
     on_board: dict[str, int]
     people: dict[str, int]
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Outline] = field(default_factory=list)
     # For a row's key, the key of each of its blockers by what the file calls it.
     blockers: dict[str, dict[str, str]] = field(default_factory=dict)
-    duplicates: list[Row] = field(default_factory=list)
+    duplicates: list[Outline] = field(default_factory=list)
     # For the id of an item that is on the board, the keys of the blockers that it gains.
     late_blockers: dict[int, set[str]] = field(default_factory=dict)
     # Those without an item.
-    sessions: list[SavedSession] = field(default_factory=list)
+    sessions: Spool[SavedSession] = field(default_factory=Spool)
+    # The newest event that it allows for. People go on editing while it is carried out.
+    last_event: int = 0
 
     @property
     def items(self) -> int:
@@ -51,11 +57,14 @@ class Plan:
         return {status: found[status] for status in Status if found[status]}
 
     @property
+    def past_sessions(self) -> int:
+        return len(self.sessions) + sum(row.sessions for row in self.rows)
+
+    @property
     def additions(self) -> str:
         """Such as "80 items and 3 past sessions", or blank if there is nothing to add."""
-        sessions = len(self.sessions) + sum(len(row.sessions) for row in self.rows)
         late = sum(map(len, self.late_blockers.values()))
-        counts = {"item": self.items, "past session": sessions, "blocker link": late}
+        counts = {"item": self.items, "past session": self.past_sessions, "blocker link": late}
         parts = [counted(number, noun) for noun, number in counts.items() if number]
         return str(get_text_list(list(parts), "and"))
 
@@ -63,17 +72,18 @@ class Plan:
     def problems(self) -> list[str]:
         return [f"Line {line}: {text}" if line else text for line, text in self.bad_rows]
 
-    def lost_blockers(self, row: Row) -> list[str]:
+    def lost_blockers(self, row: Outline | Row) -> list[str]:
         named = self.blockers[row.key].items()
         return [n for n, key in named if key not in self.blockers and key not in self.on_board]
 
-    def lacks_assignee(self, row: Row) -> bool:
-        return bool(row.record.assignee) and row.record.assignee.lower() not in self.people
+    def lacks_assignee(self, row: Outline | Row) -> bool:
+        return bool(row.assignee) and row.assignee.lower() not in self.people
 
 
 def make_plan(checked: Checked) -> Plan:
     backlog = checked.backlog
     people = User.objects.filter(is_active=True).values_list("username", "pk")
+    last_event = Event.objects.aggregate(last=Max("pk"))["last"] or 0
     board = Board(backlog.source, checked.repo)
     plan = Plan(
         source=backlog.source,
@@ -83,6 +93,7 @@ def make_plan(checked: Checked) -> Plan:
         repositories=checked.repositories,
         on_board=dict(board.ids),
         people={name.lower(): pk for name, pk in people},
+        last_event=last_event,
     )
     _take_new_rows(plan, checked.rows, board)
     key_of = _blocker_finder(plan, checked, board)
@@ -94,15 +105,15 @@ def make_plan(checked: Checked) -> Plan:
     return plan
 
 
-def _take_new_rows(plan: Plan, rows: list[Row], board: Board) -> None:
-    first: dict[str, Row] = {}
+def _take_new_rows(plan: Plan, rows: list[Outline], board: Board) -> None:
+    first: dict[str, Outline] = {}
     for row in rows:
         first.setdefault(row.key, row)
-    known = board.recognise({key: row.record for key, row in first.items()})
+    known = board.recognise(first)
     plan.on_board |= known
     for row in rows:
         earlier = first[row.key]
-        if earlier.record.title != row.record.title:
+        if earlier is not row and earlier.record.title != row.record.title:
             message = f"It has the same id as {quote(earlier.record.title)}."
             plan.bad_rows.append(bad_row(row.record, message))
         elif row.key in known or earlier is not row:
@@ -113,20 +124,17 @@ def _take_new_rows(plan: Plan, rows: list[Row], board: Board) -> None:
 
 def _blocker_finder(plan: Plan, checked: Checked, board: Board) -> Callable[[str], str]:
     """A blocker is named by its id, or else by its title. A name that two rows have is no use."""
-    in_file = _if_unique((row.record.title, row.key) for row in checked.rows)
+    wanted = {name for row in checked.rows for name in row.blocked_by}
     # A bad row's id must not be taken for the same id in some earlier file.
-    in_file |= {each.key: lasting_key(each.key, plan.source) for each in checked.backlog.items}
-    in_file |= _if_unique((row.record.key, row.key) for row in checked.rows)
-
-    def key_of(name: str) -> str:
-        if name in in_file:
-            return in_file[name]
-        if pk := board.blocker(name):
-            plan.on_board[f"#{pk}"] = pk
-            return f"#{pk}"
-        return ""
-
-    return key_of
+    keys = {name: lasting_key(name, plan.source) for name in checked.bad_ids & wanted}
+    keys |= _if_unique((row.id, row.key) for row in checked.rows if row.id in wanted)
+    if wanted := wanted - keys.keys():
+        titles = ((row.record.title, row.key) for row in checked.rows)
+        keys |= _if_unique((title, key) for title, key in titles if title in wanted)
+    for name, pk in board.blockers(wanted - keys.keys()).items():
+        plan.on_board[f"#{pk}"] = pk
+        keys[name] = f"#{pk}"
+    return lambda name: keys.get(name, "")
 
 
 def _if_unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -137,10 +145,8 @@ def _if_unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _link_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
-    plan.blockers = {
-        row.key: {name: key_of(name) for name in row.record.blocked_by} for row in plan.rows
-    }
-    trapped = in_cycles({key: named.values() for key, named in plan.blockers.items()})
+    plan.blockers = {row.key: {name: key_of(name) for name in row.blocked_by} for row in plan.rows}
+    trapped = in_cycles({key: named.values() for key, named in plan.blockers.items() if named})
     for row in plan.rows:
         if row.key in trapped:
             names = [name for name, key in plan.blockers.pop(row.key).items() if key in trapped]
@@ -151,29 +157,32 @@ def _link_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
 
 def _link_late_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
     """A row that is here already gains the blockers that the file has gained."""
-    rows = [row for row in plan.duplicates if row.record.blocked_by and row.key in plan.on_board]
+    rows = [row for row in plan.duplicates if row.blocked_by and row.key in plan.on_board]
     if not rows:
         return
-    here, edited, late, kept = links(), _with_edited_blockers(), plan.late_blockers, set()
+    edited = set(blocker_edits().values_list("item", flat=True))
+    here, late, kept = links(), plan.late_blockers, set()
     for row in rows:
         pk = plan.on_board[row.key]
-        for key in map(key_of, row.record.blocked_by):
+        for key in map(key_of, row.blocked_by):
             is_missing = key in plan.on_board and plan.on_board[key] not in here[pk]
             if is_missing and pk in edited:
                 kept.add(pk)
             elif is_missing or key in plan.blockers:
                 late.setdefault(pk, set()).add(key)
 
-    def node(key: str) -> str:
-        return str(plan.on_board.get(key, key))
+    def node(key: str) -> int | str:
+        return plan.on_board.get(key, key)
 
-    graph = {str(pk): set(map(str, blockers)) for pk, blockers in here.items()}
-    graph |= {key: set(map(node, named.values())) for key, named in plan.blockers.items()}
-    for pk, blockers in late.items():
-        graph.setdefault(str(pk), set()).update(map(node, blockers))
-    trapped = in_cycles(graph) if late else set()
-    full = {pk for pk in late if len(graph[str(pk)]) > limits.BLOCKERS_COUNT}
-    looped = {pk for pk in late if str(pk) in trapped}
+    graph: dict[int | str, Sequence[int | str]] = {}
+    if late:
+        graph.update(here.items())
+        graph.update(
+            (k, [*map(node, named.values())]) for k, named in plan.blockers.items() if named
+        )
+        graph.update((pk, [*{*here[pk], *map(node, keys)}]) for pk, keys in late.items())
+    full = {pk for pk in late if len(graph[pk]) > limits.BLOCKERS_COUNT}
+    looped = late.keys() & in_cycles(graph)
     plan.late_blockers = {pk: late[pk] for pk in late.keys() - looped - full}
     for items, warning in (
         (plan.late_blockers, "Items that are already here gain blockers: {}."),
@@ -185,13 +194,14 @@ def _link_late_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
             plan.warnings.append(warning.format(numbered(sorted(items))))
 
 
-def _with_edited_blockers() -> set[int]:
+def blocker_edits() -> QuerySet[Event]:
     """An old file must not bring back a blocker that a person has taken off."""
-    edits = Event.objects.filter(kind=EventKind.EDITED, text__regex="^(Edited .*blockers|Released)")
-    return set(edits.values_list("item", flat=True))
+    return Event.objects.filter(kind=EventKind.EDITED, text__regex="^(Edited .*blockers|Released)")
 
 
-def _take_new_sessions(plan: Plan, sessions: list[SavedSession]) -> None:
+def _take_new_sessions(plan: Plan, sessions: Sequence[SavedSession]) -> None:
+    if not sessions:
+        return
     stored = AgentSession.objects.values_list("account", "remote_id", "created_at")
     seen = {(agent, remote_id or created_at) for agent, remote_id, created_at in stored}
     for session in sessions:
@@ -205,11 +215,11 @@ def _warn(plan: Plan) -> None:
         plan.warnings.append(
             f"Blockers that match no item, or more than one, become notes: {some_of(blockers)}."
         )
-    if strangers := {row.record.assignee for row in plan.rows if plan.lacks_assignee(row)}:
+    if strangers := {row.assignee for row in plan.rows if plan.lacks_assignee(row)}:
         plan.warnings.append(
             f"Assignees who are not on this board become notes: {some_of(strangers)}."
         )
-    if homeless := sum(not row.record.repo for row in plan.rows):
+    if homeless := sum(not row.has_repo for row in plan.rows):
         plan.warnings.append(
             f"{counted(homeless, 'item')} will have no repository, which dispatching needs."
         )
@@ -220,23 +230,23 @@ def some_of(names: Collection[str]) -> str:
     return ", ".join(map(quote, sorted(names)[:EXAMPLES])) + more
 
 
-def in_cycles(blockers: Mapping[str, Iterable[str]]) -> set[str]:
+def in_cycles(blockers: Mapping[Node, Iterable[Node]]) -> set[Node]:
     """The keys that are on a cycle of blockers, or on the way from one cycle to another."""
-    forwards, backwards = TopologicalSorter[str](), TopologicalSorter[str]()
-    for key, others in blockers.items():
-        for other in others:
-            forwards.add(key, other)
-            backwards.add(other, key)
-    linked = {key for key, others in blockers.items() if others}
-    return linked - _reachable(forwards) - _reachable(backwards)
+    rest = _without_loose_ends(blockers)
+    dependants = defaultdict[Node, list[Node]](list)
+    for key in rest:
+        for other in blockers[key]:
+            dependants[other].append(key)
+    return _without_loose_ends({key: dependants[key] for key in rest})
 
 
-def _reachable(sorter: TopologicalSorter[str]) -> set[str]:
-    """All that can be put in order before a cycle gets in the way."""
-    with suppress(CycleError):
-        sorter.prepare()
-    ordered: set[str] = set()
-    while ready := sorter.get_ready():
-        sorter.done(*ready)
-        ordered.update(ready)
-    return ordered
+def _without_loose_ends(graph: Mapping[Node, Iterable[Node]]) -> set[Node]:
+    """Drop each key that nothing leads to, until none is left. `graphlib` takes far more memory."""
+    ways_in = Counter(other for others in graph.values() for other in others)
+    loose = [key for key in graph if not ways_in[key]]
+    while loose:
+        for other in graph.get(loose.pop(), ()):
+            ways_in[other] -= 1
+            if not ways_in[other]:
+                loose.append(other)
+    return {key for key in graph if ways_in[key]}

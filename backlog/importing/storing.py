@@ -1,39 +1,36 @@
-"""Writing a plan, a batch of rows at a time. The caller holds the lock."""
+"""Writing a plan out of sight, a portion at a time, and then showing all of it at once."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
-from itertools import count
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, count
 from typing import Any
 
-from django.core.management.color import no_style
 from django.db import connection
-from django.db.models import F, Max, Model
+from django.db.models import Max, Model, Q, QuerySet
 from django.utils import timezone
-from pydantic import BaseModel
 
-from backlog import states
-from backlog.core import changes
 from backlog.core.actors import Actor
-from backlog.formats.own import SavedEvent, SavedRepository, SavedSession
-from backlog.importing.checking import Progress, Row, batches
+from backlog.core.changes import change
+from backlog.formats.own import SavedSession
+from backlog.importing import amending, numbers, recovery
+from backlog.importing.checking import BATCH, Progress, batches
 from backlog.importing.matching import arrival
+from backlog.importing.past import History
 from backlog.importing.planning import Plan
+from backlog.importing.rows import Row
+from backlog.importing.turns import Overtaken, Turns, portions
 from backlog.models import (
-    Activity,
     AgentAccount,
     AgentSession,
     BacklogItem,
     Event,
     EventKind,
+    Import,
     Label,
-    Patch,
     Repository,
-    Screenshot,
 )
-from backlog.queries.blockers import numbered
 from backlog.states import Phase, Priority, Status
-from backlog.text.storable import storable
 
 INTERRUPTED = (
     "Its session was still open when the board was exported, and is not followed here. "
@@ -43,91 +40,136 @@ UNQUEUED = "It was in the queue when the board was exported. Queue it again to h
 
 
 def store(plan: Plan, *, actor: Actor, progress: Progress) -> None:
+    """The caller is `recovery.alone`, and has been since before it made the plan."""
     writer = _Writer(plan, actor)
-    for saved in plan.repositories:
-        writer.configure(saved)
-    for rows in batches(plan.rows, "Saving", progress):
-        writer.add(rows)
-    for sessions in batches(plan.sessions, "Saving sessions", progress):
-        writer.history.add_loose(sessions)
-    writer.link_blockers()
-    if writer.keeps_numbers:
-        with connection.cursor() as cursor:
-            for sql in connection.ops.sequence_reset_sql(no_style(), [BacklogItem]):
-                cursor.execute(sql)
+    try:
+        for outlines in batches(plan.rows, "Saving", progress):
+            for portion in portions(outlines, lambda outline: outline.size):
+                writer.add([outline.load() for outline in portion])
+        for places in batches(range(len(plan.sessions)), "Saving sessions", progress):
+            for place in places:
+                writer.add_loose(plan.sessions[place])
+        writer.link_blockers()
+        amending.commit(writer.turns, writer.amendments())
+    except BaseException:
+        recovery.settle(writer.turns.run)
+        raise
 
 
 class _Writer:
     def __init__(self, plan: Plan, actor: Actor) -> None:
         self.plan, self.actor, self.now = plan, actor, timezone.now()
-        self.ids = dict(plan.on_board)
-        self.labels = {name.lower(): pk for name, pk in Label.objects.values_list("name", "pk")}
-        self.repository_id = cache(
-            lambda name: Repository.objects.ensure(name).pk if name else None
+        with change():
+            _require_still_alone(plan)
+            items, sessions = self._item_numbers(), self._session_numbers()
+            run = Import.objects.create(
+                first_item=min(items, default=0),
+                last_item=max(items, default=0),
+                first_session=min(sessions, default=0),
+                last_session=max(sessions, default=0),
+                last_label=_highest(Label.objects.all(), "pk"),
+                last_repository=_highest(Repository.objects.all(), "pk"),
+            )
+        self.turns = Turns(run)
+        self.ids = ChainMap(
+            {r.key: pk for r, pk in zip(plan.rows, items, strict=True)}, plan.on_board
         )
-        self.history = History(self.repository_id)
+        self.labels: dict[str, int] = {}
+        self.last_label = 0
+        self.repositories: dict[str, int] = {}
+        self.history = History(self.repositories.get, self.turns.take, sessions)
         # Below all that is here, in the file's order, so that nothing jumps the queue.
-        bottom = BacklogItem.objects.aggregate(bottom=Max("position"))["bottom"]
-        self.positions = count((bottom or 0) + 1)
-        # People and timelines know an item as #12, so on an empty board it stays #12.
-        numbers = {row.number for row in plan.rows if row.number}
-        self.keeps_numbers = not plan.on_board and 0 < len(numbers) == plan.items
+        self.positions = count(_highest(BacklogItem.objects.all(), "position") + 1)
 
     def add(self, rows: Sequence[Row]) -> None:
-        items = BacklogItem.objects.bulk_create(map(self._item, rows))
-        pairs = list(zip(rows, items, strict=True))
-        self.ids.update((row.key, item.pk) for row, item in pairs)
+        self._ensure_labels(name for row in rows for name in row.record.labels)
+        self._ensure_repositories(each.repo for row in rows for each in (row.record, *row.sessions))
+        pairs = [(row, self._item(row)) for row in rows]
         labels = {
-            (item.pk, self._label_id(name)) for row, item in pairs for name in row.record.labels
+            (item.pk, self.labels[n.lower()]) for row, item in pairs for n in row.record.labels
         }
-        insert_like(BacklogItem.labels.through(), ("backlogitem_id", "label_id"), labels)
+        with self.turns.take():
+            BacklogItem.objects.bulk_create(item for _, item in pairs)
+            insert_like(BacklogItem.labels.through(), ("backlogitem_id", "label_id"), labels)
         self.history.add(pairs)
-        insert_like(
-            Event(actor=self.actor.name, created_at=self.now),
-            ("item_id", "kind", "text"),
-            (
-                (item.pk, kind.value, text)
-                for row, item in pairs
-                for kind, text in self._remarks(row)
-            ),
+        remarks = (
+            (item.pk, kind.value, text) for row, item in pairs for kind, text in self._remarks(row)
         )
+        event = Event(actor=self.actor.name, created_at=self.now)
+        for portion in portions(remarks, lambda remark: len(remark[2]), most=4 * BATCH):
+            with self.turns.take():
+                insert_like(event, ("item_id", "kind", "text"), portion)
 
-    def configure(self, saved: SavedRepository) -> None:
-        """Settings that this board already has stand."""
-        Repository.objects.ensure(saved.name)
-        unset = SavedRepository(name=saved.name).model_dump(exclude={"name"})
-        settings = saved.model_dump(exclude={"name"})
-        repository = Repository.objects.named(saved.name).filter(**unset)
-        if settings != unset and repository.update(**settings):
-            text = f"Imported the settings of {saved.name}"
-            changes.record(EventKind.SETTINGS, text, actor=self.actor)
+    def add_loose(self, session: SavedSession) -> None:
+        self._ensure_repositories([session.repo])
+        self.history.add_loose([session])
 
     def link_blockers(self) -> None:
-        links = {
-            (self.ids[key], self.ids[blocker])
+        links = (
+            (self.ids[key], pk)
             for key, named in self.plan.blockers.items()
-            for blocker in named.values()
-            if blocker in self.ids
-        }
-        for pk, blockers in self.plan.late_blockers.items():
-            ids = sorted({self.ids[blocker] for blocker in blockers})
-            links |= {(pk, blocker) for blocker in ids}
-            text = f"Blocked by {numbered(ids)}, from an import"
-            changes.record(EventKind.EDITED, text, actor=self.actor, item=BacklogItem(pk=pk))
-            BacklogItem.objects.filter(pk=pk).update(version=F("version") + 1)
+            for pk in {self.ids[blocker] for blocker in named.values() if blocker in self.ids}
+        )
         columns = ("from_backlogitem_id", "to_backlogitem_id")
-        insert_like(BacklogItem.blocked_by.through(), columns, links)
+        for portion in portions(links, most=4 * BATCH):
+            with self.turns.take():
+                insert_like(BacklogItem.blocked_by.through(), columns, portion)
+
+    def amendments(self) -> amending.Amendments:
+        late = self.plan.late_blockers.items()
+        return amending.Amendments(
+            actor=self.actor.name,
+            last_event=self.plan.last_event,
+            repositories=self.plan.repositories,
+            blockers=[(pk, tuple(self.ids[key] for key in keys)) for pk, keys in late],
+            sessions=self.history.adopted,
+        )
+
+    def _item_numbers(self) -> Sequence[int]:
+        """People and timelines know an item as #12, so on an empty board it stays #12."""
+        theirs = [row.number for row in self.plan.rows if row.number]
+        if 0 < len(set(theirs)) == self.plan.items and not BacklogItem.objects.exists():
+            numbers.skip_past(BacklogItem(pk=max(theirs)))
+            return theirs
+        return numbers.set_aside(BacklogItem, self.plan.items)
+
+    def _session_numbers(self) -> range:
+        if not self.plan.past_sessions:
+            return range(0)
+        sessions = (each for row in self.plan.rows if row.sessions for each in row.load().sessions)
+        account = AgentAccount.load(next(chain(self.plan.sessions, sessions)).agent)
+        blank = partial(AgentSession, account=account, phase=Phase.STOPPED, history=True)
+        return numbers.set_aside(blank, self.plan.past_sessions)
+
+    def _ensure_labels(self, names: Iterable[str]) -> None:
+        for portion in portions(dict.fromkeys(n for n in names if n.lower() not in self.labels)):
+            # Under the lock, since a colleague may be adding the same one.
+            with self.turns.take(), change():
+                self._note_labels(Label.objects.filter(pk__gt=self.last_label))
+                new = {n.lower(): n for n in reversed(portion) if n.lower() not in self.labels}
+                self._note_labels(Label.objects.bulk_create(Label(name=n) for n in new.values()))
+
+    def _note_labels(self, labels: Iterable[Label]) -> None:
+        for label in labels:
+            self.labels[label.name.lower()] = label.pk
+            self.last_label = max(self.last_label, label.pk)
+
+    def _ensure_repositories(self, names: Iterable[str]) -> None:
+        new = dict.fromkeys(name for name in names if name and name not in self.repositories)
+        for portion in portions(new, most=amending.AT_A_TIME):
+            with self.turns.take(), change():
+                self.repositories.update((n, Repository.objects.ensure(n).pk) for n in portion)
 
     def _item(self, row: Row) -> BacklogItem:
         record, saved = row.record, row.saved
         previous = record.previous_status
         return BacklogItem(
-            id=row.number if self.keeps_numbers else None,
+            id=self.ids[row.key],
             import_key=row.key,
             title=record.title,
             description=record.description,
             acceptance_criteria=record.acceptance_criteria,
-            repository_id=self.repository_id(record.repo),
+            repository_id=self.repositories.get(record.repo),
             branch=record.branch,
             priority=Priority[record.priority.upper()],
             assignee_id=self.plan.people.get(record.assignee.lower()),
@@ -140,11 +182,6 @@ class _Writer:
             created_at=record.created_at or self.now,
             moved_at=(saved and saved.moved_at) or self.now,
         )
-
-    def _label_id(self, name: str) -> int:
-        if name.lower() not in self.labels:
-            self.labels[name.lower()] = Label.objects.create(name=name).pk
-        return self.labels[name.lower()]
 
     def _remarks(self, row: Row) -> Iterator[tuple[EventKind, str]]:
         record = row.record
@@ -160,101 +197,15 @@ class _Writer:
             yield EventKind.NOTE, UNQUEUED if row.was_queued else INTERRUPTED
 
 
-class History:
-    """Imported sessions and events are a record: never sent, polled or counted."""
-
-    def __init__(self, repository_id: Callable[[str], int | None]) -> None:
-        self.repository_id = repository_id
-
-    def add(self, pairs: Sequence[tuple[Row, BacklogItem]]) -> None:
-        events: list[Event] = []
-        for row, item in pairs:
-            sessions = {saved.id: self._session(saved, item) for saved in row.sessions}
-            if latest := sessions.get(row.saved.latest_session_id if row.saved else None):
-                BacklogItem.objects.filter(pk=item.pk).update(latest_session=latest)
-            if row.saved:
-                events += _events(row.saved.events, item, sessions)
-        Event.objects.bulk_create(events)
-
-    def add_loose(self, sessions: Sequence[SavedSession]) -> None:
-        for saved in sessions:
-            if session := self._session(saved, None):
-                Event.objects.bulk_create(_events(saved.events, None, {saved.id: session}))
-
-    @cached_property
-    def _taken(self) -> set[tuple[str, str]]:
-        return set(AgentSession.objects.exclude(remote_id="").values_list("account", "remote_id"))
-
-    def _session(self, saved: SavedSession, item: BacklogItem | None) -> AgentSession | None:
-        """Make its row, or fill in the one that is here. None if that one is in use."""
-        name = saved.agent, storable(saved.remote_id)
-        if name not in self._taken:
-            session = self._create(saved, item)
-            if saved.remote_id:
-                self._taken.add(name)
-            _add_log(saved, session)
-        else:
-            session = AgentSession.objects.get(account=name[0], remote_id=name[1])
-            if item is None or session.item_id or session.is_open:
-                return None
-            session.update(item_id=item.pk)
-            if not session.activities.exists():
-                _add_log(saved, session)
-        if saved.patch:
-            patch = _columns(saved.patch)
-            digest = hashlib.sha256(patch["diff"].encode()).hexdigest()
-            row = Patch(session=session, digest=digest, **patch)
-            Patch.objects.bulk_create([row], ignore_conflicts=True)
-        return session
-
-    def _create(self, saved: SavedSession, item: BacklogItem | None) -> AgentSession:
-        columns = _columns(saved, "id", "agent", "repo", "activities", "patch", "events")
-        if saved.phase in states.OPEN:
-            note = f"It was exported as “{Phase(saved.phase).label}”, and is not followed here."
-            columns.update(phase=Phase.STOPPED, note=note)
-        return AgentSession.objects.create(
-            history=True,
-            account=AgentAccount.load(saved.agent),
-            item=item,
-            repository_id=self.repository_id(saved.repo),
-            **columns,
-        )
+def _require_still_alone(plan: Plan) -> None:
+    """A process that sleeps loses its lease, and another import may have come in meanwhile."""
+    imported = Q(imported=True) | Q(kind=EventKind.CREATED, text__startswith="Imported")
+    if Import.objects.exists() or Event.objects.filter(imported, pk__gt=plan.last_event).exists():
+        raise Overtaken
 
 
-def _add_log(saved: SavedSession, session: AgentSession) -> None:
-    activities = Activity.objects.bulk_create(
-        Activity(session=session, **_columns(each, "screenshots")) for each in saved.activities
-    )
-    Screenshot.objects.bulk_create(
-        Screenshot(activity=activity, **_columns(screenshot))
-        for activity, each in zip(activities, saved.activities, strict=True)
-        for screenshot in each.screenshots
-    )
-
-
-def _events(
-    events: list[SavedEvent],
-    item: BacklogItem | None,
-    sessions: dict[int | None, AgentSession | None],
-) -> Iterator[Event]:
-    for event in events:
-        session = sessions.get(event.session_id) if event.session_id else None
-        yield Event(item=item, session=session, imported=True, **_columns(event, "session_id"))
-
-
-def _columns(saved: BaseModel, *left_out: str) -> dict[str, Any]:
-    return {name: _storable(v) for name, v in saved.model_dump(exclude=set(left_out)).items()}
-
-
-def _storable(value: object) -> object:
-    match value:
-        case str():
-            return storable(value)
-        case list():
-            return [_storable(each) for each in value]
-        case dict():
-            return {name: _storable(each) for name, each in value.items()}
-    return value
+def _highest(rows: QuerySet[Any], field: str) -> Any:
+    return rows.aggregate(highest=Max(field))["highest"] or 0
 
 
 def insert_like(sample: Model, varying: Sequence[str], rows: Iterable[Sequence[int | str]]) -> None:

@@ -97,12 +97,14 @@ def test_a_bad_row_stops_the_import_unless_it_is_left_out(bring, row, cause):
 def test_an_interruption_leaves_nothing_behind(bring):
     def interrupt(stage, done, total):
         if stage == "Saving":
-            assert BacklogItem.objects.exists()
+            assert BacklogItem._base_manager.exists()
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         bring(JIRA, repo=REPO, progress=interrupt)
-    assert not any(model.objects.exists() for model in (BacklogItem, Label, Repository, Event))
+    assert not any(
+        model._base_manager.exists() for model in (BacklogItem, Label, Repository, Event)
+    )
 
 
 @pytest.mark.parametrize(
@@ -189,7 +191,7 @@ def test_an_assignee_is_matched_by_name_or_noted(bring, member):
 def test_many_rows_are_saved_in_bulk_with_progress(bring, django_assert_max_num_queries):
     rows = (f"ENG-{n},Item {n},,Todo,High,l{n % 3},ENG-{n + 1},\n" for n in range(1200))
     told = []
-    with django_assert_max_num_queries(100):
+    with django_assert_max_num_queries(150):
         bring(LINEAR + "".join(rows), repo=REPO, progress=lambda *news: told.append(news))
     assert len(blockers()) == 1199
     assert told == [(s, n, 1200) for s in ("Checking", "Saving") for n in (500, 1000, 1200)]
