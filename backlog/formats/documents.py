@@ -100,7 +100,8 @@ def _tokens(text: Text) -> Generator[Token, None, None]:
     """The parser counts no lines, so it is given one at a time."""
     found = ijson.sendable_list()
     parser = _PARSER.basic_parse_coro(found, multiple_values=True, use_float=True)
-    line, line_start, offset, is_new_line = 0, 0, 0, True
+    line, line_start, offset = 0, 0, 0
+    piece, is_new_line = "", True
     try:
         for piece in text.lines(PIECE):
             if is_new_line:
@@ -117,8 +118,11 @@ def _tokens(text: Text) -> Generator[Token, None, None]:
         raise _broken(f"line {line}", error.msg.removesuffix(" at")) from None
     except (ijson.JSONError, UnicodeError) as error:
         if unexpected := _UNEXPECTED.fullmatch(str(error)):
-            column = max(int(unexpected[2]) - line_start, 0) + 1
-            raise _broken(f"line {line}, column {column}", unexpected[1][:80]) from None
+            at = int(unexpected[2])
+            # Python writes these, and the parser would name only their first letter.
+            is_nan = piece.startswith(("NaN", "Infinity", "-Infinity"), at - offset)
+            cause = "NaN and Infinity are not JSON, so write null" if is_nan else unexpected[1][:80]
+            raise _broken(f"line {line}, column {max(at - line_start, 0) + 1}", cause) from None
         raise _broken(f"line {line}", str(error)[:80]) from None
     finally:
         with suppress(ijson.JSONError, ValueError):

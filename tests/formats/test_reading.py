@@ -71,6 +71,8 @@ def test_the_only_accent_may_come_late(encoding):
         ("a.md", b"---\nid: 1\ntitle: Fix: the menu\n---\n", "broken on line 3"),
         ("a.json", b'[\n{"title": "One"', "broken at line 2"),
         ("a.json", b"[" * 5000, "nested too deeply"),
+        ("a.json", b'[{"title": NaN}]', "line 1, column 12: NaN.*null"),
+        ("a.json", b'[\n{"title": "One},\n{"title": "Two"}]', "broken at line 2"),
         ("a.json", b"7", "neither a list of records"),
         ("a.json", b"[]", "no rows"),
     ],
