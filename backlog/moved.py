@@ -1,7 +1,7 @@
 """Names that earlier releases offered to scripts. The product itself uses none of them."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -35,7 +35,7 @@ MODULES = {
     "operations.importing.checking": "importing.checking importing.rows",
     "operations.importing.circles": "importing.planning",
     "operations.importing.history": "importing.past",
-    "operations.importing.inserting": "importing.storing",
+    "operations.importing.inserting": "moved",
     "operations.importing.issues": "importing",
     "operations.importing.keys": "importing.matching",
     "operations.importing.planning": "importing.planning",
@@ -99,6 +99,14 @@ def set_phase(session: Any, phase: str, *, note: str = "", actor: Any = None, **
     reports = [event for to, event in lifecycle.REPORT_OF.items() if to == phase]
     events = (e for e in [*reports, *lifecycle.On] if lifecycle.leads_to(session, e) == phase)
     return any(lifecycle.move(session, event, note=note, actor=actor) for event in events)
+
+
+def insert_like(sample: Any, varying: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Add rows that differ from `sample` only in the `varying` columns."""
+    model, fields = type(sample), sample._meta.concrete_fields
+    shared = {field.attname: getattr(sample, field.attname) for field in fields}
+    each = (shared | dict(zip(varying, row, strict=True)) for row in rows)
+    model._base_manager.bulk_create(model(**columns) for columns in each)
 
 
 def _homes(module: str) -> list[str] | None:

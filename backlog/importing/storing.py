@@ -6,15 +6,14 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
-from django.db import connection
-from django.db.models import Max, Model, Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from backlog.core.actors import Actor
 from backlog.core.changes import change
 from backlog.formats.own import SavedSession
 from backlog.importing import amending, numbers, recovery
-from backlog.importing.checking import BATCH, Progress, batches
+from backlog.importing.checking import Progress, batches
 from backlog.importing.matching import arrival
 from backlog.importing.past import History
 from backlog.importing.planning import Plan
@@ -37,6 +36,8 @@ INTERRUPTED = (
     "The task may have gone on: check at the agent before you dispatch it again."
 )
 UNQUEUED = "It was in the queue when the board was exported. Queue it again to have it start here."
+
+Labelled = BacklogItem.labels.through
 
 
 def store(plan: Plan, *, actor: Actor, progress: Progress) -> None:
@@ -90,15 +91,15 @@ class _Writer:
         }
         with self.turns.take():
             BacklogItem.objects.bulk_create(item for _, item in pairs)
-            insert_like(BacklogItem.labels.through(), ("backlogitem_id", "label_id"), labels)
+            Labelled.objects.bulk_create(
+                Labelled(backlogitem_id=item, label_id=label) for item, label in labels
+            )
         self.history.add(pairs)
-        remarks = (
-            (item.pk, kind.value, text) for row, item in pairs for kind, text in self._remarks(row)
+        self.history.write(
+            Event(item_id=item.pk, kind=kind, text=text, actor=self.actor.name, created_at=self.now)
+            for row, item in pairs
+            for kind, text in self._remarks(row)
         )
-        event = Event(actor=self.actor.name, created_at=self.now)
-        for portion in portions(remarks, lambda remark: len(remark[2]), most=4 * BATCH):
-            with self.turns.take():
-                insert_like(event, ("item_id", "kind", "text"), portion)
 
     def add_loose(self, session: SavedSession) -> None:
         self._ensure_repositories([session.repo])
@@ -106,14 +107,13 @@ class _Writer:
 
     def link_blockers(self) -> None:
         links = (
-            (self.ids[key], pk)
+            amending.Link(from_backlogitem_id=self.ids[key], to_backlogitem_id=pk)
             for key, named in self.plan.blockers.items()
             for pk in {self.ids[blocker] for blocker in named.values() if blocker in self.ids}
         )
-        columns = ("from_backlogitem_id", "to_backlogitem_id")
-        for portion in portions(links, most=4 * BATCH):
+        for portion in portions(links):
             with self.turns.take():
-                insert_like(BacklogItem.blocked_by.through(), columns, portion)
+                amending.Link.objects.bulk_create(portion)
 
     def amendments(self) -> amending.Amendments:
         late = self.plan.late_blockers.items()
@@ -206,24 +206,3 @@ def _require_still_alone(plan: Plan) -> None:
 
 def _highest(rows: QuerySet[Any], field: str) -> Any:
     return rows.aggregate(highest=Max(field))["highest"] or 0
-
-
-def insert_like(sample: Model, varying: Sequence[str], rows: Iterable[Sequence[int | str]]) -> None:
-    """Add rows that differ from `sample` only in the `varying` columns.
-
-    `bulk_create` builds an object for each row and prepares each value, which takes several
-    times as long as the writing, and all of it under the write lock.
-    """
-    options, quote = sample._meta, connection.ops.quote_name
-    shared = {
-        field.column: field.get_db_prep_save(field.value_from_object(sample), connection)
-        for field in options.concrete_fields
-        if field.column and field.column not in varying and not field.primary_key
-    }
-    columns = [*varying, *shared]
-    names, places = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {quote(options.db_table)} ({names}) VALUES ({places})",
-            [(*row, *shared.values()) for row in rows],
-        )

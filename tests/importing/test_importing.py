@@ -191,7 +191,7 @@ def test_an_assignee_is_matched_by_name_or_noted(bring, member):
 def test_many_rows_are_saved_in_bulk_with_progress(bring, django_assert_max_num_queries):
     rows = (f"ENG-{n},Item {n},,Todo,High,l{n % 3},ENG-{n + 1},\n" for n in range(1200))
     told = []
-    with django_assert_max_num_queries(150):
+    with django_assert_max_num_queries(170):
         bring(LINEAR + "".join(rows), repo=REPO, progress=lambda *news: told.append(news))
     assert len(blockers()) == 1199
     assert told == [(s, n, 1200) for s in ("Checking", "Saving") for n in (500, 1000, 1200)]
