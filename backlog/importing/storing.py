@@ -84,7 +84,8 @@ class _Writer:
 
     def add(self, rows: Sequence[Row]) -> None:
         self._ensure_labels(name for row in rows for name in row.record.labels)
-        self._ensure_repositories(each.repo for row in rows for each in (row.record, *row.sessions))
+        self._ensure_repositories(row.record.repo for row in rows)
+        self._ensure_repositories(session.repo for row in rows for session in row.sessions)
         pairs = [(row, self._item(row)) for row in rows]
         labels = {
             (item.pk, self.labels[n.lower()]) for row, item in pairs for n in row.record.labels
