@@ -2,6 +2,7 @@ from backlog.models.accounts import AgentAccount, KeyStore, Secret
 from backlog.models.activities import Activity, Patch, Screenshot
 from backlog.models.events import Event, EventKind
 from backlog.models.history import CopyState, HistorySync, SessionCopy
+from backlog.models.imports import SESSIONS_ARRIVING, Import
 from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
@@ -16,9 +17,10 @@ from backlog.models.runners import Job, Runner
 from backlog.models.search import ItemText, NoteText
 from backlog.models.sessions import AgentSession, Origin
 from backlog.models.tokens import Token
-from backlog.models.uploads import Upload
+from backlog.models.uploads import Upload, UploadPart
 
 __all__ = [
+    "SESSIONS_ARRIVING",
     "AccessLink",
     "Activity",
     "AgentAccount",
@@ -33,6 +35,7 @@ __all__ = [
     "EventKind",
     "GitHubAccount",
     "HistorySync",
+    "Import",
     "Installation",
     "ItemText",
     "Job",
@@ -59,5 +62,6 @@ __all__ = [
     "Token",
     "Topic",
     "Upload",
+    "UploadPart",
     "User",
 ]
