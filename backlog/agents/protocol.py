@@ -1,6 +1,6 @@
 """The one interface that every agent stands behind."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
@@ -52,10 +52,21 @@ class Plan:
     daily: int
 
 
+class SeenTasks(Protocol):
+    """What `find` has learnt, for an agent that has to read each task to see its marker."""
+
+    def note(self, task_id: str, markers: Collection[str]) -> None:
+        """The task's prompt has these markers, and will never have another."""
+
+    def ruled_out(self, task_ids: Collection[str], marker: str) -> set[str]:
+        """Those of the tasks that are known not to have this marker."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Connection:
     base_url: str
     key: str = field(repr=False)
+    seen_tasks: SeenTasks | None = None
     retry: bool = True
     # Runs before each HTTP request, retries included, so that the caller can keep a budget.
     on_request: Callable[[], None] = lambda: None

@@ -6,7 +6,7 @@ from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
-from backlog.models.polls import Poll
+from backlog.models.polls import Poll, SeenTask
 from backlog.models.pull_requests import GitHubAccount, PullRequest
 from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
@@ -47,6 +47,7 @@ __all__ = [
     "Runner",
     "Screenshot",
     "Secret",
+    "SeenTask",
     "SessionCopy",
     "Source",
     "Token",

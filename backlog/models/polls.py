@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from backlog.models.base import Row
 
@@ -29,3 +30,21 @@ class Poll(Row):
 
     def __str__(self) -> str:
         return f"Poll of session {self.pk}"
+
+
+class SeenTask(models.Model):
+    """A task at an agent that was read in search of a lost create, so that it is read only once."""
+
+    agent = models.CharField(max_length=32)
+    remote_id = models.TextField()
+    # Those in its prompt, with spaces between. Blank if no board sent it.
+    markers = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "remote_id"], name="one_row_per_seen_task")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.remote_id} at {self.agent}"

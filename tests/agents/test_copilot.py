@@ -283,6 +283,24 @@ class TestFind:
         for _ in range(2):
             assert (agent.find(task, sent_at=now()), github.count("get_session")) == (None, 12)
 
+    def test_tasks_with_no_prompt_yet_take_turns_and_hide_no_other(self, agent, github, task):
+        github.session_delay, sent_at = 3600, now()
+        for _ in range(7):
+            github.add_session(state="queued", created_at=sent_at)
+        ours = github.add_session(task.prompt, created_at=sent_at + timedelta(seconds=5))
+        with pytest.raises(AgentError, match="still looking"):
+            agent.find(task, sent_at=sent_at)
+        assert github.count("get_session") == 5
+        assert agent.find(task, sent_at=sent_at).id == ours.id
+
+    def test_one_that_ended_with_no_prompt_is_ruled_out_after_a_while(
+        self, agent, github, task, clock
+    ):
+        github.add_session(state="cancelled").overrides["sessions"] = []
+        for wait, reads in [(0, 1), (180, 2), (180, 2)]:
+            clock(wait)
+            assert (agent.find(task, sent_at=now()), github.count("get_session")) == (None, reads)
+
     def test_what_one_search_ruled_out_another_can_find(self, agent, task, remote):
         remote.work()
         assert agent.find(replace(task, marker="another marker"), sent_at=now()) is None

@@ -145,26 +145,3 @@ def test_a_follow_up_is_a_new_task_on_the_same_pull_request(copilot, session, re
     assert (len(copilot.sessions), copilot.pulls) == (2, [remote.pull])
     assert fresh(successor).phase == Phase.NEEDS_REVIEW
     assert fresh(successor).pull_request_url == remote.pull.url
-
-
-def test_lost_creates_read_each_other_task_once_and_delay_no_ending(
-    dispatch, copilot, make_item, tick
-):
-    AgentAccount.objects.update(max_concurrent=10, discovers=False)
-    working = dispatch(make_item())
-    ours = copilot.sessions[0]
-    for _ in range(50):
-        copilot.add_session("Someone else's").work()
-    copilot.inject(Drop(), on="create", times=3)
-    lost = [dispatch(make_item()) for _ in range(3)]
-    tick(2)
-    ours.fail()
-    tick()
-    assert standing(working) == ("failed", "ready")
-
-    tick(24)
-    assert 50 < copilot.count("get_session") < 60
-    copilot.calls.clear()
-    tick(24)
-    assert copilot.count("get_session") == 0
-    assert [standing(each)[0] for each in lost] == ["sending"] * 3

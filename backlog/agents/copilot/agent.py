@@ -31,7 +31,7 @@ class CopilotAgent:
         self._client = CopilotClient(connection)
         self._repositories = Repositories(GitHubHttp(connection))
         self._pulls = PullFinder(self._repositories)
-        self._tasks = TaskFinder(self._client)
+        self._tasks = TaskFinder(self._client, connection.seen_tasks)
 
     def check_connection(self) -> None:
         try:
