@@ -6,11 +6,12 @@ from django.contrib.sessions.models import Session as SignIn
 from django.utils import timezone
 
 from backlog import states
-from backlog.models import AccessLink, Answer, Notice, Receipt, Upload
+from backlog.models import AccessLink, Answer, Notice, Receipt, SeenTask, Upload
 
 ANSWERS_KEPT = timedelta(days=1)
 NOTICES_KEPT = timedelta(days=30)
 RECEIPTS_KEPT = timedelta(days=30)
+SEEN_TASKS_KEPT = timedelta(days=30)
 
 
 def remove_expired() -> None:
@@ -20,6 +21,7 @@ def remove_expired() -> None:
     Upload.objects.filter(created_at__lte=now - Upload.LIFETIME).delete()
     Answer.objects.filter(created_at__lt=now - ANSWERS_KEPT).delete()
     Notice.objects.filter(due_at=None, created_at__lt=now - NOTICES_KEPT).delete()
+    SeenTask.objects.filter(created_at__lt=now - SEEN_TASKS_KEPT).delete()
     # Made with its item. While that has an open session, a repeat would start the task twice.
     old = Receipt.objects.filter(item__created_at__lt=now - RECEIPTS_KEPT)
     old.exclude(item__sessions__phase__in=states.OPEN).delete()

@@ -15,6 +15,7 @@ from backlog.agents.errors import AgentError, AuthError, Delivery, InvalidRespon
 from backlog.agents.protocol import Agent, Connection, Profile, Service
 from backlog.agents.registry import PROFILES
 from backlog.connections.jobs import RunnerAgent
+from backlog.connections.seen_tasks import StoredTasks
 from backlog.core import keys
 from backlog.core.changes import change, record
 from backlog.core.refusals import AgentRefused
@@ -116,7 +117,10 @@ def report_problem(profile: Profile, problem: str) -> None:
 @lru_cache(maxsize=16)
 def _client(agent: str, url: str, key: str, retry: bool) -> Agent:
     spend = partial(spend_requests, PROFILES[agent])
-    return PROFILES[agent].connect(Connection(base_url=url, key=key, retry=retry, on_request=spend))
+    connection = Connection(
+        base_url=url, key=key, retry=retry, on_request=spend, seen_tasks=StoredTasks(agent)
+    )
+    return PROFILES[agent].connect(connection)
 
 
 def spend_requests(profile: Profile, count: int = 1) -> None:

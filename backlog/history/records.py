@@ -8,7 +8,7 @@ from backlog.agents.protocol import CLOCK_SKEW, Profile
 from backlog.agents.types import RemoteSession, State
 from backlog.connections.agents import calling
 from backlog.core.changes import change
-from backlog.models import AgentSession, Origin, Repository
+from backlog.models import AgentSession, Origin, Repository, SeenTask
 from backlog.sessions.confirm import adopt
 from backlog.sessions.lifecycle import copy_phase
 from backlog.sessions.log import fetch_activities, store_patch
@@ -36,13 +36,15 @@ def row_for(profile: Profile, remote: RemoteSession) -> AgentSession | None:
     unanswered = sessions.filter(
         remote_id="", attempted_at__range=(born - DOUBT_SPAN, born + DOUBT_SPAN)
     )
-    if not remote.prompt and unanswered.exists():
+    ruled_out = SeenTask.objects.filter(agent=profile.name, remote_id=remote.id, markers="")
+    may_be_ours = not remote.prompt and unanswered.exists() and not ruled_out.exists()
+    if may_be_ours:
         with calling(profile) as agent:
             remote = agent.read(remote.id)
     if marker := marker_in(remote.prompt):
         if ours := sessions.filter(marker=marker, remote_id="").first():
             adopt(ours.pk, remote)
-    elif not remote.prompt:
+    elif may_be_ours and not remote.prompt:
         # This agent does not show prompts, so only the sender's own search can tell.
         sought = sessions.unconfirmed()
         if sought.filter(attempted_at__range=(born - CLOCK_SKEW, born + CLOCK_SKEW)).exists():
