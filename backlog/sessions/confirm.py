@@ -6,10 +6,13 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
+from backlog.agents.protocol import Capability
 from backlog.agents.types import RemoteSession, State, Task
 from backlog.connections.agents import calling
+from backlog.connections.budget import Errand, may_call
 from backlog.core.changes import change
 from backlog.core.lookups import find_session
+from backlog.core.workers import lease
 from backlog.models import AgentAccount, AgentSession, Origin
 from backlog.sessions import failures, requeue
 from backlog.sessions.lifecycle import On, copy_phase, move
@@ -32,8 +35,28 @@ def task_of(session: AgentSession) -> Task:
     )
 
 
-def search(session: AgentSession) -> None:
-    """Look for the session that an unanswered create may have made."""
+def may_search_at_once(session: AgentSession) -> bool:
+    """If not, a reader searches when it has requests to spare, so a run of losses is no burst."""
+    # An agent that deduplicates knows the task by our marker, so its search is one read.
+    is_one_read = session.profile.can(Capability.DEDUPLICATES)
+    sought = session.account.sessions.unconfirmed().filter(phase=Phase.SENDING)
+    if sought.exclude(pk=session.pk).exists():
+        return False
+    return is_one_read or may_call(session.agent, Errand.SEARCH)
+
+
+def search(session: AgentSession) -> bool:
+    """Look for the session that an unanswered create may have made. Say whether we could.
+
+    Searches take turns: at once, they would read the same tasks and overdraw the budget together.
+    """
+    with lease(f"search:{session.agent}") as ours:
+        if ours:
+            _search(session)
+        return ours
+
+
+def _search(session: AgentSession) -> None:
     assert session.attempted_at
     age = timezone.now() - session.attempted_at
     with calling(session.profile) as agent:
@@ -45,7 +68,11 @@ def search(session: AgentSession) -> None:
         requeue.forget_attempt(session)
         return
     failures.clear(session)
-    session.poll.update(read_due_at=failures.next_try(since=session.attempted_at))
+    due_at = failures.next_try(since=session.attempted_at)
+    if not session.is_open:
+        # Nobody waits for it, and the longer that it has not shown, the less likely it is to.
+        due_at = max(due_at, timezone.now() + age / 10)
+    session.poll.update(read_due_at=due_at)
     if age.total_seconds() < settings.UNCONFIRMED_SECONDS:
         return
     if session.phase != Phase.SENDING:

@@ -4,7 +4,7 @@ import logging
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.utils import timezone
 
 from backlog import states
@@ -63,9 +63,11 @@ def read_whole(session: AgentSession) -> None:
 
 def _drain(agent: str) -> None:
     tried: set[int] = set()
+    due_at = F("poll__read_due_at")
+    turn = Case(When(remote_id="", then=due_at + SEARCH_PATIENCE), default=due_at)
     # Stalest log first: on a small budget only the head of the queue is served.
     order = (
-        F("poll__read_due_at").asc(nulls_last=True),
+        turn.asc(nulls_last=True),
         F("poll__activities_read_at").asc(nulls_first=True),
     )
     queue = due_for_reading(agent).order_by(*order).values_list("pk", flat=True)

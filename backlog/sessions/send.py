@@ -19,7 +19,7 @@ from backlog.models import AgentSession, EgressConsent
 from backlog.models.sessions import SessionQuerySet
 from backlog.queries.queue import Queue, load_queue
 from backlog.sessions import failures, requeue
-from backlog.sessions.confirm import adopt, search, task_of
+from backlog.sessions.confirm import adopt, may_search_at_once, search, task_of
 from backlog.sessions.dispatch import rewrite_prompt
 from backlog.sessions.lifecycle import On, move
 from backlog.sessions.queue import withdraw
@@ -62,8 +62,7 @@ def send_all(agent: str) -> None:
 
 def confirm(session: AgentSession) -> None:
     """Follow up an unanswered create: look for it, and send it again if that is safe."""
-    search(session)
-    if session.profile.can(Capability.DEDUPLICATES):
+    if search(session) and session.profile.can(Capability.DEDUPLICATES):
         with lease(f"send:{session.agent}") as sending:
             if sending:
                 _resend(find_session(session.pk))
@@ -231,11 +230,11 @@ def _take_back(session: AgentSession, error: AgentError) -> None:
 
 
 def _resolve_doubt(session: AgentSession, error: AgentError) -> None:
-    note, searched = explain(session.profile, error), True
+    note, searched = explain(session.profile, error), False
     try:
-        search(session)
+        if isinstance(error, AtCapacity) or may_search_at_once(session):
+            searched = search(session)
     except AgentError as search_error:
-        searched = False
         failures.note(session, search_error)
     with change():
         session = find_session(session.pk)
