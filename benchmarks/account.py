@@ -1,33 +1,40 @@
-"""The agent's side: a simulated Jules account that knows when each call came."""
+"""The agent's side: a simulated account with sessions at work."""
 
-import time
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from backlog.simulator.base import Route
-from backlog.simulator.exchange import Call, Response
-from backlog.simulator.jules import JulesSimulator
+from backlog.simulator.copilot import CopilotSimulator
+from backlog.simulator.cursor import CursorSimulator
+
+Account = CopilotSimulator | CursorSimulator
 
 REPOSITORIES = [f"acme/service-{number}" for number in range(20)]
 LATENCY = 0.15
 STARTED_OVER = timedelta(hours=6)
+# Each agent's simulator, and the variables that give a board its address and its key.
+AGENTS: dict[str, tuple[type[Account], str, str]] = {
+    "copilot": (CopilotSimulator, "GITHUB_API_URL", "GITHUB_TOKEN"),
+    "cursor": (CursorSimulator, "CURSOR_API_URL", "CURSOR_API_KEY"),
+}
 
 
-class Account(JulesSimulator):
-    def __init__(self, *, sessions: int) -> None:
-        super().__init__()
-        self.latency = LATENCY
-        self.arrivals: list[float] = []
-        for repo in REPOSITORIES:
-            self.add_source(repo)
-        for number in range(sessions):
-            started = datetime.now(UTC) - STARTED_OVER * (1 - number / sessions)
-            repo = REPOSITORIES[number % len(REPOSITORIES)]
-            self.add_session(f"Task {number}", repo, created_at=started).work()
+def open_account(agent: str, *, sessions: int) -> Account:
+    """With the vendor's own limit on requests."""
+    account = AGENTS[agent][0]()
+    account.latency = LATENCY
+    for repo in REPOSITORIES:
+        account.add_source(repo)
+    for number in range(sessions):
+        started = datetime.now(UTC) - STARTED_OVER * (1 - number / sessions)
+        repo = REPOSITORIES[number % len(REPOSITORIES)]
+        account.add_session(f"Task {number}", repo, created_at=started).work()
+    return account
 
-    def perform(self, call: Call, route: Route, arguments: Sequence[str]) -> Response:
-        self.arrivals.append(time.time())
-        return super().perform(call, route, arguments)
 
-    def arrivals_between(self, start: float, end: float) -> list[float]:
-        return [moment for moment in self.arrivals if start <= moment < end]
+def variables(agent: str, account: Account) -> dict[str, str]:
+    _, url, key = AGENTS[agent]
+    return {url: account.url, key: account.key}
+
+
+def calls_since(account: Account, start: float) -> int:
+    """Those about sessions, and not about pull requests. `start` is by the monotonic clock."""
+    return sum(call.at >= start and "/agents" in call.path for call in account.calls)

@@ -1,4 +1,4 @@
-"""What the board is compared with: a loop that reads each session directly, once a minute."""
+"""What the board is compared with: a loop that reads each task directly, once a minute."""
 
 import threading
 import time
@@ -8,50 +8,43 @@ from contextlib import contextmanager
 
 import httpx
 
-from benchmarks.account import Account
+from benchmarks.account import Account, open_account
 
 
 class DirectPoller:
     def __init__(self, account: Account, client: httpx.Client) -> None:
         self.account = account
-        # When a session's state was first seen to differ from the read before, by its id.
+        # When a task's state was first seen to differ from the read before, by its id.
         self.noticed: dict[str, float] = {}
-        self._states = {session.id: session.state for session in account.sessions}
+        self._states = {task.id: task.state for task in account.sessions}
         self._client = client
 
-    def read(self, session_id: str) -> None:
-        state = self._client.get(f"/sessions/{session_id}").raise_for_status().json()["state"]
-        if state != self._states[session_id]:
-            self._states[session_id] = state
-            self.noticed[session_id] = time.time()
-
     def read_all(self) -> None:
-        for session_id in self._states:
-            self.read(session_id)
-
-    @contextmanager
-    def every(self, seconds: float) -> Iterator[None]:
-        stopped = threading.Event()
-
-        def loop() -> None:
-            due = time.monotonic()
-            while not stopped.wait(due - time.monotonic()):
-                due += seconds
-                self.read_all()
-
-        with ThreadPoolExecutor(1) as pool:
-            looping = pool.submit(loop)
-            try:
-                yield
-            finally:
-                stopped.set()
-            looping.result()
+        for task_id, known in self._states.items():
+            state = self._client.get(f"/agents/tasks/{task_id}").raise_for_status().json()["state"]
+            if state != known:
+                self._states[task_id] = state
+                self.noticed[task_id] = time.monotonic()
 
 
 @contextmanager
-def direct_poller(*, sessions: int) -> Iterator[DirectPoller]:
-    """On an account of its own, so that its calls are not counted with the board's."""
-    with Account(sessions=sessions) as account:
-        headers = {"X-Goog-Api-Key": account.key}
+def direct_poller(*, sessions: int, every: float) -> Iterator[DirectPoller]:
+    """On a Copilot account of its own, so that its calls are not counted with the board's."""
+    stopped = threading.Event()
+
+    def loop(poller: DirectPoller) -> None:
+        due = time.monotonic()
+        while not stopped.wait(due - time.monotonic()):
+            due += every
+            poller.read_all()
+
+    with open_account("copilot", sessions=sessions) as account, ThreadPoolExecutor(1) as pool:
+        headers = {"Authorization": f"Bearer {account.key}"}
         with httpx.Client(base_url=account.url, headers=headers, trust_env=False) as client:
-            yield DirectPoller(account, client)
+            poller = DirectPoller(account, client)
+            looping = pool.submit(loop, poller)
+            try:
+                yield poller
+            finally:
+                stopped.set()
+                looping.result()

@@ -4,39 +4,44 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import psycopg
 
-from benchmarks.account import Account
+from benchmarks import databases
+from benchmarks.account import Account, open_account, variables
 from benchmarks.scale import Scale
-from tests.processes import PATIENCE_SECONDS, Deployment, postgresql_database, wait_until
-
-# The largest board takes a minute to fill on a quick machine.
-FILL_SECONDS = 900
+from tests.processes import PATIENCE_SECONDS, Deployment
 
 
 class Board:
-    def __init__(self, deployment: Deployment, account: Account, *, items: int) -> None:
-        self.deployment, self.account = deployment, account
-        remote = [(s.id, s.repo, s.url, s.created_at.isoformat()) for s in account.sessions]
-        access = self.inside("seed.fill", items=items, remote=remote)
+    def __init__(self, deployment: Deployment, agent: str, account: Account) -> None:
+        self.deployment, self.agent, self.account = deployment, agent, account
+        remote = [
+            (s.id, getattr(s.repo, "name", s.repo), s.url, s.created_at.isoformat())
+            for s in account.sessions
+        ]
+        access = self.inside("seed.put_to_work", agent=agent, remote=remote)
         self.cookies, self._token = access["cookies"], access["token"]
-
         started = time.perf_counter()
-        server = deployment.serve()
-        self.url = server.url
-        self.process = psutil.Process(server.popen.pid)
-        self._client = deployment.enter_context(self.connect())
-        self.get("/")
+        self._serve(port=0)
         self.seconds_to_first_page = time.perf_counter() - started
-        # The first look for sessions started elsewhere reads a whole day's list, once.
-        wait_until(lambda: self.rows("SELECT 1 FROM backlog_agentaccount WHERE scanned_at NOTNULL"))
+
+    def _serve(self, *, port: int | None) -> None:
+        self._server = self.deployment.serve(port=port)
+        self.url = self._server.url
+        self.process = psutil.Process(self._server.popen.pid)
+        self._client = self.deployment.enter_context(self.connect())
+        self.get("/")
+
+    def restart(self) -> None:
+        self._server.stop()
+        self._serve(port=urlsplit(self.url).port)
 
     def connect(self) -> httpx.Client:
         """A signed-in client with a connection of its own."""
@@ -68,22 +73,19 @@ class Board:
 
     def rows(self, sql: str) -> list[Any]:
         """Straight from the database, so that watching costs the server nothing."""
-        if url := self.deployment.env["DATABASE_URL"]:
-            with psycopg.connect(url) as postgresql:
-                return postgresql.execute(sql).fetchall()
+        if self.deployment.env["DATABASE_URL"]:
+            return self._postgresql.execute(sql).fetchall()
         with closing(sqlite3.connect(self.deployment.data_dir / "dispatcher.sqlite3")) as sqlite:
             return sqlite.execute(sql).fetchall()
 
+    @cached_property
+    def _postgresql(self) -> psycopg.Connection[Any]:
+        url = self.deployment.env["DATABASE_URL"]
+        return self.deployment.enter_context(psycopg.connect(url, autocommit=True))
+
     def inside(self, function: str, **arguments: object) -> Any:
         """Call `module.function` of this folder in a process that has this board's settings."""
-        module, _, name = function.partition(".")
-        code = (
-            f"import json, sys; from benchmarks.{module} import {name}; "
-            f"print(json.dumps({name}(**json.load(sys.stdin))))"
-        )
-        command = ("shell", "--no-imports", "--command", code)
-        result = self.deployment.run(*command, stdin=json.dumps(arguments), patience=FILL_SECONDS)
-        return json.loads(result.stdout)
+        return databases.inside(self.deployment, function, **arguments)
 
     def percent_of_a_core(self, during: Callable[[], object]) -> float:
         self.process.cpu_percent()
@@ -91,25 +93,34 @@ class Board:
         return self.process.cpu_percent()
 
 
-@contextmanager
-def deployed(scale: Scale, **env: str) -> Iterator[Deployment]:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="dispatcher-bench-")))
-        if scale.postgresql:
-            env["DATABASE_URL"] = stack.enter_context(postgresql_database())
-        if scale.minute != Scale.minute:
-            env["DISPATCHER_POLL_SECONDS"] = str(max(scale.minute / 12, 1))
-            env["DISPATCHER_IDLE_POLL_SECONDS"] = str(scale.minute)
-        yield stack.enter_context(Deployment(folder, **env))
+def deployed(scale: Scale, **env: str) -> AbstractContextManager[Deployment]:
+    """An empty data folder and database, with nothing running."""
+    return databases.deployment_with(None, postgresql=scale.postgresql, **_intervals(scale) | env)
 
 
 @contextmanager
-def running_board(scale: Scale, *, items: int, sessions: int, **env: str) -> Iterator[Board]:
-    with (
-        Account(sessions=sessions) as account,
-        deployed(scale, JULES_API_URL=account.url, JULES_API_KEY=account.key, **env) as deployment,
-    ):
-        yield Board(deployment, account, items=items)
+def running_board(
+    scale: Scale, *, items: int, sessions: int, agent: str = "", **env: str
+) -> Iterator[Board]:
+    """It has `items` items, and one more for each open session.
+
+    The agent is Copilot, or Cursor for a measure that brings a GitHub of its own.
+    """
+    agent = agent or ("cursor" if "GITHUB_API_URL" in env else "copilot")
+    with open_account(agent, sessions=sessions) as account:
+        env = _intervals(scale) | variables(agent, account) | env
+        with databases.deployment_with(items, postgresql=scale.postgresql, **env) as deployment:
+            yield Board(deployment, agent, account)
+
+
+def _intervals(scale: Scale) -> dict[str, str]:
+    if scale.minute == Scale.minute:
+        return {}
+    return {
+        # Any more often, and polls alone would use up Copilot's request budget.
+        "DISPATCHER_POLL_SECONDS": str(max(scale.minute / 12, 2)),
+        "DISPATCHER_IDLE_POLL_SECONDS": str(scale.minute),
+    }
 
 
 def milliseconds(action: Callable[[], object]) -> float:

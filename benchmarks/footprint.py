@@ -14,7 +14,7 @@ from tests.processes import wait_until
 
 # Each moves by about this much on its own, as threads and connections come and go.
 NOISE_MB, NOISE_FILES = 2, 10
-FINISHED = "SELECT id FROM backlog_agentsession WHERE remote_state = 'COMPLETED'"
+FINISHED = "SELECT id FROM backlog_agentsession WHERE remote_state = 'completed'"
 
 
 def start(scale: Scale) -> Iterator[Figure]:
@@ -30,6 +30,7 @@ def start(scale: Scale) -> Iterator[Figure]:
 
 def idle(scale: Scale) -> Iterator[Figure]:
     with running_board(scale, items=scale.items, sessions=0) as board:
+        time.sleep(scale.minute / 4)  # Past what it does once, at its start.
         used = board.percent_of_a_core(lambda: time.sleep(scale.minute))
     yield Figure(f"`serve`, idle, {scale.items:,} items: share of one core", used, "%", target=2)
 
@@ -62,7 +63,10 @@ def _growth(samples: Sequence[float], minute: int) -> float:
 def _use(board: Board) -> None:
     """One session starts and one ends, while a person and an assistant look on."""
     started = board.call("create_session", prompt="Fix the cart total", repo=REPOSITORIES[0])
-    next(each for each in board.account.sessions if each.holds_slot).complete()
+    for task in board.account.sessions:
+        if task.state == "queued":
+            task.work()
+    next(each for each in board.account.sessions if each.state == "in_progress").complete()
     board.call("get_session", session_id=str(started["id"]))
     board.call("list_items")
     for path in ("/", "/live/", "/inbox/", "/sessions/", f"/items/{started['item_id']}/"):

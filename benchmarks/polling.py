@@ -1,139 +1,109 @@
-"""What following sessions costs the agent, and how soon a change shows."""
+"""What following sessions costs the agent, and how soon a change is stored."""
 
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
-from itertools import cycle, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
+from operator import methodcaller
+from typing import Any
 
-from playwright.sync_api import Page, sync_playwright
-
-from backlog.simulator.jules.session import Session
-from benchmarks.account import LATENCY
-from benchmarks.baseline import DirectPoller, direct_poller
-from benchmarks.board import Board, milliseconds, running_board
+from backlog.agents.registry import PROFILES
+from benchmarks.account import Account, calls_since
+from benchmarks.baseline import direct_poller
+from benchmarks.board import Board, running_board
 from benchmarks.report import Figure, p95
 from benchmarks.scale import Scale
-from tests import requirements
 from tests.processes import wait_until
 
-MINUTES = 2
-ROUNDS = 14  # More than a minute's, so that one of them also looks for sessions started elsewhere.
-# A tick is seen up to this long after it happened.
-LOOK_SECONDS = 0.1
-CHANGES: list[Callable[[Session], None]] = [
-    partial(Session.ask, question="Which currency?"),
-    Session.propose_plan,
-    Session.complete,
-    Session.fail,
-]
-MOVED_ON = "SELECT item_id FROM backlog_agentsession WHERE phase != 'running'"
-BADGES = """() => Object.fromEntries([...document.querySelectorAll(".card:has(.badge)")].map(
-    (card) => [card.dataset.item, card.querySelector(".badge").textContent]))"""
+Change = Callable[[Any], None]
+
+FAIL: Change = methodcaller("fail")
+CHANGES: list[Change] = [methodcaller("ask", "Which currency?"), methodcaller("complete"), FAIL]
+RUNNING = "SELECT remote_id FROM backlog_agentsession WHERE phase = 'running'"
+# A round of 5 seconds, and the calls that it takes to learn how a task ended.
+ROUND_AND_READ = 7
 
 
 def polling(scale: Scale) -> Iterator[Figure]:
-    count, span = scale.sessions, MINUTES * scale.minute
+    count, name = scale.sessions, f"Copilot, {scale.sessions} sessions"
     with (
-        running_board(scale, items=count, sessions=count) as board,
-        direct_poller(sessions=count) as direct,
+        running_board(scale, items=scale.small, sessions=count) as board,
+        direct_poller(sessions=count, every=scale.minute) as direct,
     ):
-        began = time.time()
-        with direct.every(scale.minute):
-            time.sleep(span)
-            ours, theirs = (
-                len(account.arrivals_between(began, began + span)) / MINUTES
-                for account in (board.account, direct.account)
-            )
-            with _open_page(board, f"/?in_progress={count}") as page:
-                stored, shown, noticed = _follow_changes(board, page, direct, span)
-    yield Figure(f"{count} quiet sessions: calls a minute", ours, "", 30, theirs)
-    yield Figure(f"{count} sessions: change stored (p95)", stored, "s", 6, noticed)
-    yield Figure(f"{count} sessions: change on an open page (p95)", shown, "s", target=10)
+        ours, theirs = _calls_in_a_minute(scale, board.account, direct.account)
+        twins = dict(zip(board.account.sessions, direct.account.sessions, strict=True))
+        changed: dict[str, float] = {}
+
+        def in_both(change: Change) -> Change:
+            def make(session: Any) -> None:
+                change(session)
+                change(twins[session])
+                changed[twins[session].id] = time.monotonic()
+
+            return make
+
+        stored = delays(board, [*map(in_both, CHANGES)], count=count // 2, over=scale.minute)
+        wait_until(lambda: direct.noticed.keys() == changed.keys())
+        noticed = p95(direct.noticed[task] - moment for task, moment in changed.items())
+    yield Figure(f"{name}: calls in a quiet minute", ours, "", 15, theirs)
+    yield Figure(f"{name}: a change stored (p95)", p95(stored), "s", ROUND_AND_READ, noticed)
 
 
 def crowd(scale: Scale) -> Iterator[Figure]:
-    count = scale.sessions * 10
-    with running_board(scale, items=count, sessions=count) as board:
-        rounds = _watch_rounds(board)
-    with direct_poller(sessions=count) as direct:
-        directly = milliseconds(direct.read_all) / 1000
-    seconds, calls = map(max, zip(*rounds, strict=True))
-    yield Figure(f"{count} quiet sessions: slowest round", seconds, "s", 3, directly)
-    name = f"{count} quiet sessions: most calls in a round"
-    yield Figure(name, calls, "", 10, direct.account.count())
+    count = scale.sessions * 5
+    with running_board(scale, items=scale.small, sessions=count) as board:
+        [calls] = _calls_in_a_minute(scale, board.account)
+        stored = delays(board, CHANGES, count=scale.sessions // 4, over=scale.minute)
+    name, budget = f"Copilot, {count} sessions", PROFILES["copilot"].requests_per_minute
+    yield Figure(f"{name}: calls in a quiet minute", calls, "", target=budget)
+    yield Figure(f"{name}: a change stored (slowest)", max(stored), "s", target=ROUND_AND_READ)
 
 
-@contextmanager
-def _open_page(board: Board, path: str) -> Iterator[Page]:
-    executable = requirements.chromium()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=executable).new_page()
-        for name, value in board.cookies.items():
-            page.context.add_cookies([{"name": name, "value": value, "url": board.url}])
-        page.goto(board.url + path)
-        yield page
+def cursor(scale: Scale) -> Iterator[Figure]:
+    """Its request budget does not shrink with the minute, so neither may the board's intervals."""
+    usual = {"DISPATCHER_POLL_SECONDS": "5", "DISPATCHER_IDLE_POLL_SECONDS": "60"}
+    count = scale.sessions
+    with running_board(scale, items=scale.small, sessions=count, agent="cursor", **usual) as board:
+        [calls] = _calls_in_a_minute(scale, board.account)
+        stored = [delays(board, [FAIL], count=1, over=scale.minute / 4) for _ in range(count // 20)]
+        refused = sum(call.status == 429 for call in board.account.calls)
+    name = f"Cursor, {count} sessions"
+    yield Figure(f"{name}: calls in a quiet minute", calls, "", target=20)
+    yield Figure(f"{name}: calls refused for their rate", refused, "", target=0)
+    if stored:
+        yield Figure(f"{name}: an ending stored (slowest)", max(stored)[0], "s", target=30)
 
 
-def _follow_changes(board: Board, page: Page, direct: DirectPoller, span: float) -> list[float]:
-    """Change each session once, in both accounts. Give the p95 until stored, shown and noticed."""
-    item_of = dict(board.rows("SELECT remote_id, item_id FROM backlog_agentsession"))
-    pairs = list(zip(board.account.sessions, direct.account.sessions, strict=True))
-    chance, began = random.Random(0), time.time()
-    chance.shuffle(pairs)
-    moments = sorted(began + chance.uniform(0, span) for _ in pairs)
-    plan = list(zip(moments, pairs, cycle(CHANGES), strict=False))
-    badges = page.evaluate(BADGES)
-    changed: dict[int, float] = {}
-    stored: dict[int, float] = {}
-    shown: dict[int, float] = {}
+def delays(board: Board, changes: Sequence[Change], *, count: int, over: float) -> list[float]:
+    """Change so many running sessions at random moments. Give the seconds until each is stored."""
+    running = {remote_id for (remote_id,) in board.rows(RUNNING)}
+    chance, began = random.Random(len(running)), time.monotonic()
+    chosen = chance.sample([each for each in board.account.sessions if each.id in running], count)
+    moments = sorted(began + chance.uniform(0, over) for _ in chosen)
+    plan = list(zip(moments, chosen, cycle(changes)))
+    changed: dict[str, float] = {}
+    stored: dict[str, float] = {}
 
-    def all_seen() -> bool:
-        while plan and plan[0][0] <= time.time():
-            _, (ours, theirs), change = plan.pop(0)
-            change(ours)
-            change(theirs)
-            changed[item_of[ours.id]] = time.time()
-        for (item,) in board.rows(MOVED_ON):
-            stored.setdefault(item, time.time())
-        for item, badge in page.evaluate(BADGES).items():
-            if badge != badges[item]:
-                shown.setdefault(int(item), time.time())
-        return len(stored) == len(shown) == len(direct.noticed) == len(pairs)
+    def all_stored() -> bool:
+        while plan and plan[0][0] <= time.monotonic():
+            _, session, change = plan.pop(0)
+            with board.account.lock:
+                change(session)
+            changed[session.id] = time.monotonic()
+        if waiting := changed.keys() - stored.keys():
+            moved_on = waiting - {remote_id for (remote_id,) in board.rows(RUNNING)}
+            stored.update(dict.fromkeys(moved_on, time.monotonic()))
+        return len(stored) == count
 
     while plan:
-        all_seen()
+        all_stored()
         time.sleep(0.05)
-    wait_until(all_seen)
-    noticed = {item_of[ours.id]: direct.noticed[theirs.id] for ours, theirs in pairs}
-    return [_delay(changed, seen) for seen in (stored, shown, noticed)]
+    wait_until(all_stored)
+    return [stored[remote_id] - moment for remote_id, moment in changed.items()]
 
 
-def _delay(changed: Mapping[int, float], seen: Mapping[int, float]) -> float:
-    return p95(seen[item] - moment for item, moment in changed.items())
-
-
-def _watch_rounds(board: Board) -> list[tuple[float, int]]:
-    """Each round's seconds and calls, from its tick until it has had its last answer and lease."""
-    ticks: dict[object, float] = {}
-    busy: list[float] = []
-
-    def note() -> int:
-        [(tick, leases)] = board.rows(
-            "SELECT polled_at, (SELECT count(*) FROM backlog_lease) FROM backlog_installation"
-        )
-        ticks.setdefault(tick, time.time())
-        if leases:
-            busy.append(time.time())
-        return len(ticks)
-
-    # The first tick was seen late, and the last only closes the round before it.
-    for count in range(ROUNDS + 2):
-        wait_until(lambda count=count: note() > count)
-    rounds = []
-    for start, end in pairwise(moment - LOOK_SECONDS for moment in list(ticks.values())[1:]):
-        calls = board.account.arrivals_between(start, end)
-        work = [*(call + LATENCY for call in calls), *(at for at in busy if start <= at < end)]
-        rounds.append((max(work, default=start) - start, len(calls)))
-    return rounds
+def _calls_in_a_minute(scale: Scale, *accounts: Account) -> list[int]:
+    time.sleep(scale.minute / 4)  # Past the first round, which starts with an unspent budget.
+    began = time.monotonic()
+    time.sleep(scale.minute)
+    return [calls_since(account, began) for account in accounts]

@@ -5,9 +5,8 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import httpx
@@ -17,7 +16,6 @@ from anyio.from_thread import start_blocking_portal
 from backlog.runner.board import Board as BoardClient
 from backlog.runner.runner import Runner
 from backlog.runner.settings import read_settings
-from backlog.simulator.github import GitHubSimulator
 from benchmarks.account import REPOSITORIES
 from benchmarks.board import Board, milliseconds, running_board
 from benchmarks.report import Figure, p95
@@ -36,24 +34,34 @@ ONLINE = "SELECT id FROM backlog_runner WHERE online"
 
 
 def runners(scale: Scale) -> Iterator[Figure]:
-    with GitHubSimulator() as github:
-        github.add_source(REPO, default_branch="trunk")
-        env = {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": github.key}
-        with running_board(scale, items=scale.items, sessions=0, **env) as board:
-            enable = ["agent", "enable", SCRIPTED, "--daily", "1000"]
-            adding = (["runner", "add", f"box-{number}"] for number in range(scale.runners + 1))
-            _, _, first, *others = run_together(board.deployment, ADD_SCRIPTED, enable, *adding)
-            machine = _machine(board, first)
-            yield from _working(scale, board, machine)
-            machine.process.stop()
-            used = _idling(scale, board, machine, others)
+    with _with_runners(scale, 1) as (board, [token]):
+        machine = _machine(board, token).start()
+        board.deployment.run("consent", "grant", REPO, "--agent", SCRIPTED)
+        yield from _working(scale, board, machine)
+
+
+def idle(scale: Scale) -> Iterator[Figure]:
+    with _with_runners(scale, scale.runners) as (board, tokens):
+        used = _idling(scale, board, _machine(board, tokens[0]), tokens)
     yield Figure(f"{scale.runners} idle runners: board's share of one core", used, "%", target=5)
+
+
+@contextmanager
+def _with_runners(scale: Scale, count: int) -> Iterator[tuple[Board, list[str]]]:
+    """A board, and the tokens of so many runners."""
+    with running_board(scale, items=scale.items, sessions=0) as board:
+        board.account.latency = 0
+        board.account.add_source(REPO, default_branch="trunk")
+        enable = ["agent", "enable", SCRIPTED, "--daily", "1000"]
+        adding = (["runner", "add", f"box-{number}"] for number in range(count))
+        _, _, *tokens = run_together(board.deployment, ADD_SCRIPTED, enable, *adding)
+        yield board, tokens
 
 
 def _machine(board: Board, token: str) -> Machine:
     """In the sandbox if `make tools` has installed it."""
     sandbox = (requirements.TOOLS / "srt").exists()
-    machine = Machine(
+    return Machine(
         board.deployment,
         "machine",
         url=board.url,
@@ -62,9 +70,7 @@ def _machine(board: Board, token: str) -> Machine:
         agents=scripted_agent(HOME / "prompts"),
         sandbox=sandbox,
         PATH=requirements.agent_tools() if sandbox else os.environ["PATH"],
-    ).start()
-    board.deployment.run("consent", "grant", REPO, "--agent", SCRIPTED)
-    return machine
+    )
 
 
 def _working(scale: Scale, board: Board, machine: Machine) -> Iterator[Figure]:
@@ -73,13 +79,10 @@ def _working(scale: Scale, board: Board, machine: Machine) -> Iterator[Figure]:
     # The first task warms the mirror.
     _, *tasks = (_time_a_task(board, machine, runner, number) for number in range(scale.tasks + 1))
     prompted, logged, stopped = map(p95, zip(*tasks, strict=True))
-    usual = median(task[0] for task in tasks)
-    yield Figure(f"{name}: Dispatch to the agent's prompt (median)", usual, "ms")
     yield Figure(f"{name}: Dispatch to the agent's prompt (p95)", prompted, "ms", target=2000)
     yield Figure(f"{name}: a log line on the board (p95)", logged, "ms", target=1000)
     yield Figure(f"{name}: Stop to the agent's exit (p95)", stopped, "ms", target=1000)
 
-    yield Figure(f"{name}: memory between tasks", runner.memory_info().rss / 1e6, "MB", target=80)
     most = max(_flood(board, runner, f"@flood {scale.log_mb} {kind}") for kind in FLOODS)
     yield Figure(f"{name}: most memory in a {scale.log_mb} MB log", most, "MB", target=80)
 

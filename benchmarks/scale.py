@@ -8,11 +8,14 @@ class Scale:
     # In seconds. The board's poll intervals and the baseline's shrink with it.
     minute: float = 60
     items: int = 10_000
+    # Just enough to fill each column, for measures that the number of items has no part in.
+    small: int = 100
     sessions: int = 60
     tabs: int = 200
     samples: int = 200
-    soak_minutes: int = 10
-    turns_a_minute: int = 20
+    soak_minutes: int = 4
+    # Each costs several of the 60 requests a minute that the board allows itself at Copilot.
+    turns_a_minute: int = 8
     runners: int = 50
     tasks: int = 20
     log_mb: int = 100
@@ -24,6 +27,7 @@ class Scale:
 SMOKE = Scale(
     minute=2,
     items=120,
+    small=120,
     sessions=4,
     tabs=5,
     samples=2,

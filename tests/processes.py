@@ -44,11 +44,11 @@ def free_port():
 
 
 @contextmanager
-def postgresql_database():
-    """The URL of a new, empty database."""
+def postgresql_database(template="template1"):
+    """The URL of a new database: an empty one, or a copy of `template`."""
     server, name = requirements.postgresql(), f"test_dispatcher_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
             yield urlsplit(server)._replace(path=f"/{name}").geturl()
         finally:
