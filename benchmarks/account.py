@@ -18,7 +18,7 @@ AGENTS: dict[str, tuple[type[Account], str, str]] = {
 
 
 def open_account(agent: str, *, sessions: int) -> Account:
-    """With the vendor's own limit on requests."""
+    """With the vendor's own limit on requests. No session has pushed a branch yet."""
     account = AGENTS[agent][0]()
     account.latency = LATENCY
     for repo in REPOSITORIES:
@@ -26,15 +26,10 @@ def open_account(agent: str, *, sessions: int) -> Account:
     for number in range(sessions):
         started = datetime.now(UTC) - STARTED_OVER * (1 - number / sessions)
         repo = REPOSITORIES[number % len(REPOSITORIES)]
-        account.add_session(f"Task {number}", repo, created_at=started).work()
+        account.add_session(f"Task {number}", repo, created_at=started)
     return account
 
 
 def variables(agent: str, account: Account) -> dict[str, str]:
     _, url, key = AGENTS[agent]
     return {url: account.url, key: account.key}
-
-
-def calls_since(account: Account, start: float) -> int:
-    """Those about sessions, and not about pull requests. `start` is by the monotonic clock."""
-    return sum(call.at >= start and "/agents" in call.path for call in account.calls)

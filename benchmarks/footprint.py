@@ -14,6 +14,8 @@ from tests.processes import wait_until
 
 # Each moves by about this much on its own, as threads and connections come and go.
 NOISE_MB, NOISE_FILES = 2, 10
+# Any more often, and sessions would cost more requests than the board allows itself at Copilot.
+TURNS_A_SESSION = 4
 FINISHED = "SELECT id FROM backlog_agentsession WHERE remote_state = 'completed'"
 
 
@@ -39,9 +41,11 @@ def soak(scale: Scale) -> Iterator[Figure]:
     megabytes, files = [], []
     with running_board(scale, items=scale.items, sessions=scale.sessions) as board:
         began = time.monotonic()
-        for turn in range(1, scale.soak_minutes * scale.turns_a_minute + 1):
-            _use(board)
-            due = began + turn * scale.minute / scale.turns_a_minute
+        for turn in range(scale.soak_minutes * scale.turns_a_minute):
+            if turn % TURNS_A_SESSION == 0:
+                session = _start_one_and_end_one(board)
+            _look_on(board, session)
+            due = began + (turn + 1) * scale.minute / scale.turns_a_minute
             time.sleep(max(0, due - time.monotonic()))
             megabytes.append(board.process.memory_info().rss / 1e6)
             files.append(board.process.num_fds())
@@ -60,15 +64,16 @@ def _growth(samples: Sequence[float], minute: int) -> float:
     return median(samples[-minute:]) - median(first_half[-minute:])
 
 
-def _use(board: Board) -> None:
-    """One session starts and one ends, while a person and an assistant look on."""
+def _start_one_and_end_one(board: Board) -> dict[str, int]:
     started = board.call("create_session", prompt="Fix the cart total", repo=REPOSITORIES[0])
-    for task in board.account.sessions:
-        if task.state == "queued":
-            task.work()
     next(each for each in board.account.sessions if each.state == "in_progress").complete()
-    board.call("get_session", session_id=str(started["id"]))
+    return started
+
+
+def _look_on(board: Board, session: dict[str, int]) -> None:
+    """As a person and an assistant."""
+    board.call("get_session", session_id=str(session["id"]))
     board.call("list_items")
-    for path in ("/", "/live/", "/inbox/", "/sessions/", f"/items/{started['item_id']}/"):
+    for path in ("/", "/live/", "/inbox/", "/sessions/", f"/items/{session['item_id']}/"):
         board.get(path)
     board.get("/", q="cart")

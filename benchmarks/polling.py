@@ -8,7 +8,7 @@ from operator import methodcaller
 from typing import Any
 
 from backlog.agents.registry import PROFILES
-from benchmarks.account import Account, calls_since
+from benchmarks.account import Account
 from benchmarks.baseline import direct_poller
 from benchmarks.board import Board, running_board
 from benchmarks.report import Figure, p95
@@ -20,6 +20,7 @@ Change = Callable[[Any], None]
 FAIL: Change = methodcaller("fail")
 CHANGES: list[Change] = [methodcaller("ask", "Which currency?"), methodcaller("complete"), FAIL]
 RUNNING = "SELECT remote_id FROM backlog_agentsession WHERE phase = 'running'"
+POLLED = "SELECT 1 FROM backlog_poll WHERE seen_at NOTNULL"
 # A round of 5 seconds, and the calls that it takes to learn how a task ended.
 ROUND_AND_READ = 7
 
@@ -30,7 +31,7 @@ def polling(scale: Scale) -> Iterator[Figure]:
         running_board(scale, items=scale.small, sessions=count) as board,
         direct_poller(sessions=count, every=scale.minute) as direct,
     ):
-        ours, theirs = _calls_in_a_minute(scale, board.account, direct.account)
+        ours, theirs = _calls_in_a_minute(scale, board, direct.account)
         twins = dict(zip(board.account.sessions, direct.account.sessions, strict=True))
         changed: dict[str, float] = {}
 
@@ -52,7 +53,7 @@ def polling(scale: Scale) -> Iterator[Figure]:
 def crowd(scale: Scale) -> Iterator[Figure]:
     count = scale.sessions * 5
     with running_board(scale, items=scale.small, sessions=count) as board:
-        [calls] = _calls_in_a_minute(scale, board.account)
+        [calls] = _calls_in_a_minute(scale, board)
         stored = delays(board, CHANGES, count=scale.sessions // 4, over=scale.minute)
     name, budget = f"Copilot, {count} sessions", PROFILES["copilot"].requests_per_minute
     yield Figure(f"{name}: calls in a quiet minute", calls, "", target=budget)
@@ -64,7 +65,7 @@ def cursor(scale: Scale) -> Iterator[Figure]:
     usual = {"DISPATCHER_POLL_SECONDS": "5", "DISPATCHER_IDLE_POLL_SECONDS": "60"}
     count = scale.sessions
     with running_board(scale, items=scale.small, sessions=count, agent="cursor", **usual) as board:
-        [calls] = _calls_in_a_minute(scale, board.account)
+        [calls] = _calls_in_a_minute(scale, board)
         stored = [delays(board, [FAIL], count=1, over=scale.minute / 4) for _ in range(count // 20)]
         refused = sum(call.status == 429 for call in board.account.calls)
     name = f"Cursor, {count} sessions"
@@ -102,8 +103,9 @@ def delays(board: Board, changes: Sequence[Change], *, count: int, over: float) 
     return [stored[remote_id] - moment for remote_id, moment in changed.items()]
 
 
-def _calls_in_a_minute(scale: Scale, *accounts: Account) -> list[int]:
-    time.sleep(scale.minute / 4)  # Past the first round, which starts with an unspent budget.
+def _calls_in_a_minute(scale: Scale, board: Board, *others: Account) -> list[int]:
+    wait_until(lambda: board.rows(POLLED))
+    time.sleep(scale.minute / 4)  # At first it has a whole budget to spend.
     began = time.monotonic()
     time.sleep(scale.minute)
-    return [calls_since(account, began) for account in accounts]
+    return [sum(call.at >= began for call in each.calls) for each in (board.account, *others)]

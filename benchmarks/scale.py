@@ -14,8 +14,7 @@ class Scale:
     tabs: int = 200
     samples: int = 200
     soak_minutes: int = 4
-    # Each costs several of the 60 requests a minute that the board allows itself at Copilot.
-    turns_a_minute: int = 8
+    turns_a_minute: int = 24
     runners: int = 50
     tasks: int = 20
     log_mb: int = 100
