@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("backlog", "0006_log_problems_and_notices"),
+        ("backlog", "0007_queue_entries"),
     ]
 
     operations = [

@@ -6,7 +6,7 @@ from backlog import index
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("backlog", "0006_log_problems_and_notices"),
+        ("backlog", "0008_pull_watches"),
     ]
 
     operations = [

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("backlog", "0006_log_problems_and_notices"),
+        ("backlog", "0011_seen_tasks"),
     ]
 
     operations = [

@@ -7,9 +7,9 @@ from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
-from backlog.models.polls import Poll
 from backlog.models.queue import QueueEntry
 from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
+from backlog.models.polls import Poll, SeenTask
 from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
@@ -57,6 +57,7 @@ __all__ = [
     "Runner",
     "Screenshot",
     "Secret",
+    "SeenTask",
     "SessionCopy",
     "Source",
     "Token",
