@@ -16,7 +16,19 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from benchmarks import footprint, importing, lost_creates, polling, reads, report, runners, tabs
+from benchmarks import (
+    footprint,
+    importing,
+    long_queue,
+    lost_creates,
+    polling,
+    pulls,
+    reads,
+    report,
+    runners,
+    search,
+    tabs,
+)
 from benchmarks.report import DATABASES, POSTGRESQL, SQLITE, Figure, Result
 from benchmarks.scale import SMOKE, Scale
 from dispatcher.environment import isolate
@@ -32,7 +44,10 @@ MEASURES: dict[str, Callable[[Scale], Iterator[Figure]]] = {
     "lost-creates": lost_creates.lost_creates,
     "board": reads.board,
     "mcp": reads.mcp,
+    "search": search.measure,
     "tabs": tabs.tabs,
+    "queue": long_queue.measure,
+    "pulls": pulls.measure,
     "import": importing.importing,
     "runners": runners.runners,
     "idle-runners": runners.idle,

@@ -137,7 +137,7 @@ if env.database_url:
     }
 else:
     database = {
-        "ENGINE": "backlog.index.sqlite3",
+        "ENGINE": "django.db.backends.sqlite3",
         "NAME": data_folder.private_file("dispatcher.sqlite3"),
         # IMMEDIATE makes racing writers wait their turn instead of failing on a lock upgrade.
         "OPTIONS": {

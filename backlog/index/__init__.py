@@ -15,8 +15,7 @@ from django.db import connection
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Model, QuerySet
 
-from backlog.index import postgresql
-from backlog.index.sqlite3 import fts
+from backlog.index import postgresql, sqlite
 
 M = TypeVar("M", bound=Model)
 
@@ -27,12 +26,12 @@ MOST_GRAMS = 12
 def install(editor: BaseDatabaseSchemaEditor) -> None:
     """For a migration. It also indexes all that is already there."""
     on_sqlite = editor.connection.vendor == "sqlite"
-    for statement in fts.install() if on_sqlite else postgresql.install(editor.connection):
+    for statement in sqlite.install() if on_sqlite else postgresql.install(editor.connection):
         editor.execute(statement, params=None)
 
 
 def uninstall(editor: BaseDatabaseSchemaEditor) -> None:
-    for statement in (fts if editor.connection.vendor == "sqlite" else postgresql).uninstall():
+    for statement in (sqlite if editor.connection.vendor == "sqlite" else postgresql).uninstall():
         editor.execute(statement, params=None)
 
 
@@ -47,7 +46,7 @@ def folded(texts: list[str]) -> list[str]:
 
 def candidates(copies: QuerySet[M], groups: Sequence[Sequence[str]]) -> QuerySet[M]:
     """Those that may hold every term of any one group. It leaves out none that does."""
-    having = fts.having if connection.vendor == "sqlite" else postgresql.having
+    having = sqlite.having if connection.vendor == "sqlite" else postgresql.having
     return having(copies, [_grams(terms) for terms in groups])
 
 

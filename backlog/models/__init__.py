@@ -7,9 +7,9 @@ from backlog.models.installation import Installation, Lease
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
 from backlog.models.people import AccessLink, Role, User
-from backlog.models.queue import QueueEntry
-from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
 from backlog.models.polls import Poll, SeenTask
+from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
+from backlog.models.queue import QueueEntry
 from backlog.models.receipts import Answer, Receipt
 from backlog.models.repositories import EgressConsent, Repository, Source
 from backlog.models.requests import AgentRequest
@@ -49,8 +49,8 @@ __all__ = [
     "Patch",
     "Poll",
     "PullRequest",
-    "QueueEntry",
     "PullWatch",
+    "QueueEntry",
     "Receipt",
     "Repository",
     "Role",

@@ -88,6 +88,7 @@ def test_it_outlives_a_migration_that_remakes_a_table(transactional_db, member, 
         migration.apply(state.clone(), editor)
         editor.execute("UPDATE backlog_backlogitem SET title = 'Migrated'")
     try:
+        call_command("migrate", verbosity=0)
         assert (found("migrated"), found("cart")) == ([item.pk], [])
         update_item(actor=member, item_id=item.pk, title="Edited")
         add_note(actor=member, item_id=item.pk, text="Flaky")
@@ -95,6 +96,7 @@ def test_it_outlives_a_migration_that_remakes_a_table(transactional_db, member, 
     finally:
         with connection.schema_editor() as editor:
             migration.unapply(state, editor)
+        call_command("migrate", verbosity=0)
 
 
 def test_the_database_folds_text_as_python_does(db):

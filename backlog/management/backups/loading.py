@@ -34,7 +34,7 @@ def restore(*, actor: Actor, backup: Path) -> None:
 
 @contextmanager
 def _attached(file: Path) -> Iterator[None]:
-    database = {"ENGINE": "backlog.index.sqlite3", "NAME": file}
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": file}
     connections[BACKUP] = ConnectionHandler({"default": {}, BACKUP: database})[BACKUP]
     try:
         yield

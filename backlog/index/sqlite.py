@@ -8,9 +8,12 @@ from operator import add
 from string import punctuation
 from typing import TypeVar
 
+from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
+
+from backlog.text.folding import fold
 
 M = TypeVar("M", bound=Model)
 
@@ -91,13 +94,25 @@ def uninstall() -> list[str]:
     return [*triggers, *(f"DROP TABLE {copy}_grams" for copy in COPIES)]
 
 
-def repairs(connection: BaseDatabaseWrapper) -> list[str]:
-    """What brings back any triggers that an installed index has lost."""
-    with connection.cursor() as cursor:
+def add_functions(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """For each new connection, since the triggers call them."""
+    if connection.vendor == "sqlite":
+        connection.connection.create_function("search_fold", 1, fold, deterministic=True)
+        connection.connection.create_function("search_grams", 1, tokens, deterministic=True)
+
+
+def restore_triggers(using: str, **_: object) -> None:
+    """After migrating. Most changes to a table make it anew, without its triggers."""
+    if connections[using].vendor != "sqlite":
+        return
+    with connections[using].cursor() as cursor:
         cursor.execute("SELECT name FROM sqlite_master")
         present = {name for (name,) in cursor.fetchall()}
-    lost = [name for name in TRIGGERS if name not in present]
-    return _start(lost) if lost and f"{COPIES[0]}_grams" in present else []
+        lost = [name for name in TRIGGERS if name not in present]
+        if lost and f"{COPIES[0]}_grams" in present:
+            with transaction.atomic(using):
+                for statement in _start(lost):
+                    cursor.execute(statement)
 
 
 def tokens(text: str) -> str:

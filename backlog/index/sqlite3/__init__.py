@@ -1,1 +1,0 @@
-"""The index on SQLite. Django loads this package as its database backend."""
