@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from tests.processes import Deployment, postgresql_database
 
 # The largest board takes a minute to fill on a quick machine.
-FILL_SECONDS = 900
+PATIENCE_SECONDS = 900
 
 _filling = threading.Lock()
 _originals = ExitStack()
@@ -39,7 +39,7 @@ def inside(deployment: Deployment, function: str, **arguments: object) -> Any:
         f"print(json.dumps({name}(**json.load(sys.stdin))))"
     )
     command = ("shell", "--no-imports", "--command", code)
-    result = deployment.run(*command, stdin=json.dumps(arguments), patience=FILL_SECONDS)
+    result = deployment.run(*command, stdin=json.dumps(arguments), patience=PATIENCE_SECONDS)
     return json.loads(result.stdout)
 
 

@@ -25,12 +25,12 @@ def measure(scale: Scale) -> Iterator[Figure]:
     for what, usual in costs[short].items():
         yield Figure(f"{short:,} waiting: {what} (median)", usual, "ms")
         for length in longer:
-            name = f"{length:,} waiting: {what} (median)"
-            yield Figure(name, costs[length][what], "ms", target=MOST_GROWTH * usual)
+            name = f"{length:,} waiting against {short:,}: {what}"
+            yield Figure(name, costs[length][what] / usual, "×", target=MOST_GROWTH)
 
 
 def _costs(board: Board, length: int, samples: int) -> dict[str, float]:
-    last = board.inside("seed_queue.grow", length=length)
+    last = board.inside("long_queue_inside.grow", length=length)
     times = {
         "board": [milliseconds(partial(board.get, "/")) for _ in range(samples)],
         "last item's page": [
@@ -38,7 +38,7 @@ def _costs(board: Board, length: int, samples: int) -> dict[str, float]:
         ],
         "queueing one more": [_queue_one(board) for _ in range(samples)],
         # It starts as many as were just queued.
-        **board.inside("seed_queue.time_the_workers", samples=samples),
+        **board.inside("long_queue_inside.time_the_workers", samples=samples),
     }
     return {what: median(each[WARM_UP:]) for what, each in times.items()}
 

@@ -3,20 +3,18 @@
 Each stage is a process of its own on one board, so the step between two is a real restart.
 """
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from backlog.simulator.exchange import Call
 from backlog.simulator.github import GitHubSimulator
 from benchmarks.board import deployed
+from benchmarks.databases import inside
 from benchmarks.report import Figure
 from benchmarks.scale import Scale
-from tests.processes import Deployment
 
 IN_EACH = 15
 DAY_MINUTES = 24 * 60
-STAGE_SECONDS = 900
 
 
 def measure(scale: Scale) -> Iterator[Figure]:
@@ -32,13 +30,13 @@ def measure(scale: Scale) -> Iterator[Figure]:
         for number in range(count):
             pull = github.open_pull(f"acme/service-{number // IN_EACH}", head=f"work-{number}")
             pull.set_check("tests", "success" if number % IN_EACH else "failure")
-        young = _inside(
+        young = inside(
             deployment, "pulls_inside.first_day", urls=[pull.url for pull in github.pulls]
         )
-        aged = _inside(deployment, "pulls_inside.days_later", now=young["now"])
+        aged = inside(deployment, "pulls_inside.days_later", now=young["now"])
         for pull in github.pulls[::IN_EACH]:
             pull.merge()
-        merged = _inside(deployment, "pulls_inside.see_merges", now=aged["now"], count=repositories)
+        merged = inside(deployment, "pulls_inside.see_merges", now=aged["now"], count=repositories)
 
     def during(*spans: list[float]) -> list[Call]:
         return [call for call in github.calls if any(a <= call.at <= b for a, b in spans)]
@@ -60,15 +58,3 @@ def measure(scale: Scale) -> Iterator[Figure]:
     yield Figure(f"{name}: requests after three days off", len(during(aged["restart"])), "")
     yield Figure(f"{name}: quota spent by that restart", paid(aged["restart"]), "", 0)
     yield Figure(f"{name}: a merge just after a look, until stored", merged["seconds"], "s", 75)
-
-
-def _inside(deployment: Deployment, function: str, **arguments: object) -> Any:
-    module, _, name = function.partition(".")
-    code = (
-        f"import json, sys; from benchmarks.{module} import {name}; "
-        f"print(json.dumps({name}(**json.load(sys.stdin))))"
-    )
-    command = ("shell", "--no-imports", "--command", code)
-    return json.loads(
-        deployment.run(*command, stdin=json.dumps(arguments), patience=STAGE_SECONDS).stdout
-    )

@@ -34,4 +34,4 @@ def measure(scale: Scale) -> Iterator[Figure]:
     plain, *searches = (p95(samples) for samples in zip(*turns[WARM_UP:], strict=True))
     yield Figure(f"Search, {items:,} items: the plain board (p95)", plain, "ms")
     for kind, taken in zip(SEARCHES, searches, strict=True):
-        yield Figure(f"Search, {items:,} items: {kind} (p95)", taken, "ms", target=2 * plain)
+        yield Figure(f"Search against the plain board: {kind}", taken / plain, "×", target=2)
