@@ -11,6 +11,7 @@ from django.db.models import F, Q, QuerySet
 from pydantic import BaseModel
 
 from backlog.core.changes import change
+from backlog.core.line import follow_items
 from backlog.formats.own import SavedRepository
 from backlog.importing.planning import blocker_edits, in_cycles
 from backlog.importing.turns import Turns, portions
@@ -123,7 +124,9 @@ class _Amender:
             )
             for pk, ids in gains.items()
         )
-        BacklogItem.objects.filter(pk__in=gains).update(version=F("version") + 1)
+        blocked = BacklogItem.objects.filter(pk__in=gains)
+        blocked.update(version=F("version") + 1)
+        follow_items(blocked)
 
     def _configure(self, saved: SavedRepository) -> None:
         """Settings that this board already has stand."""

@@ -34,8 +34,9 @@ def alter(file, statement):
 
 
 def test_a_backup_is_one_private_file_with_only_what_was_committed(run, item, backup, settings):
-    with closing(connection.get_new_connection(connection.get_connection_params())) as writer:
-        writer.execute("UPDATE backlog_backlogitem SET title = 'Half written'")
+    with closing(connection.copy()) as writer:
+        writer.cursor().execute("BEGIN")
+        writer.cursor().execute("UPDATE backlog_backlogitem SET title = 'Half written'")
         printed = run(f"backup {backup}")
 
     assert "with 1 item," in printed

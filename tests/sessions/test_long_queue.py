@@ -28,7 +28,8 @@ from tests.samples import give_session
 
 SHORT, LONG = 110, 510
 # SQLite's steps for each row added. A page may count through one index: Ready's, or the queue's.
-STEPS = {"board": 10, "item": 10, "page": 1, "tick": 1, "one more": 1, "start": 1}
+# The board's count also compares each id with those that an import has set aside.
+STEPS = {"board": 17, "item": 10, "page": 1, "tick": 1, "one more": 1, "start": 1}
 # Rows held for review are passed over in an index too, up to three times for a start.
 STEPS_TO_PASS_OVER = 16
 
