@@ -16,6 +16,10 @@ KEY = 1_000
 COMMAND = 2_000
 MODEL = 200
 CAP = 10_000
+FIX_ROUNDS_COUNT = 10
+BOTS_COUNT = 20
+LINE_COMMENTS_COUNT = 50
+LINE_COMMENT = 1_500
 USERNAME = 64
 PASSWORD = 1_000
 SELECTION_COUNT = 500
@@ -24,6 +28,6 @@ LARGEST_ID = 2**63 - 1
 
 # Room for the longest prompt, even as emoji, which a form or JSON spells in 12 bytes each.
 REQUEST_BYTES = 4 * 2**20
-# From an agent or GitHub. A page of activities can hold many patches and screenshots.
+# From an agent or the forge. A page of activities can hold many patches and screenshots.
 ANSWER_BYTES = 64 * 2**20
 REMOTE_ID = 200

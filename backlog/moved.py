@@ -76,9 +76,15 @@ MODULES = {
     "prompts": "sessions.prompts",
     "queries.actions": "sessions.actions",
     "queries.exports": "importing.exports",
+    "github": "forge",
+    "github.checks": "forge.checks",
+    "github.client": "forge.github.client",
+    "github.reviews": "forge.reviews",
+    "github.types": "forge.types",
+    "github.wire": "forge.wire forge.github.wire",
 }
-# These moved whole, with every module in them.
-PACKAGES = {"github": "forge"}
+# Each old name, and what it is called now.
+NAMES = {"calling_github": "calling_forge", "connect_github": "connect_forge"}
 # AgentSession's, which still work as attributes and in `create`, `filter`, `exclude` and `update`.
 FIELDS = {
     "stray": "still_alive",
@@ -113,9 +119,6 @@ def _homes(module: str) -> list[str] | None:
     root, _, name = module.partition(".")
     if root != "backlog":
         return None
-    for old, new in PACKAGES.items():
-        if f"{name}.".startswith(f"{old}."):
-            return [name.replace(old, new, 1)]
     return MODULES[name].split() if name in MODULES else None
 
 
@@ -129,6 +132,7 @@ class _OldModules(MetaPathFinder, Loader):
         for home in reversed(_homes(module.__name__) or []):
             names = vars(import_module(f"backlog.{home}"))
             vars(module).update({name: names[name] for name in names if not name.startswith("__")})
+            vars(module).update({old: names[new] for old, new in NAMES.items() if new in names})
 
 
 def install() -> None:

@@ -72,11 +72,14 @@ class Environment(BaseSettings):
     dispatcher_encryption_key: str = Field("", repr=False)
     jules_api_key: str = Field("", repr=False)
     github_token: str = Field("", repr=False)
+    gitea_token: str = Field("", repr=False)
+    dispatcher_webhook_secret: str = Field("", repr=False)
     cursor_api_key: str = Field("", repr=False)
 
     jules_api_url: HttpUrl = HttpUrl("https://jules.googleapis.com/v1alpha")
     github_api_url: HttpUrl = HttpUrl("https://api.github.com")
-    github_url: HttpUrl = HttpUrl("https://github.com")
+    github_url: HttpUrl | None = None
+    gitea_url: HttpUrl | None = None
     cursor_api_url: HttpUrl = HttpUrl("https://api.cursor.com")
     jules_watch_webhook_url: HttpUrl | None = None
     jules_disable_retry: bool = False
@@ -87,6 +90,18 @@ class Environment(BaseSettings):
     dispatcher_unreachable_seconds: Seconds = 3600
     dispatcher_unconfirmed_seconds: Seconds = 600
     dispatcher_max_runtime_seconds: Seconds = 86400
+
+    @property
+    def forge_url(self) -> str:
+        """The forge's web address. GitHub's follows from that of its API, unless it is given."""
+        if given := self.gitea_url or self.github_url:
+            return base_url(given).removesuffix("/api/v1")
+        if self.github_api_url.host in ("127.0.0.1", "localhost", "[::1]"):
+            return "https://github.com"
+        api = base_url(self.github_api_url)
+        if api.endswith("/api/v3"):
+            return api.removesuffix("/api/v3")
+        return api.replace("://api.", "://", 1) if "://api." in api else "https://github.com"
 
 
 def read_environment() -> Environment:

@@ -32,13 +32,21 @@ UNREACHABLE_SECONDS = env.dispatcher_unreachable_seconds
 UNCONFIRMED_SECONDS = env.dispatcher_unconfirmed_seconds
 MAX_RUNTIME_SECONDS = env.dispatcher_max_runtime_seconds
 
-API_KEYS = {"jules": env.jules_api_key, "github": env.github_token, "cursor": env.cursor_api_key}
+API_KEYS = {
+    "jules": env.jules_api_key,
+    "github": env.github_token,
+    "cursor": env.cursor_api_key,
+    "gitea": env.gitea_token,
+}
+FORGE = "gitea" if env.gitea_url else "github"
+FORGE_URL = env.forge_url
+FORGE_WEBHOOK_SECRET = env.dispatcher_webhook_secret
 API_URLS = {
     "jules": base_url(env.jules_api_url),
     "github": base_url(env.github_api_url),
     "cursor": base_url(env.cursor_api_url),
+    "gitea": f"{FORGE_URL}/api/v1" if env.gitea_url else "",
 }
-FORGE_URL = base_url(env.github_url)
 RETRY_CALLS = not env.jules_disable_retry
 WEBHOOK_URL = str(env.jules_watch_webhook_url or "")
 REDIS_URL = str(env.redis_url or "")

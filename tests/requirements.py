@@ -60,6 +60,10 @@ def program(name):
     return shutil.which(name) or missing(f"needs {name} on PATH")
 
 
+def gitea():
+    return os.environ.get("TEST_GITEA") or program("gitea")
+
+
 def compose():
     """The command for Compose 2 or later. Only `config` is run, which needs no engine."""
     for command in (["docker", "compose"], ["docker-compose"]):

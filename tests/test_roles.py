@@ -18,17 +18,27 @@ from django.urls import URLResolver, get_resolver
 from backlog.fleet.runners import add_runner
 from backlog.importing.uploads import hold_file
 from backlog.mcp.server import TOOLS as SERVED
-from backlog.models import AccessLink, EventKind, Installation, Role, Runner, Screenshot, Token
+from backlog.models import (
+    AccessLink,
+    EventKind,
+    Installation,
+    PullRequest,
+    Role,
+    Runner,
+    Screenshot,
+    Token,
+)
 from backlog.notifications import channels
 from backlog.people.accounts import invite
 from backlog.people.tokens import create_token
-from backlog.queries.changed_files import changes_of
+from backlog.pulls.attaching import attach_pull_request
+from backlog.queries.changed_files import changes_of, key_of
 from tests.conftest import REPO, make_user
 from tests.mcp.harness import assistant_of, mcp_url
 
 __all__ = ["assistant_of", "mcp_url"]
 
-ANYONE, VIEWER, MEMBER, ADMIN, RUNNER = range(5)
+ANYONE, VIEWER, MEMBER, ADMIN, RUNNER, SIGNATURE = range(6)
 RANKS = {"nobody": ANYONE, "viewer": VIEWER, "member": MEMBER, "admin": ADMIN}
 OUTCOMES = {401: "asked to sign in", 403: "forbidden", 404: "not found", 405: "no such method"}
 FORBIDDEN = re.compile("Viewers can only read|Only an admin|token is read-only")
@@ -45,6 +55,7 @@ class Route:
 
 
 SESSION = "sessions/<session_id>/"
+PULL = "pulls/<pull_id>/"
 AGENT = "settings/agents/<agent>/"
 SELECTION = {"items": "{item_id}"}
 
@@ -56,6 +67,8 @@ ROUTES = {
     # Only a runner's token opens these, whoever is signed in.
     "runner/v1/check-in": Route(post=RUNNER),
     "runner/v1/report": Route(post=RUNNER),
+    # Only its signature opens this.
+    "webhooks/forge/": Route(post=SIGNATURE),
     # The board
     "welcome/": Route(get=ADMIN),
     "": Route(get=VIEWER),
@@ -110,6 +123,16 @@ ROUTES = {
     SESSION + "unarchive/": Route(post=MEMBER),
     SESSION + "dismiss/": Route(post=MEMBER),
     SESSION + "delete/": Route(get=ADMIN, post=ADMIN),
+    # Pull requests
+    "items/<item_id>/attach/": Route(get=MEMBER, post=MEMBER),
+    PULL: Route(get=VIEWER),
+    PULL + "diff/<commit>/": Route(get=VIEWER),
+    PULL + "diff/<commit>/<key>/": Route(get=VIEWER),
+    PULL + "diff/<commit>/<key>/comment/": Route(get=MEMBER, post=MEMBER),
+    PULL + "comments/<comment_id>/remove/": Route(post=MEMBER),
+    PULL + "merge/": Route(get=ADMIN, post=ADMIN),
+    PULL + "merge/cancel/": Route(post=MEMBER),
+    PULL + "rounds/": Route(post=ADMIN),
     # Settings
     "settings/": Route(get=VIEWER),
     AGENT: Route(get=VIEWER),
@@ -150,6 +173,7 @@ ROUTES = {
     "settings/people/invite/": Route(get=ADMIN, post=ADMIN, data={"role": "admin"}),
     "settings/people/invitations/<link_id>/withdraw/": Route(post=ADMIN),
     "settings/people/consent/": Route(post=ADMIN),
+    "settings/people/merging/": Route(post=ADMIN),
     "settings/people/<user_id>/": Route(get=ADMIN, post=ADMIN, data={"role": "admin"}),
     "settings/people/<user_id>/reset/": Route(post=ADMIN),
     "settings/people/<user_id>/deactivate/": Route(post=ADMIN),
@@ -179,6 +203,8 @@ TOOLS = {
     "dispatch_item": (MEMBER, ITEM),
     "create_session": (MEMBER, {"prompt": "Add a test", "repo": REPO}),
     "send_message": (MEMBER, ONE_SESSION | {"message": "Add a test"}),
+    "request_fix": (MEMBER, ONE_SESSION),
+    "attach_pull_request": (MEMBER, ITEM | {"url": "https://github.com/acme/shop/pull/1"}),
     "approve_plan": (MEMBER, ONE_SESSION),
     "stop_session": (MEMBER, ONE_SESSION),
     "archive_session": (MEMBER, ONE_SESSION),
@@ -206,7 +232,7 @@ def revision():
 
 
 @pytest.fixture
-def things(admin, viewer, session, remote, tick, make_item, jules):
+def things(admin, viewer, session, remote, tick, make_item, jules, github):
     """A real one of everything that a path can name, so that no 404 hides a missing check."""
     remote.complete(pull_request=False, patch=PATCH)
     tick(2)
@@ -216,7 +242,13 @@ def things(admin, viewer, session, remote, tick, make_item, jules):
     add_runner(actor=admin, name="build-box")
     link = invite(actor=admin, role=Role.VIEWER)
     hook = jules.url.replace("http:", "json:")
+    pull = github.open_pull(REPO, head="by-hand")
+    attach_pull_request(actor=admin, item_id=make_item("Attached").pk, url=pull.url)
     return {
+        "pull_id": PullRequest.objects.get().pk,
+        "commit": pull.head_sha,
+        "key": key_of(next(iter(pull.files))),
+        "comment_id": 1,
         "agent": "jules",
         "kind": "csv",
         "repo": REPO,
@@ -262,6 +294,8 @@ def expected(route, method, rank):
     least = getattr(route, method)
     if least is None:
         return {"no such method", "asked to sign in"} if rank == ANYONE else {"no such method"}
+    if least == SIGNATURE:
+        return {"not found"}
     if rank >= least:
         return {"let in"}
     return {"asked to sign in" if rank == ANYONE or least == RUNNER else "forbidden"}

@@ -5,6 +5,7 @@ from contextlib import suppress
 from django.conf import settings
 
 from backlog import limits
+from backlog.agents.registry import BY_HAND, PROFILES
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_agent, clean_agent_name, clean_line
@@ -47,7 +48,7 @@ def add_agent(*, actor: Actor, name: str, label: str, recipient: str) -> AgentAc
     recipient = _clean_recipient(recipient)
     with change():
         agents = known_agents()
-        if name in agents or name in settings.API_URLS:
+        if name in {*agents, *PROFILES, *settings.API_URLS, BY_HAND.name}:
             raise Invalid(f"The name {name} is taken. Choose another.", field="name")
         if label.casefold() in {profile.label.casefold() for profile in agents.values()}:
             raise Invalid(f"Another agent is already shown as {label}.", field="label")

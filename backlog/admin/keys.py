@@ -1,9 +1,8 @@
-"""Saving, testing and removing the key of an agent or of GitHub, which may be the same one."""
+"""Saving, testing and removing the key of an agent or of the forge, which may be the same one."""
 
 from django.conf import settings
 from django.utils import timezone
 
-from backlog import forge as github
 from backlog import limits
 from backlog.agents.errors import AgentError, RateLimited
 from backlog.agents.protocol import Profile, Service
@@ -16,7 +15,6 @@ from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_agent, clean_text
 from backlog.core.refusals import AgentRefused, Conflict, Invalid
-from backlog.forge import SERVICE
 from backlog.models import (
     AgentAccount,
     EventKind,
@@ -25,6 +23,7 @@ from backlog.models import (
     KeyStore,
     PullRequest,
 )
+from backlog.queries.forge import service as forge_service
 
 LONGEST_PASSPHRASE = 10_000
 
@@ -66,10 +65,10 @@ def check_connection(*, actor: Actor, agent: str) -> None:
 
 
 def save_token(*, actor: Actor, token: str) -> None:
-    token = _clean_key(actor, SERVICE, token)
-    if _would_replace(SERVICE, token):
+    token = _clean_key(actor, forge_service(), token)
+    if _would_replace(forge_service(), token):
         _require_working_token(token)
-    store_key(actor=actor, service=SERVICE, key=token)
+    store_key(actor=actor, service=forge_service(), key=token)
     try:
         check_token(actor=actor)
     except AgentRefused as refusal:
@@ -77,7 +76,7 @@ def save_token(*, actor: Actor, token: str) -> None:
 
 
 def remove_token(*, actor: Actor) -> None:
-    forget_key(actor=actor, service=SERVICE)
+    forget_key(actor=actor, service=forge_service())
 
 
 def check_token(*, actor: Actor) -> None:
@@ -132,13 +131,13 @@ def _require_working(profile: Profile, key: str) -> None:
 
 
 def _require_working_token(token: str) -> None:
-    """A token that GitHub accepts may still lack what an agent that shares it needs."""
+    """A token that the forge accepts may still lack what an agent that shares it needs."""
     try:
         forge.try_token(token)
     except AgentError as error:
-        raise _not_replaced(SERVICE, error, str(error)) from error
+        raise _not_replaced(forge_service(), error, str(error)) from error
     for account in AgentAccount.objects.filter(enabled=True, rejected_at=None):
-        if account.profile.service == SERVICE:
+        if account.profile.service.name == settings.FORGE:
             _require_working(account.profile, token)
 
 
@@ -159,13 +158,13 @@ def forget_key(*, actor: Actor, service: Service) -> None:
 
 def _key_changed(service: Service, verb: str, actor: Actor) -> None:
     """Drop what was known of the old key, for everything that shares it."""
-    sharing = [name for name, profile in PROFILES.items() if profile.service == service]
+    sharing = [name for name, profile in PROFILES.items() if profile.service.name == service.name]
     with change():
         # With a sweep due, the poller at once tries the new key of an account that was rejected.
         AgentAccount.objects.filter(pk__in=sharing).update(
             connected_at=None, backoff_until=None, problem="", problem_at=None, swept_at=None
         )
-        if service == github.SERVICE:
+        if service.name == settings.FORGE:
             GitHubAccount.objects.all().delete()
             KeptAnswer.objects.all().delete()
             PullRequest.objects.exclude(problem="").update(due_at=timezone.now())

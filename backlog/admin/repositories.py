@@ -1,5 +1,10 @@
 """A repository's own settings."""
 
+import re
+from collections.abc import Sequence
+
+from django.utils import timezone
+
 from backlog import limits
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
@@ -11,7 +16,8 @@ from backlog.core.cleaning import (
     clean_text,
 )
 from backlog.core.refusals import Invalid
-from backlog.models import EventKind, Repository
+from backlog.forge.types import PullState
+from backlog.models import EventKind, MergePolicy, Repository
 from backlog.sessions.dispatch import rewrite_prompt
 
 
@@ -25,6 +31,9 @@ def configure_repository(
     default_model: str | None = None,
     setup_command: str | None = None,
     check_command: str | None = None,
+    fix_rounds: int | None = None,
+    trusted_bots: Sequence[str] | None = None,
+    merge_policy: str | None = None,
 ) -> Repository:
     """A `review_limit` of None is no limit. Whatever else is left out stays as it is."""
     actor.require_admin()
@@ -44,6 +53,13 @@ def configure_repository(
         if default_agent not in (None, repository.default_agent):
             agent = default_agent or repository.default_agent
             set_default_agent(actor=actor, repo=name, agent=agent, default=bool(default_agent))
+        set_for_pull_requests(
+            actor=actor,
+            repo=name,
+            fix_rounds=fix_rounds,
+            trusted_bots=trusted_bots,
+            merge_policy=merge_policy,
+        )
         return set_for_agents(
             actor=actor,
             repo=name,
@@ -82,6 +98,51 @@ def set_for_agents(
                 text = f"Set {what} to: {value}" if value else f"Removed {what}"
                 record(EventKind.SETTINGS, text, actor=actor)
     return repository
+
+
+def set_for_pull_requests(
+    *,
+    actor: Actor,
+    repo: str,
+    fix_rounds: int | None = None,
+    trusted_bots: Sequence[str] | None = None,
+    merge_policy: str | None = None,
+) -> Repository:
+    """What is left out stays as it is. Open pull requests are looked at afresh."""
+    actor.require_admin()
+    name = clean_repo(repo)
+    if fix_rounds is not None and not 0 <= fix_rounds <= limits.FIX_ROUNDS_COUNT:
+        raise Invalid(
+            f"Fix rounds must be from 0, for none, to {limits.FIX_ROUNDS_COUNT}.",
+            field="fix_rounds",
+        )
+    if merge_policy not in (None, *MergePolicy.values):
+        raise Invalid(f"Choose from: {', '.join(MergePolicy.values)}.", field="merge_policy")
+    bots = None if trusted_bots is None else _clean_bots(trusted_bots)
+    given = {"fix_rounds": fix_rounds, "trusted_bots": bots, "merge_policy": merge_policy}
+    with change():
+        repository = Repository.objects.ensure(name)
+        for field, value in given.items():
+            if value not in (None, getattr(repository, field)):
+                setattr(repository, field, value)
+                repository.save(update_fields=[field])
+                repository.pull_requests.filter(state=PullState.OPEN).update(tend_at=timezone.now())
+                shown = ", ".join(value) if isinstance(value, list) else value
+                text = f"Set the {field.replace('_', ' ')} for {repository} to {shown or 'none'}"
+                record(EventKind.SETTINGS, text, actor=actor)
+    return repository
+
+
+def _clean_bots(names: Sequence[str]) -> list[str]:
+    bots = list(dict.fromkeys(filter(None, (name.strip().lstrip("@") for name in names))))
+    if len(bots) > limits.BOTS_COUNT:
+        raise Invalid(f"List {limits.BOTS_COUNT} bots at most.", field="trusted_bots")
+    if not all(re.fullmatch(r"[\w.-]{1,64}(\[bot\])?", bot, re.ASCII) for bot in bots):
+        raise Invalid(
+            "Give each bot's name as the forge shows it, such as review-helper[bot].",
+            field="trusted_bots",
+        )
+    return bots
 
 
 def _clean_default_model(model: str, repository: Repository) -> str:

@@ -69,6 +69,15 @@ def let_members_consent(*, actor: Actor, allowed: bool) -> None:
             record(EventKind.CONSENT, text, actor=actor)
 
 
+def let_members_merge(*, actor: Actor, allowed: bool) -> None:
+    with change_as_admin(actor):
+        if Installation.objects.exclude(members_may_merge=allowed).update(
+            members_may_merge=allowed
+        ):
+            text = "Let members merge" if allowed else "Stopped letting members merge"
+            record(EventKind.MERGE, text, actor=actor)
+
+
 def _require_another_admin(user: User) -> None:
     """Asked under the lock, so the last two admins stepping down at once cannot both succeed."""
     if list(User.objects.admins()[:2]) == [user]:

@@ -150,6 +150,8 @@ class Profile:
     on_runners: bool = False
     # Where a runner reaches its model, unless that runner says otherwise.
     hosts: tuple[str, ...] = ()
+    # The hosts whose repositories it can work on, as patterns. With none, it can work on any.
+    forges: tuple[str, ...] = ()
     # No longer known here. Its sessions can only be read.
     retired: bool = False
 

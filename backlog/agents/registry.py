@@ -8,3 +8,5 @@ PROFILES: dict[str, Profile] = {
     profile.name: profile for profile in [copilot.PROFILE, cursor.PROFILE, jules.PROFILE]
 }
 RUNNER_PROFILES: dict[str, Profile] = {profile.name: profile for profile in on_runners.PROFILES}
+# Stands where the agent would, in the session of a pull request that someone attached.
+BY_HAND = on_runners.retired("by-hand", "By hand")

@@ -91,6 +91,8 @@ class RemoteSession:
     updated_at: datetime | None = None
     archived: bool = False
     pull_request: RemotePullRequest | None = None
+    # If it has opened several, those before the last.
+    earlier_pull_requests: tuple[RemotePullRequest, ...] = ()
     patch: RemotePatch | None = None
     failure: str = ""
     setback: Setback | None = None

@@ -1,4 +1,4 @@
-"""The way to GitHub. Nothing that goes wrong here touches an agent's account."""
+"""The way to the forge. Nothing that goes wrong here touches an agent's account."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +14,9 @@ from backlog.agents.protocol import Connection
 from backlog.connections.agents import LONGEST_BACKOFF, NoKey, end_of_backoff, require_key
 from backlog.connections.answers import KeptAnswers
 from backlog.core.changes import change
-from backlog.forge import SERVICE, GitHub
+from backlog.forge import CLIENTS, Forge
 from backlog.models import GitHubAccount, PullRequest
+from backlog.queries.forge import label, service
 
 # The share of the hourly rate limit that following leaves for dispatching and for people.
 RESERVE = 0.2
@@ -29,24 +30,24 @@ class TokenRejected(AuthError):
 GENERAL_ERRORS = (NoKey, TokenRejected, RateLimited)
 
 
-def connect_github() -> GitHub:
-    return _client(settings.API_URLS[SERVICE.name], require_key(SERVICE), settings.RETRY_CALLS)
+def connect_forge() -> Forge:
+    return _client(settings.FORGE, _connection(require_key(service())))
 
 
 @contextmanager
-def calling_github() -> Iterator[GitHub]:
-    """Give the client, unless GitHub has told any worker to wait."""
+def calling_forge() -> Iterator[Forge]:
+    """Give the client, unless the forge has told any worker to wait."""
     with _minding_the_token():
-        yield connect_github()
+        yield connect_forge()
 
 
 @contextmanager
-def following_github() -> Iterator[GitHub]:
+def following_forge() -> Iterator[Forge]:
     """The same for work that can wait. It leaves the reserve alone, and stores its ETags."""
     if reason := rate_limit_notice(GitHubAccount.load()):
         raise RateLimited(reason)
     with _minding_the_token():
-        yield _follower(settings.API_URLS[SERVICE.name], require_key(SERVICE), settings.RETRY_CALLS)
+        yield _follower(settings.FORGE, _connection(require_key(service())))
 
 
 def rate_limit_notice(account: GitHubAccount) -> str:
@@ -64,7 +65,7 @@ def rate_limit_notice(account: GitHubAccount) -> str:
 def verify_token() -> None:
     with _within_rate_limit():
         try:
-            connect_github().check_connection()
+            connect_forge().check_connection()
         except AuthError as error:
             problem = f"{error} An admin can replace the token in Settings."
             report_problem(problem)
@@ -74,13 +75,13 @@ def verify_token() -> None:
 
 def try_token(token: str) -> None:
     """Run the connection test on a token that is not ours yet, so its result marks nothing."""
-    _client(settings.API_URLS[SERVICE.name], token, settings.RETRY_CALLS).check_connection()
+    _client(settings.FORGE, _connection(token)).check_connection()
 
 
 def explain_unread(pull: PullRequest, error: AgentError) -> str:
-    """GitHub says "not found" of a private repository that the token cannot see."""
+    """A forge says "not found" of a private repository that the token cannot see."""
     if isinstance(error, NotFound | AuthError):
-        return f"The GitHub token cannot read it. Give the token access to {pull.repository}."
+        return f"The {label()} token cannot read it. Give the token access to {pull.repository}."
     return str(error)
 
 
@@ -127,13 +128,17 @@ def _keep_reserve(allowance: Allowance) -> None:
         GitHubAccount.note(reserved_until=timezone.now() + wait)
 
 
-@lru_cache(maxsize=4)
-def _follower(url: str, token: str, retry: bool) -> GitHub:
-    connection = Connection(base_url=url, key=token, retry=retry)
-    return GitHub(connection, answers=KeptAnswers(connection), on_allowance=_keep_reserve)
+def _connection(token: str) -> Connection:
+    url = settings.API_URLS[settings.FORGE]
+    return Connection(base_url=url, key=token, retry=settings.RETRY_CALLS)
 
 
 @lru_cache(maxsize=4)
-def _client(url: str, token: str, retry: bool) -> GitHub:
+def _follower(name: str, connection: Connection) -> Forge:
+    return CLIENTS[name](connection, answers=KeptAnswers(connection), on_allowance=_keep_reserve)
+
+
+@lru_cache(maxsize=4)
+def _client(name: str, connection: Connection) -> Forge:
     """Kept, since a client remembers the ETags that make a repeated read free."""
-    return GitHub(Connection(base_url=url, key=token, retry=retry))
+    return CLIENTS[name](connection)

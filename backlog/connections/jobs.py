@@ -32,8 +32,7 @@ from backlog.runner.messages import Blame, Check, Stage
 
 PAGE = 100
 OPENING = "opening the pull request"
-# Only GitHub's GraphQL API can do that for them.
-MARK_READY = "The check now passes. The pull request is still a draft: mark it ready on GitHub."
+MARK_READY = "The check now passes. The pull request is still a draft, until it is merged here."
 STATES: dict[str, State] = {
     OFFERED: State.QUEUED,
     Stage.NEEDS_APPROVAL: State.NEEDS_APPROVAL,

@@ -6,7 +6,7 @@ from backlog.agents.errors import AgentError, AuthError, NotFound
 from backlog.agents.protocol import Profile
 from backlog.agents.types import RemoteSource
 from backlog.connections.agents import asking, calling, explain, likely_cause
-from backlog.connections.forge import calling_github
+from backlog.connections.forge import calling_forge
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_agent
@@ -48,11 +48,11 @@ def load_source(repository: Repository, profile: Profile) -> Source | None:
     """Ask about one repository. If nobody can say, give what we were last told."""
     if remote := _ask_agent(repository, profile):
         if not remote.default_branch:
-            remote = _ask_github(repository) or remote
+            remote = _ask_forge(repository) or remote
         with change():
             return _store(repository, profile, remote)
     known = repository.sources.filter(agent=profile.name).first()
-    if not (known and known.default_branch) and (remote := _ask_github(repository)):
+    if not (known and known.default_branch) and (remote := _ask_forge(repository)):
         # Not saved: a stored source means that the agent can reach it.
         return Source(repository=repository, agent=profile.name, **_facts(remote))
     return known
@@ -79,11 +79,11 @@ def _ask_agent(repository: Repository, profile: Profile) -> RemoteSource | None:
         return None
 
 
-def _ask_github(repository: Repository) -> RemoteSource | None:
+def _ask_forge(repository: Repository) -> RemoteSource | None:
     """With no token or no access, a person names the branch."""
     try:
-        with calling_github() as github:
-            return github.get_repository(repository.name)
+        with calling_forge() as forge:
+            return forge.get_repository(repository.name)
     except AgentError:
         return None
 

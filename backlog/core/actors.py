@@ -42,6 +42,11 @@ class Actor:
         if not self.role.may_consent:
             raise Forbidden("On this board only an admin can give consent. Ask one to.")
 
+    def require_merger(self) -> None:
+        self.require_member()
+        if not self.role.may_merge:
+            raise Forbidden("On this board only an admin can merge. One can change that in People.")
+
     def require_admin(self) -> None:
         self.require_writing()
         if self.role != Role.ADMIN:

@@ -2,13 +2,15 @@
 
 import re
 
+from django.conf import settings
+
 from backlog import limits
 from backlog.agents.protocol import Capability, Profile
 from backlog.agents.registry import PROFILES
 from backlog.core.refusals import Invalid
+from backlog.queries import forge
 from backlog.queries.agents import agents_on_record, known_agents
 from backlog.text.direction import without_controls
-from backlog.text.names import parse_repo
 from backlog.text.storable import UNSTORABLE
 
 # What `git check-ref-format` forbids in a branch name.
@@ -39,9 +41,9 @@ def clean_line(value: str, *, field: str, limit: int, required: bool = False) ->
 
 
 def clean_repo(value: str) -> str:
-    if name := parse_repo(value):
+    if name := forge.parse_repo(value):
         return name
-    raise Invalid("Give the repository as owner/name or as its GitHub URL.", field="repo")
+    raise Invalid(f"Give the repository as owner/name or as its {forge.label()} URL.", field="repo")
 
 
 def clean_branch(value: str) -> str:
@@ -53,7 +55,13 @@ def clean_branch(value: str) -> str:
 
 def clean_agent(value: str) -> Profile:
     if profile := PROFILES.get(value.lower()) or (agents := known_agents()).get(value.lower()):
-        return profile
+        if forge.suits(profile):
+            return profile
+        raise Invalid(
+            f"{profile.label} cannot work on repositories at {settings.FORGE_URL}. "
+            "Choose an agent that works on a runner.",
+            field="agent",
+        )
     raise Invalid(f"There is no such agent. Choose from: {', '.join(agents)}.", field="agent")
 
 

@@ -21,12 +21,16 @@ TIMERS: dict[type[Model], tuple[str, ...]] = {
     models.AgentSession: ("steered_at",),
     models.GitHubAccount: ("backoff_until", "reserved_until"),
     models.Job: ("pull_due_at",),
+    models.Merge: ("due_at", "failing_since"),
     models.Notice: ("due_at",),
     models.Poll: (
         *("read_due_at", "viewed_at", "activities_read_at"),
         *("branch_searched_at", "failing_since"),
     ),
-    models.PullRequest: ("due_at", "tried_at", "changed_at"),
+    models.PullRequest: (
+        *("due_at", "tried_at", "changed_at"),
+        *("tend_at", "news_owed_at", "checks_awaited_until"),
+    ),
     models.PullWatch: ("due_at",),
     models.Runner: ("seen_at",),
 }

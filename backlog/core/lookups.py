@@ -1,8 +1,10 @@
 from collections.abc import Collection
 
+from django.conf import settings
+
 from backlog import limits
 from backlog.core.refusals import Invalid, Missing
-from backlog.models import SESSIONS_ARRIVING, AgentSession, BacklogItem
+from backlog.models import SESSIONS_ARRIVING, AgentSession, BacklogItem, PullRequest
 from backlog.states import Status
 
 
@@ -30,3 +32,10 @@ def find_session(session_id: int) -> AgentSession:
     if session := sessions.exclude(SESSIONS_ARRIVING).filter(pk=session_id).first():
         return session
     raise Missing(f"There is no session {session_id}.")
+
+
+def find_pull(pull_id: int) -> PullRequest:
+    pulls = PullRequest.objects.filter(forge=settings.FORGE).select_related("repository")
+    if pull := pulls.filter(pk=pull_id).first():
+        return pull
+    raise Missing("There is no such pull request on this board's forge.")

@@ -1,9 +1,11 @@
-"""One verdict from the three places where CI reports on a commit."""
+"""One verdict from a commit's checks, and the part of a log that says why one failed."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 
-from backlog.forge import wire
-from backlog.forge.types import Checks
+from backlog.forge.types import Check, Checks, PullRequest
+from backlog.text.storable import storable
 
 # Any other outcome, such as "cancelled", "timed_out" or "error", is a failure.
 VERDICTS = {
@@ -12,42 +14,37 @@ VERDICTS = {
     "action_required": Checks.ACTION_REQUIRED,
     "success": Checks.PASSING,
     "neutral": Checks.PASSING,
-    "skipped": Checks.PASSING,
+    "skipped": Checks.NONE,
 }
-WORST_FIRST = (
-    Checks.FAILING,
-    Checks.ACTION_REQUIRED,
-    Checks.PENDING,
-    Checks.UNKNOWN,
-    Checks.PASSING,
-)
+WORST_FIRST = (Checks.FAILING, Checks.ACTION_REQUIRED, Checks.PENDING, Checks.PASSING, Checks.NONE)
+LOG_LINES = 60
+LOG_CHARACTERS = 4_000
+
+_TIMES_AND_COLOURS = re.compile(r"^\ufeff?\d{4}-[\d-]+T[\d:.]+Z ?|\x1b\[[\d;]*[A-Za-z]")
 
 
-def summarise(
-    check_runs: Sequence[wire.CheckRun] | None,
-    workflow_runs: Sequence[wire.WorkflowRun] | None,
-    statuses: Sequence[wire.Status] | None,
-) -> tuple[Checks, tuple[str, ...]]:
-    """The verdict, and the names of what failed. None is a list that we may not read."""
-    outcomes = [(run.name, run.conclusion) for run in _runs(check_runs or (), workflow_runs or ())]
-    outcomes += [(status.context, status.state) for status in statuses or ()]
-    verdicts = {VERDICTS.get(outcome, Checks.FAILING) for _, outcome in outcomes}
-    if check_runs is None and workflow_runs is None:
-        verdicts.add(Checks.UNKNOWN)
-    failing = {name for name, outcome in outcomes if outcome not in VERDICTS}
-    return min(verdicts, key=WORST_FIRST.index, default=Checks.NONE), tuple(sorted(failing))
+def verdict_of(outcome: str) -> Checks:
+    return VERDICTS.get(outcome, Checks.FAILING)
 
 
-def _runs(
-    jobs: Sequence[wire.CheckRun], workflows: Sequence[wire.WorkflowRun]
-) -> Iterator[wire.Run]:
-    # A workflow that is triggered again leaves its earlier run, often cancelled, on the commit.
-    oldest_first = sorted(workflows, key=lambda run: run.id)
-    latest = {(run.workflow_id, run.event): run for run in oldest_first}.values()
-    superseded = {run.check_suite_id for run in workflows if run not in latest}
-    yield from (job for job in jobs if not (job.check_suite and job.check_suite.id in superseded))
+def with_checks(pull: PullRequest, runs: Sequence[Check], *, hidden: bool = False) -> PullRequest:
+    runs = sorted(runs, key=lambda run: (WORST_FIRST.index(run.verdict), run.name))
+    verdict = runs[0].verdict if runs else Checks.NONE
+    if hidden and verdict in (Checks.PASSING, Checks.NONE):
+        verdict = Checks.PARTLY_HIDDEN if verdict is Checks.PASSING else Checks.UNKNOWN
+    failing = dict.fromkeys(run.name for run in runs if run.verdict is Checks.FAILING)
+    return replace(
+        pull,
+        checks=verdict,
+        failing_checks=tuple(failing),
+        check_runs=tuple(runs),
+        checks_hidden=hidden,
+    )
 
-    # Jobs say more, but a workflow that waits to be allowed has none, and one that is still
-    # running may have more to come.
-    with_jobs = {job.check_suite.id for job in jobs if job.check_suite}
-    yield from (run for run in latest if run.check_suite_id not in with_jobs or not run.conclusion)
+
+def end_of(log: str) -> str:
+    """Up to its last error, since what follows is only the job tidying up."""
+    if (error := log.rfind("##[error]")) >= 0:
+        log = log[:error] + log[error:].partition("\n")[0]
+    lines = log[-10 * LOG_CHARACTERS :].rstrip().splitlines()[-LOG_LINES:]
+    return storable("\n".join(_TIMES_AND_COLOURS.sub("", line) for line in lines))[-LOG_CHARACTERS:]

@@ -1,4 +1,4 @@
-"""What GitHub tells us, with its quirks already ironed out."""
+"""What a forge tells us, with its quirks already ironed out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,12 +21,54 @@ class Checks(StrEnum):
     FAILING = auto()
     # The token may not read them.
     UNKNOWN = auto()
+    # Those that it may read have passed.
+    PARTLY_HIDDEN = auto()
 
 
 class Review(StrEnum):
     NONE = auto()
     APPROVED = auto()
     CHANGES_REQUESTED = auto()
+
+
+class MergeMethod(StrEnum):
+    SQUASH = auto()
+    MERGE = auto()
+    REBASE = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    name: str
+    # NONE for one that was skipped.
+    verdict: Checks
+    url: str = ""
+    summary: str = ""
+    # What its forge needs in order to find its log. Blank if there is none to be had.
+    log: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comment:
+    """On a line, in the conversation, or the words of a review."""
+
+    id: str
+    author: str
+    text: str
+    is_bot: bool = False
+    url: str = ""
+    written_at: datetime | None = None
+    path: str = ""
+    line: int | None = None
+    # It is a review's request for changes, which may have no words.
+    asks_for_changes: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}" if self.path else self.text
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,15 +82,20 @@ class PullRequest:
     head_branch: str = ""
     base_branch: str = ""
     head_sha: str = ""
-    # None while GitHub works it out, and once the pull request is no longer open.
+    # None while the forge works it out, and once the pull request is no longer open.
     conflicts: bool | None = None
     changed_files: int = 0
     additions: int = 0
     deletions: int = 0
     checks: Checks = Checks.NONE
     failing_checks: tuple[str, ...] = ()
+    check_runs: tuple[Check, ...] = ()
+    checks_hidden: bool = False
     review: Review = Review.NONE
-    # What the reviewers who still ask for changes wrote. One on a line starts with "PATH:LINE: ".
+    # Whose approval is of the latest commit.
+    approved_by: tuple[str, ...] = ()
+    # All that are unresolved, and the same as text, where one on a line starts with "PATH:LINE: ".
+    comments: tuple[Comment, ...] = ()
     review_comments: tuple[str, ...] = ()
     # Why it was closed without a merge, if anyone said.
     closing_comment: str = ""

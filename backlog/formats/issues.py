@@ -37,7 +37,7 @@ def from_issues(issues: Iterable[IssueLike]) -> Backlog:
 def linked_to(item: ItemRecord, url: str) -> ItemRecord:
     """Tie an item to its issue. Any other link is only noted: no pull request could close it."""
     url = url.replace("//api.github.com/repos/", "//github.com/", 1)
-    if not (issue := _ISSUE_URL.match(url)) or not parse_repo(url):
+    if not (issue := _ISSUE_URL.match(url)) or not parse_repo(issue["repo"]):
         repo = parse_repo(url) if "github.com/" in url else None
         return replace(item, repo=item.repo or repo or "", notes=(*item.notes, f"Link: {url}"))
     return replace(item, key=item.key or issue[0], url=issue[0], repo=item.repo or issue["repo"])

@@ -10,7 +10,7 @@ from typing import IO, TypeVar
 
 from backlog import limits
 from backlog.agents.errors import AgentError, AuthError, ListTooLong, NotFound
-from backlog.connections.forge import TokenRejected, calling_github
+from backlog.connections.forge import TokenRejected, calling_forge
 from backlog.core.actors import Actor
 from backlog.core.cleaning import clean_line, clean_repo
 from backlog.core.refusals import AgentRefused, Forbidden, Invalid
@@ -25,6 +25,7 @@ from backlog.importing.planning import Plan, make_plan
 from backlog.importing.recovery import alone
 from backlog.importing.storing import store
 from backlog.models import Role
+from backlog.queries import forge
 from backlog.text.plurals import counted
 
 __all__ = [
@@ -83,13 +84,13 @@ def fetch_issues(*, actor: Actor, repo: str, label: str = "") -> list[Issue]:
     actor.require_member()
     repo, label = clean_repo(repo), clean_line(label, field="label", limit=limits.LABEL)
     try:
-        with calling_github() as github:
-            issues = list(github.list_issues(repo, label=label))
+        with calling_forge() as client:
+            issues = list(client.list_issues(repo, label=label))
     except TokenRejected as error:
         raise AgentRefused(str(error)) from error
     except (NotFound, AuthError) as error:
         raise AgentRefused(
-            f"The GitHub token cannot read the issues of {repo}. "
+            f"The {forge.label()} token cannot read the issues of {repo}. "
             "Check the name, and give the token access to them."
         ) from error
     except ListTooLong as error:

@@ -18,6 +18,7 @@ from backlog.importing.matching import issue_key, key_for
 from backlog.importing.rows import Outline, Row
 from backlog.items.fields import FIELDS, clean_fields
 from backlog.models import EventKind, Origin, Screenshot
+from backlog.queries import forge
 from backlog.states import Phase
 from backlog.text.names import parse_pull_request, web_link
 
@@ -149,12 +150,19 @@ def finished_task(record: ItemRecord, task: SessionRecord) -> own.SavedSession:
     )
 
 
+def _is_pull_request(url: str) -> bool:
+    """A team that has moved from github.com keeps its history."""
+    return bool(forge.parse_pull_request(url) or parse_pull_request(url))
+
+
 def clean_session(session: own.SavedSession) -> own.SavedSession:
     _require_among(Phase.values, session.phase, "phase")
     _require_among(Origin.values, session.origin, "origin")
     check_events(session.events)
-    if session.pull_request_url and not parse_pull_request(session.pull_request_url):
-        raise Invalid(f"{quote(session.pull_request_url)} is not a pull request on GitHub.")
+    if session.pull_request_url and not _is_pull_request(session.pull_request_url):
+        raise Invalid(
+            f"{quote(session.pull_request_url)} is not a pull request on {forge.label()}."
+        )
     if len({activity.remote_id for activity in session.activities}) < len(session.activities):
         raise Invalid("Two activities of one session have the same id.")
     for screenshot in (each for entry in session.activities for each in entry.screenshots):

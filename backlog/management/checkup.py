@@ -10,15 +10,14 @@ from django.conf import settings
 from django.db import connection
 from django.utils.timesince import timesince
 
-from backlog import forge
 from backlog.agents.errors import AgentError
 from backlog.agents.protocol import Agent, Capability, Profile
 from backlog.agents.types import ActivityKind, State
 from backlog.connections.agents import connect, explain
-from backlog.connections.forge import connect_github, explain_unread
+from backlog.connections.forge import connect_forge, explain_unread
 from backlog.core import keys
-from backlog.forge.types import Checks
 from backlog.models import AgentAccount, Installation, PullRequest
+from backlog.queries import forge
 from backlog.queries.agents import known_agents
 from backlog.queries.health import poller_silent_since
 from backlog.queries.pull_requests import newest_in_each_repository
@@ -41,8 +40,8 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "Broker", _broker()
     yield "Poller", _poller()
     yield "Key store", (Verdict.OK, f"New keys go to {keys.store_for_new_keys().label}.")
-    for finding in _github():
-        yield forge.SERVICE.label, finding
+    for finding in _forge():
+        yield forge.label(), finding
     for profile in known_agents().values():
         for finding in (_agent_on_runners if profile.on_runners else _agent)(profile):
             yield profile.label, finding
@@ -93,13 +92,13 @@ def _server_is_up() -> bool:
     return answer.status_code in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
-def _github() -> Iterator[Finding]:
-    store = keys.location(forge.SERVICE.name)
+def _forge() -> Iterator[Finding]:
+    store = keys.location(settings.FORGE)
     if store is None:
         yield Verdict.NOTE, "No token, so pull requests are not followed. Add one in Settings."
         return
     try:
-        connect_github().check_connection()
+        connect_forge().check_connection()
     except AgentError as error:
         yield Verdict.FAIL, str(error)
         return
@@ -109,11 +108,11 @@ def _github() -> Iterator[Finding]:
 
 def _pull_request(pull: PullRequest) -> Finding:
     try:
-        remote = connect_github().read_pull(pull.repository.name, pull.number)
+        remote = connect_forge().read_pull(pull.repository.name, pull.number)
     except AgentError as error:
         return Verdict.FAIL, f"{pull.url}: {explain_unread(pull, error)}"
-    if remote.checks == Checks.UNKNOWN:
-        return Verdict.NOTE, f"Read {pull.url}, but the token may not read its checks."
+    if remote.checks_hidden:
+        return Verdict.NOTE, f"Read {pull.url}, but the token may not read all of its checks."
     return Verdict.OK, f"Read {pull.url}."
 
 

@@ -14,7 +14,7 @@ M = TypeVar("M", bound=Model)
 
 REFERENCE_LIMIT = 500
 BAD_TOKEN = "That page_token is not from this list. Leave it out to start from the top."
-_REPO = "The GitHub repository: owner/name, its URL, or sources/github/owner/name."
+_REPO = "The repository: owner/name, its URL, or sources/github/owner/name."
 
 ItemId = Annotated[int, Field(description="The item's id.")]
 SessionId = Annotated[

@@ -20,7 +20,7 @@ from backlog.mcp.checking import CheckingServer
 from backlog.mcp.tools import agents, dispatching, items, output, sessions, steering
 
 INSTRUCTIONS = """\
-Backlog Dispatcher is a team's board. An item is a piece of work on a GitHub repository. A session
+Backlog Dispatcher is a team's board. An item is a piece of work on a repository. A session
 is one attempt at an item by a coding agent, and usually ends in a pull request.
 
 The usual flow:
@@ -32,6 +32,8 @@ The usual flow:
    pass on the question and answer with send_message. Then wait again.
 4. At needs_review, pull_request_url is the result. At done there is no pull request: use get_patch.
    At failed, note says why.
+5. wait_for_session with until set to checks. If the pull request is red, call request_fix. No tool
+   merges: a person does, or the repository's policy.
 
 A repository goes to an agent only with a person's consent, which no tool can give. When a refusal
 has a consent URL, hand it to your user, and try again once they have consented.
@@ -62,6 +64,7 @@ TOOLS: dict[Callable[..., Any], ToolAnnotations] = {
     items.create_item: _hints(),
     items.update_item: _hints(destroys=True, repeats=True),
     items.add_note: _hints(),
+    items.attach_pull_request: _hints(repeats=True, agent=True),
     dispatching.dispatch_item: _hints(agent=True),
     dispatching.create_session: _hints(agent=True),
     agents.list_sources: _hints(reads=True, agent=True),
@@ -71,6 +74,7 @@ TOOLS: dict[Callable[..., Any], ToolAnnotations] = {
     sessions.get_session: _hints(reads=True),
     sessions.wait_for_session: _hints(reads=True),
     steering.send_message: _hints(agent=True),
+    steering.request_fix: _hints(agent=True),
     steering.approve_plan: _hints(agent=True),
     output.list_activities: _hints(reads=True),
     output.get_activity: _hints(reads=True),

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import anyio
 from mcp.server.mcpserver import Context
@@ -13,6 +14,9 @@ from backlog.mcp.calls import in_thread
 from backlog.mcp.shapes.sessions import SessionDetail
 from backlog.models import AgentSession
 from backlog.queries.listings import standings
+from backlog.states import Phase
+
+Until = Literal["checks", "merged"]
 
 CHECK_SECONDS = 0.25
 PROGRESS_SECONDS = 2
@@ -48,12 +52,22 @@ class Watcher:
 _watcher = Watcher()
 
 
-async def wait(session: AgentSession, seconds: float, context: Context) -> SessionDetail:
+def _is_moving(session: AgentSession, until: Until | None) -> bool:
+    if session.is_open:
+        return not (session.waits_on_person or session.needs_reconnect)
+    if until == "merged":
+        return session.phase == Phase.NEEDS_REVIEW
+    return until == "checks" and session.awaits_checks
+
+
+async def wait(
+    session: AgentSession, seconds: float, context: Context, *, until: Until | None = None
+) -> SessionDetail:
     began = moving_at = time.monotonic()
     report_at = 0.0
     with _watcher.watching(session.pk):
         while (waited := time.monotonic() - began) < seconds:
-            if session.is_open and not (session.waits_on_person or session.needs_reconnect):
+            if _is_moving(session, until):
                 moving_at = time.monotonic()
             elif (
                 not session.poll.activities_due

@@ -11,8 +11,9 @@ from backlog.models.polls import Poll, SeenTask
 from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
 from backlog.models.queue import QueueEntry
 from backlog.models.receipts import Answer, Receipt
-from backlog.models.repositories import EgressConsent, Repository, Source
+from backlog.models.repositories import EgressConsent, MergePolicy, Repository, Source
 from backlog.models.requests import AgentRequest
+from backlog.models.reviewing import Fix, LineComment, Merge
 from backlog.models.runners import Job, Runner
 from backlog.models.search import ItemText, NoteText
 from backlog.models.sessions import AgentSession, Origin
@@ -33,6 +34,7 @@ __all__ = [
     "EgressConsent",
     "Event",
     "EventKind",
+    "Fix",
     "GitHubAccount",
     "HistorySync",
     "Import",
@@ -43,6 +45,9 @@ __all__ = [
     "KeyStore",
     "Label",
     "Lease",
+    "LineComment",
+    "Merge",
+    "MergePolicy",
     "NoteText",
     "Notice",
     "Origin",

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from backlog.agents import on_runners
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES, RUNNER_PROFILES
+from backlog.agents.registry import BY_HAND, PROFILES, RUNNER_PROFILES
 
 
 class AgentAccount(models.Model):
@@ -60,6 +60,8 @@ class AgentAccount(models.Model):
             return replace(profile, recipient=self.recipient) if self.recipient else profile
         if self.is_custom:
             return on_runners.acp_agent(self.agent, self.label, self.recipient)
+        if self.agent == BY_HAND.name:
+            return BY_HAND
         return PROFILES.get(self.agent) or on_runners.retired(self.agent, self.agent.capitalize())
 
     @property

@@ -19,6 +19,7 @@ class EventKind(models.TextChoices):
     PHASE = "phase"
     # Anything else worth knowing about a session.
     SESSION = "session"
+    MERGE = "merge"
     CONSENT = "consent"
     KEY = "key"
     SETTINGS = "settings"

@@ -18,6 +18,7 @@ class Installation(models.Model):
     queue_paused_at = models.DateTimeField(null=True)
     queue_paused_by = models.CharField(max_length=200, blank=True)
     members_may_consent = models.BooleanField(default=True)
+    members_may_merge = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return str(self.uid)

@@ -9,6 +9,8 @@ WEBHOOK = "webhook"
 class Topic(models.TextChoices):
     NEEDS_YOU = "needs_you", "Needs you"
     READY = "ready", "Ready for review"
+    RED = "red", "Pull request red"
+    MERGED = "merged", "Merged"
     FAILED = "failed", "Failed"
     KEY_REJECTED = "key_rejected", "Key rejected"
 

@@ -3,6 +3,7 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from backlog.models.installation import Installation
 from backlog.text.names import caseless
@@ -17,6 +18,12 @@ class Role(models.TextChoices):
     def may_consent(self) -> bool:
         if self == Role.MEMBER:
             return Installation.load().members_may_consent
+        return self == Role.ADMIN
+
+    @property
+    def may_merge(self) -> bool:
+        if self == Role.MEMBER:
+            return Installation.load().members_may_merge
         return self == Role.ADMIN
 
 
@@ -65,6 +72,10 @@ class User(AbstractBaseUser):
     @property
     def may_consent(self) -> bool:
         return Role(self.role).may_consent
+
+    @cached_property
+    def may_merge(self) -> bool:
+        return self.is_active and Role(self.role).may_merge
 
 
 class AccessLinkManager(models.Manager["AccessLink"]):

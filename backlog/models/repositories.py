@@ -8,6 +8,11 @@ from backlog import limits
 SHARED = ""
 
 
+class MergePolicy(models.TextChoices):
+    MANUAL = "manual", "A person merges"
+    APPROVED = "approved", "The board merges once it is approved and green"
+
+
 class RepositoryQuerySet(models.QuerySet["Repository"]):
     def named(self, name: str) -> "RepositoryQuerySet":
         """GitHub's names are case-insensitive."""
@@ -29,6 +34,13 @@ class Repository(models.Model):
     instructions = models.TextField(blank=True)
     # The queue starts nothing that could put more pull requests than this up for review.
     review_limit = models.PositiveIntegerField(null=True)
+    # How often a red pull request goes back to its agent unasked. Null until an admin has chosen.
+    fix_rounds = models.PositiveIntegerField(null=True)
+    # Their comments are sent unread, as are those of people with write access.
+    trusted_bots = models.JSONField(default=list)
+    merge_policy = models.CharField(max_length=16, choices=MergePolicy, default=MergePolicy.MANUAL)
+    # Whether any has ever been seen on one of its pull requests.
+    has_checks = models.BooleanField(default=False)
 
     objects = RepositoryQuerySet.as_manager()
 

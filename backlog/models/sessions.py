@@ -1,6 +1,7 @@
 import uuid
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 from urllib.parse import quote
 
@@ -11,7 +12,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.agents.protocol import Profile
-from backlog.agents.registry import PROFILES, RUNNER_PROFILES
+from backlog.agents.registry import BY_HAND, PROFILES, RUNNER_PROFILES
 from backlog.models.accounts import AgentAccount
 from backlog.models.base import Row
 from backlog.models.items import BacklogItem
@@ -21,7 +22,7 @@ from backlog.models.polls import Poll
 from backlog.models.pull_requests import PullRequest
 from backlog.models.repositories import Repository
 from backlog.states import Phase
-from backlog.text.names import parse_pull_request
+from backlog.text.names import pull_address
 
 QUOTA_WINDOW = timedelta(hours=24)
 # A session that is neither steered nor given up on.
@@ -156,10 +157,12 @@ class AgentSession(Row):
     pull_request_url = models.TextField(blank=True)
     pull_request_title = models.TextField(blank=True)
     pull_request_description = models.TextField(blank=True)
-    # What GitHub says of it. The poller fills this in once there is a URL.
+    # What the forge says of it. The poller fills this in once there is a URL.
     pull_request = models.ForeignKey(
         PullRequest, models.SET_NULL, null=True, related_name="sessions"
     )
+    # If it has several, the one above is whichever now decides its phase, and these are the rest.
+    other_pull_requests = models.ManyToManyField(PullRequest, related_name="other_sessions")
     # Null where the agent does not say.
     tokens = models.PositiveBigIntegerField(null=True)
     cost_usd = models.FloatField(null=True)
@@ -304,8 +307,33 @@ class AgentSession(Row):
 
     @property
     def pull_request_number(self) -> int | None:
-        parsed = parse_pull_request(self.pull_request_url)
-        return parsed[1] if parsed else None
+        address = pull_address(self.pull_request_url)
+        return address.number if address else None
+
+    @property
+    def pull_requests(self) -> list[PullRequest]:
+        if self.pull_request is None:
+            return []
+        return sorted([self.pull_request, *self.other_pull_requests.all()], key=attrgetter("pk"))
+
+    @property
+    def is_attached(self) -> bool:
+        """No agent worked on it: it only follows a pull request that someone attached."""
+        return self.agent == BY_HAND.name
+
+    @property
+    def is_merged_elsewhere(self) -> bool:
+        if self.phase != Phase.MERGED or self.pull_request is None:
+            return False
+        return self.pull_request.misses(self.branch)
+
+    @property
+    def awaits_checks(self) -> bool:
+        """It has delivered, and how its pull request stands is yet to be seen."""
+        pull = self.pull_request
+        if self.phase != Phase.NEEDS_REVIEW or self.history or (pull and pull.problem):
+            return False
+        return not (pull and pull.seen_at and pull.seen_at >= self.phase_since) or pull.is_settling
 
     @property
     def compare_url(self) -> str:

@@ -11,8 +11,9 @@ from django.template.defaultfilters import pluralize
 from backlog import states
 from backlog.agents.protocol import Profile
 from backlog.core.workers import wake
-from backlog.models import AgentSession, Channel, Notice, Topic
+from backlog.models import AgentSession, Channel, Notice, PullRequest, Topic
 from backlog.models.notices import WEBHOOK
+from backlog.queries.pull_requests import facts_of
 from backlog.states import Phase
 from backlog.text.plain_text import inert
 
@@ -28,12 +29,32 @@ def announce(session: AgentSession) -> None:
     topic = TOPIC_FOR.get(session.phase)
     if topic is None or session.history:
         return
+    if topic == Topic.READY and session.pull_request:
+        announce_pull(session, session.pull_request, Phase(session.phase).label, {topic})
+        return
     title = session.item.title if session.item else session.title
     page = f"/items/{session.item_id}/" if session.item_id else "/inbox/"
     heading = f"{session.profile.label}: {Phase(session.phase).label}"
     _tell_channels({topic}, heading, lines=[title, session.note], page=page, session_id=session.pk)
     if topic == Topic.NEEDS_YOU:
         _tell_webhook_of(session, session.title or title)
+
+
+def announce_pull(
+    session: AgentSession, pull: PullRequest, news: str, topics: Collection[str], detail: str = ""
+) -> None:
+    item = session.item
+    owner = item.assignee.username if item and item.assignee else session.sent_by
+    lines = [
+        item.title if item else session.title,
+        " · ".join([pull.name, *(fact.text for fact in facts_of(pull))]),
+        session.note,
+        detail,
+        owner and f"Owner: {owner}",
+    ]
+    page = f"/items/{session.item_id}/" if item else "/inbox/"
+    heading = f"{session.profile.label}: {news}"
+    _tell_channels(topics, heading, lines=lines, link=pull.url, page=page, session_id=session.pk)
 
 
 def announce_first_scan(profile: Profile, sessions: Iterable[AgentSession]) -> None:
@@ -66,10 +87,16 @@ def announce_key_rejected(profile: Profile) -> None:
 
 
 def _tell_channels(
-    topics: Collection[str], heading: str, *, lines: list[str], page: str, **subject: int | str
+    topics: Collection[str],
+    heading: str,
+    *,
+    lines: list[str],
+    page: str,
+    link: str = "",
+    **subject: int | str,
 ) -> None:
     """The heading becomes a subject or a header, so it holds our own words alone."""
-    body = "\n".join([*(inert(line) for line in lines if line), settings.PUBLIC_URL + page])
+    body = "\n".join(filter(None, [*map(inert, lines), link, settings.PUBLIC_URL + page]))
     for channel in Channel.objects.all():
         if any(topic in topics for topic in channel.topics):
             enqueue(channel.target, {"title": heading, "body": body}, **subject)

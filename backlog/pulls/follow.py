@@ -1,26 +1,32 @@
-"""Asking GitHub about whatever is due, and what to do when it will not say.
+"""Asking the forge about whatever is due, and what to do when it will not say.
 
 A pull request is read when its `due_at` comes. Anything that knows of news may bring that forward.
 """
 
 import logging
+from datetime import timedelta
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from backlog import states
 from backlog.agents.errors import AgentError
-from backlog.connections.forge import GENERAL_ERRORS, explain_unread, following_github
+from backlog.connections.forge import GENERAL_ERRORS, explain_unread, following_forge
 from backlog.core.workers import lease
 from backlog.models import AgentSession, PullRequest, PullWatch
-from backlog.pulls import news, pace
+from backlog.pulls import news, pace, tending
 from backlog.pulls.glance import glance
+from backlog.queries.forge import label
 from backlog.queries.pull_requests import followed
 from backlog.sessions.effects import LATE_RESULT_WINDOW
 from backlog.states import Phase
 
 # Each takes one repository at a time, so a stalled repository holds up no other.
 FOLLOWERS = 3
+# A webhook that comes during one pass finds the lease taken, and so is left to the next.
+PASSES = 3
+# The forge starts on conflicts only when it is asked, and soon has the answer.
+CONFLICTS_KNOWN_WITHIN = timedelta(seconds=10)
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +35,7 @@ def due_repositories() -> list[int]:
     """Those with something to ask about, longest overdue first."""
     watches = PullWatch.objects.filter(due_at__lte=timezone.now())
     ids = [
+        *tending.due().values_list("repository", flat=True),
         *watches.order_by("due_at").values_list("repository", flat=True),
         *_due(followed()).order_by("due_at").values_list("repository", flat=True),
         *(session.repository_id for session in _to_search()),
@@ -51,10 +58,15 @@ def _follow(repository_id: int) -> None:
             return
         for session in _to_search(repository=repository_id):
             _search(session)
-        try:
-            _follow_pulls(repository_id)
-        except GENERAL_ERRORS as error:
-            _hold_all(str(error))
+        tending.tend_all(repository_id)  # First too, since a person may be waiting for a merge.
+        for _ in range(PASSES):
+            try:
+                _follow_pulls(repository_id)
+            except GENERAL_ERRORS as error:
+                _hold_all(str(error))
+            tending.tend_all(repository_id)
+            if not _due(followed().filter(repository=repository_id)).exists():
+                break
 
 
 def _follow_pulls(repository_id: int) -> None:
@@ -80,12 +92,12 @@ def _due(pulls: QuerySet[PullRequest]) -> QuerySet[PullRequest]:
 
 def _look(pull: PullRequest) -> None:
     row = PullRequest.objects.filter(pk=pull.pk)
-    unreadable, computing = True, False
+    unreadable, was_computing = True, pull.computing
     try:
-        with following_github() as github:
-            remote = github.read_pull(pull.repository.name, pull.number)
+        with following_forge() as forge:
+            remote = forge.read_pull(pull.repository.name, pull.number)
         news.take(pull, remote)
-        unreadable, computing = False, pull.is_open and remote.conflicts is None
+        unreadable = False
     except GENERAL_ERRORS:
         raise
     except AgentError as error:
@@ -93,11 +105,12 @@ def _look(pull: PullRequest) -> None:
     except Exception:
         # Whatever we got wrong about this one must not stop the rest from being followed.
         logger.exception("Pull request %s could not be updated.", pull.url)
-        news.note_problem(row, "GitHub's last answer could not be stored; see the log.")
-    row.update(tried_at=timezone.now(), unreadable=unreadable, computing=computing)
-    # GitHub starts on conflicts only when it is asked, and soon has the answer.
-    just_asked = computing and not pull.computing
-    due_at = timezone.now() + pace.interval() if just_asked else pace.next_look(row.get())
+        news.note_problem(row, f"{label()}'s last answer could not be stored; see the log.")
+    now = timezone.now()
+    row.update(tried_at=now, tend_at=now, unreadable=unreadable)
+    just_asked = pull.computing and not was_computing
+    soon = now + min(CONFLICTS_KNOWN_WITHIN, pace.interval())
+    due_at = soon if just_asked else pace.next_look(row.get())
     # Whoever marked it as due during the read knows of something that the read may have missed.
     row.filter(due_at=pull.due_at).update(due_at=due_at)
 
@@ -139,8 +152,8 @@ def _to_search(**filters: int) -> list[AgentSession]:
 def _search(session: AgentSession) -> None:
     session.poll.update(branch_searched_at=timezone.now())
     try:
-        with following_github() as github:
-            found = github.find_pull(str(session.repository), session.head_branch)
+        with following_forge() as forge:
+            found = forge.find_pull(str(session.repository), session.head_branch)
     except AgentError as error:
         logger.debug("Session %s's pull request was not looked up: %s", session.pk, error)
     else:

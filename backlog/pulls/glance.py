@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from backlog.agents.errors import AgentError, AuthError, NotFound
-from backlog.connections.forge import GENERAL_ERRORS, following_github
+from backlog.connections.forge import GENERAL_ERRORS, following_forge
 from backlog.forge.types import Glance, PullState
 from backlog.models import PullRequest, PullWatch
 from backlog.pulls import news, pace
@@ -20,8 +20,8 @@ def glance(watch: PullWatch) -> None:
     pulls = followed().filter(repository=watch.repository)
     readable = pulls.filter(unreadable=False)
     try:
-        with following_github() as github:
-            seen = github.glance(watch.repository.name, since=watch.newest)
+        with following_forge() as forge:
+            seen = forge.glance(watch.repository.name, since=watch.newest)
         _mark_changed(pulls, seen)
         tips = _mark_left_behind(pulls, watch, pushed=seen.pushed_at != watch.pushed_at)
         # Last, so that a glance that is cut short is made again from the same place.
@@ -67,8 +67,8 @@ def _mark_left_behind(
 def _tip(watch: PullWatch, branch: str) -> str:
     """Blank if the token may not read it."""
     try:
-        with following_github() as github:
-            return github.branch_tip(watch.repository.name, branch)
+        with following_forge() as forge:
+            return forge.branch_tip(watch.repository.name, branch)
     except GENERAL_ERRORS:
         raise
     except (AuthError, NotFound):

@@ -1,7 +1,8 @@
-"""Bringing a pull request, its sessions and their items into line with what GitHub has said."""
+"""Bringing a pull request, its sessions and their items into line with what the forge has said."""
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import QuerySet, Value
@@ -14,19 +15,27 @@ from backlog.agents.types import RemotePullRequest
 from backlog.connections.jobs import MARK_READY
 from backlog.core.changes import change, record
 from backlog.core.lookups import find_session
-from backlog.forge import types as github
+from backlog.forge import types as forge
 from backlog.forge.types import Checks, PullState, Review
 from backlog.models import AgentSession, EventKind, PullRequest, Repository
+from backlog.models.pull_requests import CHECK_RUNS, COMMENTS
+from backlog.pulls import pace
+from backlog.queries.forge import parse_pull_request
+from backlog.queries.pull_requests import sessions_on
 from backlog.sessions.lifecycle import On, leads_to, move
 from backlog.states import Phase
-from backlog.text.names import parse_pull_request
+
+MOST_CHECKS, MOST_COMMENTS = 200, 200
+LONGEST_SUMMARY, LONGEST_COMMENT = 1_000, 5_000
 
 _COPIED = (
-    *("state", "draft", "base_branch", "checks", "review"),
+    *("state", "draft", "title", "base_branch", "head_branch"),
+    *("checks", "checks_hidden", "review"),
     *("changed_files", "additions", "deletions", "merged_at", "closed_at"),
 )
 _CHECKS = {
     Checks.PASSING: "checks passed",
+    Checks.PARTLY_HIDDEN: "the visible checks passed, and some are hidden",
     Checks.ACTION_REQUIRED: "checks are waiting for a person's approval on GitHub",
 }
 _EVENTS: dict[str, On] = {
@@ -47,7 +56,7 @@ def link_new() -> None:
     if named.exists():
         with change():
             for session in named:
-                _link(session)
+                session.update(pull_request=PullRequest.objects.ensure(session.pull_request_url))
 
 
 def attach(session_id: int, found: RemotePullRequest) -> None:
@@ -60,31 +69,45 @@ def attach(session_id: int, found: RemotePullRequest) -> None:
             or found.url == session.pull_request_url
         ):
             return
-        session.update(pull_request_url=found.url, pull_request_title="")
         record(EventKind.SESSION, f"Found pull request {found.url} by its branch", session=session)
-        _link(session)
+        put_in_front(session, PullRequest.objects.ensure(found.url))
 
 
-def take(pull: PullRequest, remote: github.PullRequest) -> None:
-    news, now = _news_in(pull, remote), timezone.now()
-    row = PullRequest.objects.filter(pk=pull.pk)
-    sessions = pull.sessions.filter(history=False).order_by("-pk")
-    if not news and not any(_would_move(each, pull) for each in sessions.only("phase", "history")):
-        row.update(seen_at=now)
+def put_in_front(session: AgentSession, pull: PullRequest) -> None:
+    """Inside `change()`: have this one decide the session's phase, and keep any that it had."""
+    if session.pull_request:
+        session.other_pull_requests.add(session.pull_request)
+    session.other_pull_requests.remove(pull)
+    session.update(
+        pull_request=pull,
+        pull_request_url=pull.url,
+        pull_request_title=pull.title,
+        pull_request_description="",
+    )
+
+
+def take(pull: PullRequest, remote: forge.PullRequest) -> None:
+    news, sessions = _news_in(pull, remote), sessions_on(pull)
+    computing = remote.state == PullState.OPEN and remote.conflicts is None
+    if not news and not any(map(_would_move, sessions)):
+        pull.update(seen_at=timezone.now(), computing=computing)
         return
     remarks = list(_remarks(pull, remote, news))
-    if news.keys() - {"problem", "problem_at"}:
-        news["changed_at"] = now
     with change():
-        row.update(**news, seen_at=now)
-        vars(pull).update(news)
-        sessions.filter(pull_request_title="").update(
+        if news.keys() - {"problem", "problem_at"}:
+            news["changed_at"] = timezone.now()
+        if remote.check_runs:
+            Repository.objects.filter(pk=pull.repository_id).update(has_checks=True)
+        if "head_sha" in news:
+            news |= _after_a_push(pull)
+        pull.update(**news, seen_at=timezone.now(), computing=computing)
+        pull.sessions.filter(history=False, pull_request_title="").update(
             pull_request_title=remote.title, pull_request_description=remote.description
         )
         if "draft" in news and not remote.draft:
-            sessions.update(note=Trim(Replace("note", Value(MARK_READY))))
+            pull.sessions.update(note=Trim(Replace("note", Value(MARK_READY))))
         for age, session in enumerate(sessions.select_related("account", "item")):
-            moved = _tell(session, pull)
+            moved = _tell(session) and session.pull_request == pull
             # A change of phase has an Event of its own, which tells of the new state.
             if age == 0 and remarks and not (moved and "state" in news and not pull.is_open):
                 record(EventKind.SESSION, f"{pull}: {'; '.join(remarks)}", session=session)
@@ -99,41 +122,83 @@ def note_problem(pulls: QuerySet[PullRequest], problem: str) -> None:
             newly.update(problem=problem, problem_at=timezone.now() if problem else None)
 
 
-def _link(session: AgentSession) -> None:
-    parsed = parse_pull_request(session.pull_request_url)
-    assert parsed, "Only the URL of a pull request is ever stored."
-    pull, _ = PullRequest.objects.update_or_create(
-        repository=Repository.objects.ensure(parsed[0]),
-        number=parsed[1],
-        defaults={"url": session.pull_request_url, "due_at": timezone.now()},
-    )
-    session.update(pull_request=pull)
+def may_lag_a_fix(pull: PullRequest, session: AgentSession) -> bool:
+    """The forge can take a moment to show what an agent has just pushed."""
+    is_early = not pull.seen_at or pull.seen_at < session.phase_since + pace.interval()
+    return is_early and pull.fixes.filter(commit=pull.head_sha).exists()
 
 
-def _news_in(pull: PullRequest, remote: github.PullRequest) -> dict[str, Any]:
+def _news_in(pull: PullRequest, remote: forge.PullRequest) -> dict[str, Any]:
+    runs = [
+        replace(run, summary=Truncator(run.summary).chars(LONGEST_SUMMARY))
+        for run in _worth_keeping(remote.check_runs)
+    ]
+    # Requests for changes are kept first, and then the newest.
+    wanted = sorted(remote.comments, key=lambda comment: comment.asks_for_changes)
+    kept = {comment.id for comment in wanted[-MOST_COMMENTS:]}
+    comments = [
+        replace(comment, text=Truncator(comment.text).chars(LONGEST_COMMENT))
+        for comment in remote.comments
+        if comment.id in kept
+    ]
     told = {name: getattr(remote, name) for name in _COPIED} | {
+        "head_sha": remote.head_sha[:64],
         "opened_at": remote.opened_at or pull.opened_at,
         "failing_checks": list(remote.failing_checks),
-        "review_comments": list(remote.review_comments),
+        "check_runs": CHECK_RUNS.dump_python(runs, mode="json"),
+        "approved_by": list(remote.approved_by),
+        "changes_made": _were_changes_made(pull, remote),
+        "comments": COMMENTS.dump_python(comments, mode="json"),
+        "review_comments": [str(comment) for comment in comments if comment.text],
         "closing_comment": Truncator(remote.closing_comment).chars(limits.NOTE),
         "problem": "",
         "problem_at": None,
     }
-    # While GitHub works conflicts out afresh, its last word stands.
+    # While the forge works conflicts out afresh, its last word stands.
     if remote.conflicts is not None or remote.state != PullState.OPEN:
         told["conflicts"] = bool(remote.conflicts)
     return {name: value for name, value in told.items() if getattr(pull, name) != value}
 
 
-def _remarks(was: PullRequest, remote: github.PullRequest, news: dict[str, Any]) -> Iterator[str]:
+def _worth_keeping(runs: tuple[forge.Check, ...]) -> list[forge.Check]:
+    """The worst come first. One that still runs is kept too, since it holds everything up."""
+    running = [run for run in runs[MOST_CHECKS:] if run.verdict is Checks.PENDING]
+    return [*runs[:MOST_CHECKS], *running[:1]]
+
+
+def _were_changes_made(pull: PullRequest, remote: forge.PullRequest) -> bool:
+    requests = {comment.id for comment in remote.comments if comment.asks_for_changes}
+    if not requests:
+        return False
+    earlier = pull.fixes.exclude(commit=remote.head_sha).values_list("comment_ids", flat=True)
+    return requests <= {each for ids in earlier for each in ids}
+
+
+def _after_a_push(pull: PullRequest) -> dict[str, Any]:
+    """Given the row as it was before."""
+    news: dict[str, Any] = {"checks_awaited_until": pace.checks_awaited_until(pull)}
+    if pull.head_sha and pull.seen_at and not pull.rounds_ended:
+        at_work = (
+            session.is_open or session.phase_since >= pull.seen_at or may_lag_a_fix(pull, session)
+            for session in sessions_on(pull)
+        )
+        if not any(at_work):
+            news["rounds_ended"] = "A person has pushed to it."
+    return news
+
+
+def _remarks(was: PullRequest, remote: forge.PullRequest, news: dict[str, Any]) -> Iterator[str]:
     if remote.state != PullState.OPEN:
         if "state" in news:
-            yield "merged" if remote.state == PullState.MERGED else "closed without a merge"
+            merged = f"merged into {remote.base_branch}"
+            yield merged if remote.state == PullState.MERGED else "closed without a merge"
         return
     if was.state == PullState.CLOSED:
         yield "reopened"
     if was.state and "draft" in news:
         yield "made a draft" if remote.draft else "marked ready for review"
+    if was.state and "base_branch" in news:
+        yield f"now goes into {remote.base_branch}"
     if remote.checks == Checks.FAILING and {"checks", "failing_checks"} & news.keys():
         yield f"checks failing ({Truncator(', '.join(remote.failing_checks)).chars(300)})"
     elif "checks" in news and remote.checks in _CHECKS:
@@ -144,15 +209,44 @@ def _remarks(was: PullRequest, remote: github.PullRequest, news: dict[str, Any])
         yield f"conflicts with {remote.base_branch}" if remote.conflicts else "conflicts resolved"
 
 
-def _would_move(session: AgentSession, pull: PullRequest) -> bool:
-    return leads_to(session, _EVENTS[pull.state]) not in (None, session.phase)
+def _deciding(session: AgentSession) -> PullRequest | None:
+    """Any that is still open, or else a merge that went astray, a merge, or the last to close."""
+
+    def rank(pull: PullRequest) -> tuple[bool, ...]:
+        is_merged = pull.state == PullState.MERGED
+        is_astray = is_merged and pull.misses(session.branch)
+        is_undecided = pull.state in ("", PullState.OPEN)
+        return is_undecided, is_astray, is_merged, pull == session.pull_request
+
+    return max(session.pull_requests, key=rank, default=None)
 
 
-def _tell(session: AgentSession, pull: PullRequest) -> bool:
+def _would_move(session: AgentSession) -> bool:
+    pull = _deciding(session)
+    if pull != session.pull_request:
+        return True
+    event = _EVENTS.get(pull.state) if pull else None
+    return event is not None and leads_to(session, event) not in (None, session.phase)
+
+
+def _tell(session: AgentSession) -> bool:
     """Say whether the session has changed phase."""
-    note = pull.closing_note if pull.state == PullState.CLOSED else ""
-    if note and session.phase == Phase.CLOSED:  # The comment can come a moment after the closing.
-        session.update(note=note)
+    if (pull := _deciding(session)) is None:
+        return False
+    if pull != session.pull_request:
+        put_in_front(session, pull)
+        pull.update(tend_at=timezone.now())
+    if not pull.state:
+        return False
+    notes = [pull.closing_note] if pull.state == PullState.CLOSED else []
+    if notes and session.phase == Phase.CLOSED:  # The comment can come a moment after the closing.
+        session.update(note=notes[0])
+    if pull.state == PullState.MERGED and pull.misses(session.branch):
+        notes.append(
+            f"{pull} was merged into {pull.base_branch}, and not into {session.branch}. "
+            "Mark the item done once the work is there. Until then, what it blocks waits."
+        )
     if session.phase in states.AT_AGENT:
-        note = f"{session.profile.label} had not finished. Anything it adds now is not included."
-    return move(session, _EVENTS[pull.state], note=note)
+        label = session.profile.label
+        notes.append(f"{label} had not finished. Anything it adds now is not included.")
+    return move(session, _EVENTS[pull.state], note=" ".join(notes))

@@ -9,24 +9,24 @@ from django.utils import timezone
 from backlog.agents.errors import AgentError, AuthError, Delivery, NotFound
 from backlog.agents.types import RemotePullRequest
 from backlog.connections.agents import NoKey
-from backlog.connections.forge import calling_github
+from backlog.connections.forge import calling_forge
 from backlog.core.changes import change
 from backlog.core.workers import lease
-from backlog.forge import GitHub, PullExists, draft_title
+from backlog.forge import Forge, PullExists
 from backlog.forge.types import PullState
 from backlog.models import Job
 from backlog.models.runners import JobQuerySet
 from backlog.pulls.description import describe, revise
+from backlog.queries.forge import label, parse_pull_request
 from backlog.runner.messages import Check
 from backlog.sessions import failures
 from backlog.sessions.jobs import tell_session
-from backlog.text.names import parse_pull_request
 
 CANNOT_WRITE = (
-    "The GitHub token may not open or edit one: it needs the “Pull requests” permission "
+    "The {} token may not open or edit one: it needs the “Pull requests” permission "
     "(read and write) on this repository."
 )
-NO_TOKEN = "The board has no GitHub token to open or edit one with."
+NO_TOKEN = "The board has no {} token to open or edit one with."
 
 logger = logging.getLogger(__name__)
 
@@ -45,13 +45,13 @@ def open_all() -> None:
 def _attempt(job: Job) -> None:
     assert job.pull_owed_at
     try:
-        with calling_github() as github:
-            found = _existing(github, job)
-            url = _revise(github, job, found) if found else _open(github, job)
+        with calling_forge() as forge:
+            found = _existing(forge, job)
+            url = _revise(forge, job, found) if found else _open(forge, job)
     except NoKey:
-        _conclude(job, problem=NO_TOKEN)
+        _conclude(job, problem=NO_TOKEN.format(label()))
     except (AuthError, NotFound):
-        _conclude(job, problem=CANNOT_WRITE)
+        _conclude(job, problem=CANNOT_WRITE.format(label()))
     except AgentError as error:
         logger.warning("The pull request from %s was not written: %s", job.branch, error)
         # Should one turn up after all, its session finds it by the branch.
@@ -65,29 +65,29 @@ def _attempt(job: Job) -> None:
         _conclude(job, url=url)
 
 
-def _existing(github: GitHub, job: Job) -> RemotePullRequest | None:
+def _existing(forge: Forge, job: Job) -> RemotePullRequest | None:
     """Only one that was closed before this work was pushed calls for another."""
-    found = github.find_pull(job.repository.name, job.branch)
+    found = forge.find_pull(job.repository.name, job.branch)
     if found and found.url == job.pull_url and (parsed := parse_pull_request(found.url)):
-        return None if github.read_pull(*parsed).state == PullState.CLOSED else found
+        return None if forge.read_pull(*parsed).state == PullState.CLOSED else found
     return found
 
 
-def _revise(github: GitHub, job: Job, pull: RemotePullRequest) -> str:
+def _revise(forge: Forge, job: Job, pull: RemotePullRequest) -> str:
     """Worked out from what it says now, so a repeat writes nothing."""
     edits = {}
     if (body := revise(pull.description, job)) != pull.description:
         edits["body"] = body
-    if job.check_result == Check.PASSED and pull.title == draft_title(job.title):
+    if job.check_result == Check.PASSED and pull.title == forge.draft_title(job.title):
         edits["title"] = job.title
     if edits and (parsed := parse_pull_request(pull.url)):
         repo, number = parsed
-        github.edit_pull(repo, number, **edits)
+        forge.edit_pull(repo, number, **edits)
     return pull.url
 
 
-def _open(github: GitHub, job: Job) -> str:
-    return github.open_pull(
+def _open(forge: Forge, job: Job) -> str:
+    return forge.open_pull(
         job.repository.name,
         head=job.branch,
         base=job.base_branch,

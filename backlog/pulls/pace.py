@@ -19,8 +19,8 @@ LONGEST_WAIT = timedelta(hours=1)
 LONGEST_REST = timedelta(days=1)
 
 # In intervals.
-# A read is up to six requests, so this keeps a quiet pull request to one in each.
-SHORTEST_REST = 6
+# A read is up to eight requests, so this keeps a quiet pull request to one in each.
+SHORTEST_REST = 8
 # A repository's settled pull requests share one read in this long.
 TURN = 90
 # How long CI may take to report on a new commit.
@@ -52,7 +52,15 @@ def next_look(pull: PullRequest) -> datetime | None:
     if pull.problem_at:
         # A refusal costs quota, which those that stay out of reach must not use up.
         return now + wait_after(max(closed_for, now - pull.problem_at))
-    return now + _rest(pull, age=now - pull.changed_at)
+    rested = now + _rest(pull, age=now - pull.changed_at)
+    if pull.is_open and pull.may_yet_get_checks and pull.checks_awaited_until:
+        return min(rested, pull.checks_awaited_until)
+    return rested
+
+
+def checks_awaited_until(pull: PullRequest) -> datetime:
+    """For a new commit. A repository that has never had a check is not kept waiting for one."""
+    return timezone.now() + interval() * (CHECKS_START_WITHIN if pull.repository.has_checks else 1)
 
 
 def look_after_base_moved(pull: PullRequest) -> datetime:

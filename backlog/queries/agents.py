@@ -3,6 +3,7 @@
 from backlog.agents.protocol import Profile
 from backlog.agents.registry import PROFILES, RUNNER_PROFILES
 from backlog.models import AgentAccount
+from backlog.queries import forge
 
 
 def known_agents(accounts: dict[str, AgentAccount] | None = None) -> dict[str, Profile]:
@@ -10,9 +11,10 @@ def known_agents(accounts: dict[str, AgentAccount] | None = None) -> dict[str, P
     if accounts is None:
         accounts = AgentAccount.objects.exclude(recipient="").in_bulk()
     added = sorted(name for name, account in accounts.items() if account.is_custom)
+    in_the_cloud = [name for name, profile in PROFILES.items() if forge.suits(profile)]
     return {
         name: accounts.get(name, AgentAccount(agent=name)).profile
-        for name in (*RUNNER_PROFILES, *added, *PROFILES)
+        for name in (*RUNNER_PROFILES, *added, *in_the_cloud)
     }
 
 

@@ -9,6 +9,7 @@ EXCERPT_LENGTH = 200
 SENT = [EventKind.DISPATCHED, EventKind.MESSAGE, EventKind.APPROVED]
 TOPICS = {
     "sent": ("Sent to agents", SENT),
+    "merges": ("Merges", [EventKind.MERGE]),
     "consent": ("Consent", [EventKind.CONSENT]),
     "keys": ("Keys", [EventKind.KEY]),
     "people": ("People and roles", [EventKind.PEOPLE]),
@@ -51,7 +52,7 @@ def sent_words() -> QuerySet[Event]:
 
 
 def _audited() -> QuerySet[Event]:
-    listed = Q(kind__in=SENT) | Q(item=None, session=None)
+    listed = Q(kind__in=[*SENT, EventKind.MERGE]) | Q(item=None, session=None)
     # What happened on another board proves nothing here.
     events = Event.objects.filter(listed, kind__in=_AUDITED, imported=False)
     return events.annotate(by=_ANSWERABLE).select_related("session__repository")

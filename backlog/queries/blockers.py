@@ -28,6 +28,13 @@ def left_behind(item_ids: Sequence[int]) -> list[int]:
     return sorted(set(blockers.values_list("pk", flat=True)))
 
 
+def released_by(item: BacklogItem) -> list[BacklogItem]:
+    """Those still to do for which this is the last unfinished blocker."""
+    others = BacklogItem.objects.unfinished().exclude(pk=item.pk).filter(blocks=OuterRef("pk"))
+    waiting = item.blocks.filter(status__in=(Status.IDEA, Status.READY)).exclude(Exists(others))
+    return list(waiting.select_related("latest_session").order_by("pk"))
+
+
 def stranded_items() -> QuerySet[Any]:
     """Items still to do that wait for one which never will be, with `since` when."""
     abandoned = BacklogItem.objects.abandoned()

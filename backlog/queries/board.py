@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.queries.blockers import blocker_in, links, numbered
+from backlog.queries.forge import parse_repo
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.pull_requests import FACT_FIELDS
 from backlog.queries.queue import Queue, Wait, load_queue
 from backlog.queries.search import find
 from backlog.states import Status
-from backlog.text.names import parse_repo
 
 PAGE = 20
 
@@ -25,7 +25,7 @@ _ORDER = ("position", "id")
 _SESSION_FIELDS = (
     *("phase", "phase_since", "note", "last_activity_at"),
     *("poll__problem", "poll__failing_since", "poll__seen_at"),
-    *("remote_state", "remote_state_unknown", "pull_request_url", "history", "item"),
+    *("remote_state", "remote_state_unknown", "pull_request_url", "history", "item", "branch"),
     *("account__rejected_at", "account__problem"),
     *(f"pull_request__{name}" for name in FACT_FIELDS),
 )

@@ -22,6 +22,10 @@ class ChangedFile:
 class Changes:
     files: list[ChangedFile]
 
+    @classmethod
+    def of(cls, diffs: list[FileDiff]) -> "Changes":
+        return cls([ChangedFile(diff, key_of(diff.path), _hash(diff.text)) for diff in diffs])
+
     @property
     def listed(self) -> list[ChangedFile]:
         return self.files[:MOST_LISTED]
@@ -54,7 +58,11 @@ def changes_of(session: AgentSession) -> Changes:
 def _changes(session_id: int, digest: str) -> Changes:
     """Cached, because an open page asks again at every change to the board."""
     patch = Patch.objects.get(session=session_id, digest=digest)
-    return Changes([ChangedFile(f, _hash(f.path), _hash(f.text)) for f in split_files(patch.diff)])
+    return Changes.of(split_files(patch.diff))
+
+
+def key_of(path: str) -> str:
+    return _hash(path)
 
 
 def _hash(text: str) -> str:

@@ -118,7 +118,9 @@ def _waits() -> dict[str, QuerySet[Any]]:
         "failure": sessions.filter(_left_in(undecided, [Phase.FAILED]), still_alive=False),
         "alive": sessions.filter(still_alive=True),
         "review": sessions.filter(
-            _left_in([Status.REVIEW], (*states.COMPLETED, Phase.STOPPED)),
+            _left_in([Status.REVIEW], (*states.COMPLETED, Phase.MERGED, Phase.STOPPED)),
+            ~Q(phase=Phase.NEEDS_REVIEW) | Q(pull_request__news_owed_at=None),
+            ~Q(phase=Phase.MERGED) | Q(item__moved_by_person=False),
             ~Q(phase=Phase.STOPPED) | followed_up,
             has_result,
             still_alive=False,
@@ -150,7 +152,8 @@ def _has_patch() -> Exists:
 def _load_sessions(keys: Iterable[str]) -> dict[str, AboutSession]:
     sessions = (
         AgentSession.objects.filter(pk__in=keys)
-        .select_related("account", "repository", "item", "pull_request", "poll")
+        .select_related("account", "repository", "item", "pull_request__repository", "poll")
+        .prefetch_related("other_pull_requests", "pull_request__fixes", "pull_request__merges")
         .annotate(has_patch=_has_patch())
     )
     requests = Activity.objects.filter(

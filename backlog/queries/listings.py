@@ -34,7 +34,8 @@ def sessions(
         found = found.filter(repository__in=Repository.objects.named(repo))
     if agent:
         found = found.filter(account=agent)
-    return found.select_related("account", "repository", "pull_request", "poll")
+    found = found.select_related("account", "repository", "pull_request", "poll")
+    return found.prefetch_related("other_pull_requests")
 
 
 def stuck_sessions() -> QuerySet[AgentSession]:
@@ -84,7 +85,7 @@ def sources(*, agents: list[str], query: str = "") -> QuerySet[Source]:
 
 def standings(session_ids: list[int]) -> dict[int, AgentSession]:
     """Just enough of each session for its badge, and to tell whether it is still moving."""
-    found = AgentSession.objects.select_related("account", "poll")
+    found = AgentSession.objects.select_related("account", "poll", "pull_request")
     fields: tuple[str, ...] = ("phase", "history", "poll__activities_due", "account__rejected_at")
-    fields += ("account__label", "account__recipient")
+    fields += ("account__label", "account__recipient", "phase_since", "pull_request")
     return found.only(*fields).in_bulk(session_ids)

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
 from functools import cached_property
@@ -17,6 +18,7 @@ from backlog.models import (
     AgentSession,
     BacklogItem,
     EgressConsent,
+    PullRequest,
     QueueEntry,
     Repository,
 )
@@ -189,7 +191,9 @@ class Planner:
 
     def _usage_of(self, account: AgentAccount) -> Usage:
         if account.pk not in self._usage:
-            self._usage[account.pk] = usage_of(account)
+            # Work that is under way comes before new work, so fix rounds have the next slots.
+            usage, rounds = usage_of(account), PullRequest.objects.filter(awaits_slot_at=account.pk)
+            self._usage[account.pk] = replace(usage, slots_used=usage.slots_used + rounds.count())
         return self._usage[account.pk]
 
     @cached_property

@@ -16,6 +16,8 @@ class Actions:
     follow_up: bool
     # A follow-up about what is wrong with its pull request.
     fix: bool
+    # One with a reviewer's comments, which even a green one can get.
+    review: bool
     stop: bool
     archive: bool
     unarchive: bool
@@ -33,11 +35,13 @@ def actions_for(session: AgentSession) -> Actions:
         and session.profile.can(Capability.FOLLOW_UP_TASK)
         and bool(session.pull_request_url)
     )
+    review = (reopens or takes_over) and _has_open_work(session)
     return Actions(
         approve=allows(session, On.APPROVE) and can(Capability.APPROVE_PLAN),
         reply=takes_message and session.is_open and can(Capability.REPLY),
         follow_up=reopens or takes_over,
-        fix=(reopens or takes_over) and _has_work_to_fix(session),
+        fix=review and bool(session.pull_request and session.pull_request.needs_fixing),
+        review=review,
         stop=allows(session, On.STOP),
         archive=can(Capability.ARCHIVE) and not session.archived and not session.is_open,
         unarchive=can(Capability.ARCHIVE) and session.archived,
@@ -45,7 +49,10 @@ def actions_for(session: AgentSession) -> Actions:
     )
 
 
-def _has_work_to_fix(session: AgentSession) -> bool:
-    if not (session.pull_request and session.pull_request.needs_fixing):
+def _has_open_work(session: AgentSession) -> bool:
+    pull = session.pull_request
+    if not (pull and pull.is_open):
         return False
+    if pull.attached_by and pull.head_branch != session.head_branch:
+        return False  # Someone else's branch, to which the agent would not push.
     return session.item is None or session.item.latest_session_id == session.pk

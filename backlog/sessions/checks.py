@@ -8,7 +8,7 @@ from backlog import limits
 from backlog.agents.errors import AgentError, Delivery
 from backlog.agents.protocol import Capability, Profile
 from backlog.connections.agents import NoKey
-from backlog.connections.forge import calling_github
+from backlog.connections.forge import calling_forge
 from backlog.core.actors import Actor
 from backlog.core.cleaning import clean_agent
 from backlog.core.refusals import (
@@ -30,13 +30,14 @@ from backlog.models import (
     Source,
 )
 from backlog.queries.blockers import numbered
+from backlog.queries.forge import label as forge_label
+from backlog.queries.forge import parse_pull_request, suits
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.terms import Terms, find_consent
 from backlog.queries.usage import Usage, usage_of
 from backlog.states import Status
 from backlog.text.direction import isolated
-from backlog.text.names import parse_pull_request
 
 SLOT_HOLDERS_NAMED = 5
 
@@ -94,7 +95,7 @@ def pushed_branch(branch: str, source: Source | None, profile: Profile) -> str:
         )
     if source and source.branches and branch not in {*source.branches, source.default_branch}:
         raise Invalid(
-            f"The branch “{branch}” is not on GitHub. Push it, or choose one that is.",
+            f"The branch “{branch}” is not on {forge_label()}. Push it, or choose one that is.",
             field="branch",
         )
     return branch
@@ -233,6 +234,8 @@ def require_egress(session: AgentSession, actor: Actor | None = None) -> None:
     """Anything that can set an agent working again needs what a dispatch needs."""
     if not session.account.enabled:
         raise Conflict(f"{session.account} is switched off. An admin can turn it on in Settings.")
+    if not suits(session.profile):
+        raise Conflict(f"{session.account} cannot work on repositories at {settings.FORGE_URL}.")
     if session.repository:
         require_consent(session.repository, session.profile, actor)
 
@@ -281,8 +284,8 @@ def _read_pull(session: AgentSession) -> forge.PullRequest | None:
     """Refuse one that is merged."""
     if (parsed := parse_pull_request(session.pull_request_url)) is None:
         return None
-    with calling_github() as github:
-        pull = github.read_pull(*parsed)
+    with calling_forge() as client:
+        pull = client.read_pull(*parsed)
     stale = PullRequest.objects.filter(sessions=session).exclude(state=pull.state)
     if stale.update(due_at=timezone.now()):
         wake("follow")

@@ -9,7 +9,6 @@ from backlog.connections.sources import load_source
 from backlog.core.actors import Actor
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Blocked, CapReached, Refusal
-from backlog.forge.types import PullState
 from backlog.models import (
     AgentAccount,
     AgentSession,
@@ -17,7 +16,6 @@ from backlog.models import (
     Event,
     EventKind,
     Origin,
-    PullRequest,
 )
 from backlog.queries.offers import Offers
 from backlog.sessions import prompts
@@ -140,8 +138,11 @@ def _feedback(item: BacklogItem) -> str:
 def warnings_about(item: BacklogItem) -> list[str]:
     """What a new session on this item might repeat."""
     warnings = [_still_working(each) for each in item.sessions.given_up().select_related("account")]
-    pulls = PullRequest.objects.filter(sessions__item=item, state=PullState.OPEN).distinct()
-    return warnings + [f"{pull} for this item is still open: {pull.url}" for pull in pulls]
+    pulls = [
+        pull for each in item.sessions.exclude(pull_request=None) for pull in each.pull_requests
+    ]
+    still_open = dict.fromkeys(pull for pull in pulls if pull.is_open)
+    return warnings + [f"{pull} for this item is still open: {pull.url}" for pull in still_open]
 
 
 def warnings_beside(session: AgentSession) -> list[str]:

@@ -24,8 +24,10 @@ from backlog.models import (
     EventKind,
     Origin,
     PullRequest,
+    Topic,
 )
 from backlog.notifications import outbox
+from backlog.queries import forge
 from backlog.states import Phase, Status
 
 LATE_RESULT_WINDOW = timedelta(days=1)
@@ -47,6 +49,8 @@ def follow_session(session: AgentSession) -> None:
 def status_for(session: AgentSession) -> Status:
     """A follow-up that fails or is stopped takes nothing from the pull request before it."""
     if session.phase in states.CUT_SHORT and not session.is_follow_up and has_delivered(session):
+        return Status.REVIEW
+    if session.is_merged_elsewhere:
         return Status.REVIEW
     return states.STATUS_FOR[Phase(session.phase)]
 
@@ -123,10 +127,37 @@ def is_overdue(session: AgentSession) -> bool:
 
 
 def announce(session: AgentSession, _: Phase) -> None:
-    """Notifies the channels, unless a later session has taken over its pull request."""
+    """Notifies the channels, once for a pull request, and of an open one after its checks."""
     later = session.siblings().filter(is_follow_up=True, pk__gt=session.pk, phase=session.phase)
-    if not later.exists():
+    if later.exists():
+        return
+    if session.phase == Phase.NEEDS_REVIEW and _can_see_checks(session):
+        pull, now = PullRequest.objects.ensure(session.pull_request_url), timezone.now()
+        pull.update(news_owed_at=now, tend_at=now)
+        session.update(pull_request=pull)
+    elif session.phase == Phase.MERGED and session.pull_request:
+        _announce_merge(session, session.pull_request)
+    else:
         outbox.announce(session)
+
+
+def _can_see_checks(session: AgentSession) -> bool:
+    is_ours = forge.parse_pull_request(session.pull_request_url) is not None
+    return is_ours and not session.history and forge.has_token()
+
+
+def _announce_merge(session: AgentSession, pull: PullRequest) -> None:
+    if session.is_merged_elsewhere:
+        topics = {Topic.MERGED, Topic.RED}
+        outbox.announce_pull(session, pull, "Merged into another branch", topics)
+    else:
+        outbox.announce_pull(session, pull, Phase.MERGED.label, {Topic.MERGED})
+
+
+def end_rounds(session: AgentSession, _: Phase) -> None:
+    """Ends the fix rounds on its pull request."""
+    going = PullRequest.objects.filter(sessions=session, rounds_ended="")
+    going.update(rounds_ended="A person stopped the agent.")
 
 
 def await_reaction(session: AgentSession, left: Phase) -> None:
@@ -215,6 +246,7 @@ def hand_back(session: AgentSession, _: Phase) -> None:
     if not (session.remote_id or session.is_given_up):
         unlinked = {f"pull_request_{name}": "" for name in ("url", "title", "description")}
         session.update(pull_request_id=None, **unlinked)
+        session.other_pull_requests.clear()
     BacklogItem.objects.filter(latest_session=session).update(latest_session=earlier)
     record(EventKind.SESSION, text, session=earlier)
     follow_session(earlier)

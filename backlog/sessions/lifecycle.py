@@ -182,7 +182,7 @@ ROWS: dict[On, Row] = {
         MERGED: IS_MERGED,
     },
     On.STOP: {
-        OPEN: Move(STOPPED, e.watch, e.owe_stop, e.free_quota, e.hand_back),
+        OPEN: Move(STOPPED, e.watch, e.owe_stop, e.free_quota, e.end_rounds, e.hand_back),
         STOPPED: If(e.may_be_stopped_again, Move(STAY, e.owe_stop)),
         FAILED: If(e.may_be_stopped_again, Move(STOPPED, e.watch, e.owe_stop), HAS_ENDED),
         DELIVERED: HAS_ENDED,
@@ -217,7 +217,9 @@ ROWS: dict[On, Row] = {
         (*OPEN, CLOSED, MERGED): IGNORE,
     },
     On.PULL_MERGED: {
-        (*OPEN, *COMPLETED, CLOSED, *CUT_SHORT): Move(MERGED, e.free_quota),
+        (*OPEN, *COMPLETED, CLOSED, *CUT_SHORT): Move(
+            MERGED, e.free_quota, e.reclaim_item, e.announce
+        ),
         MERGED: IGNORE,
     },
 }

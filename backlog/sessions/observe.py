@@ -1,6 +1,7 @@
 """Bringing a session into line with what its agent has just said."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -13,11 +14,12 @@ from backlog.agents.types import ActivityKind, RemoteSession, State
 from backlog.core.changes import change, change_within, record
 from backlog.forge.types import PullState
 from backlog.models import AgentSession, EventKind, Patch, PullRequest
+from backlog.queries import forge
 from backlog.sessions import requeue
 from backlog.sessions.lifecycle import REPORT_OF, On, move
 from backlog.sessions.stop import stop_again
 from backlog.states import Phase
-from backlog.text.names import parse_pull_request, web_link
+from backlog.text.names import web_link
 
 # These are judged only after a direct read and an activity read: lists hide plans and reasons.
 ENDINGS = (State.COMPLETED, State.FAILED, State.CANCELLED)
@@ -56,13 +58,26 @@ def news_in(session: AgentSession, remote: RemoteSession) -> dict[str, Any]:
         "cost_usd": session.cost_usd if remote.cost_usd is None else remote.cost_usd,
         "todo": [asdict(step) for step in remote.todo] or session.todo,
     }
-    if (pull := remote.pull_request) and parse_pull_request(pull.url):
+    if (pull := remote.pull_request) and _may_decide(session, pull.url):
         told["pull_request_url"] = pull.url
         if pull.url != session.pull_request_url:
             told["pull_request_id"] = None  # So that the new one is followed instead.
         told["pull_request_title"] = pull.title or session.pull_request_title
         told["pull_request_description"] = pull.description or session.pull_request_description
     return {field: value for field, value in told.items() if getattr(session, field) != value}
+
+
+def _may_decide(session: AgentSession, url: str) -> bool:
+    """One that is already among its others was put there by what the forge said."""
+    if url == session.pull_request_url:
+        return True
+    return bool(forge.parse_pull_request(url)) and not session.other_pull_requests.at(url).exists()
+
+
+def _keep_others(session: AgentSession, urls: Iterable[str]) -> None:
+    for url in filter(forge.parse_pull_request, urls):
+        if url.lower() != session.pull_request_url.lower() and _may_decide(session, url):
+            session.other_pull_requests.add(PullRequest.objects.ensure(url))
 
 
 def observe(session: AgentSession, remote: RemoteSession) -> None:
@@ -80,7 +95,9 @@ def observe(session: AgentSession, remote: RemoteSession) -> None:
         # Someone acted while we were asking, so this answer may already be out of date.
         if not session.unmoved().filter(steered_at=session.steered_at).exists():
             return
+        named = [session.pull_request_url, *(each.url for each in remote.earlier_pull_requests)]
         session.update(**news, steered_at=None)
+        _keep_others(session, named)
         _remark_on(session, news)
         verdict = judge(session, remote)
         if verdict and session.is_open and session.queued_at and remote.setback:
@@ -154,7 +171,7 @@ def _judge_completion(session: AgentSession, remote: RemoteSession) -> Verdict:
         return Verdict(Phase.NEEDS_APPROVAL, note)
     note = f"{label} finished without a pull request."
     if remote.pull_request:
-        note = f"{label} finished with a link that is not a GitHub pull request."
+        note = f"{label} finished with a link that is not a {forge.label()} pull request."
     if Patch.objects.filter(session=session).exists():
         note += " Its patch can be downloaded."
     return Verdict(Phase.DONE, note)

@@ -32,6 +32,7 @@ def take_over(*, actor: Actor, session: AgentSession, message: str) -> AgentSess
         move(session, On.TAKE_OVER)
         successor = _successor(session, pull, message)
         begin(successor, actor, text=f"Followed up on pull request #{pull.number}: {message}")
+        successor.other_pull_requests.set(session.other_pull_requests.all())
     return send_now(successor)
 
 
@@ -41,7 +42,7 @@ def _successor(session: AgentSession, pull: PullRequest, message: str) -> AgentS
         account=session.account,
         item=session.item,
         repository=session.repository,
-        branch=pull.base_branch,
+        branch=session.branch or pull.base_branch,
         head_branch=pull.head_branch,
         title=session.title,
         model=session.model,

@@ -5,6 +5,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from backlog import states
+from backlog.forge.types import Checks
 from backlog.models import AgentSession
 from backlog.sessions.actions import Actions, actions_for
 from backlog.sessions.draft import warnings_beside
@@ -24,6 +25,8 @@ STYLES: dict[str, str] = {
 }
 RECONNECT_LOOK = ("key", "badge-loud tone-warning")
 CAVEAT_LOOK = ("warning", "tone-warning")
+RED_LOOK = ("error", "badge-loud tone-error")
+UNCHECKED_LOOK = ("phase-queued", "")
 
 MEANINGS = {
     Phase.WAITING: "In line here. Nothing has been sent.",
@@ -33,7 +36,7 @@ MEANINGS = {
     Phase.NEEDS_APPROVAL: "The agent waits for you to approve its plan.",
     Phase.NEEDS_REPLY: "The agent has asked a question.",
     Phase.PAUSED: "Paused at the agent. It still holds a slot.",
-    Phase.NEEDS_REVIEW: "Finished, with a pull request.",
+    Phase.NEEDS_REVIEW: "Finished, with a pull request. Red while that needs a fix.",
     Phase.DONE: "Finished, without a pull request.",
     Phase.MERGED: "Its pull request was merged.",
     Phase.CLOSED: "Its pull request was closed unmerged.",
@@ -61,6 +64,13 @@ def has_caveat(session: AgentSession) -> bool:
 def badge(session: AgentSession, *, latest: bool = True) -> SafeString:
     """The badge of an item's latest session is its status, and only that one has the test id."""
     symbol, style = CAVEAT_LOOK if has_caveat(session) else _look(session.phase)
+    pull = session.pull_request if session.phase == Phase.NEEDS_REVIEW else None
+    if pull and pull.is_red:
+        symbol, style = RED_LOOK
+    elif pull and pull.checks == Checks.PENDING:
+        symbol, style = UNCHECKED_LOOK
+    elif session.is_merged_elsewhere:
+        symbol, style = CAVEAT_LOOK
     if session.needs_reconnect:
         symbol, style = RECONNECT_LOOK
     test_id = mark_safe(' data-testid="jules-status-badge"' if latest else "")

@@ -53,7 +53,7 @@ class Stretch:
 
 
 def stretch_of(file: FileDiff, *, offset: int = 0) -> Stretch:
-    lines = list(islice(_lines(file), offset, offset + MOST_LINES + 1))
+    lines = list(islice(lines_of(file), offset, offset + MOST_LINES + 1))
     lexer, coloured = _lexer_for(file.path), []
     deadline = time.thread_time() + COLOURING_CPU_SECONDS
     # Hunk by hunk, so that a string left open in one does not colour the next.
@@ -62,7 +62,7 @@ def stretch_of(file: FileDiff, *, offset: int = 0) -> Stretch:
     return Stretch(coloured, offset + MOST_LINES if len(lines) > MOST_LINES else None)
 
 
-def _lines(file: FileDiff) -> Iterator[Line]:
+def lines_of(file: FileDiff) -> Iterator[Line]:
     # Pygments would take a carriage return for the end of a line.
     rows = file.text.replace("\r", "").removesuffix("\n").split("\n")
     if file.path == WHOLE_PATCH and not (file.added or file.removed):

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
+from backlog.queries import forge
 from backlog.queries.pulse import Pulse
 from backlog.web.live import waiting
 
@@ -11,6 +12,7 @@ def page(request: HttpRequest) -> dict[str, object]:
     pulse = SimpleLazyObject(lambda: Pulse() if request.user.is_authenticated else None)
     return {
         "demo": settings.DEMO,
+        "forge": forge.label(),
         "pulse": pulse,
         "csrf_cookie": settings.CSRF_COOKIE_NAME,
         # Only the ASGI application has somewhere for a tab to wait.

@@ -25,8 +25,8 @@ from backlog.web.dispatch_forms import DispatchForm, SeenForm
 from backlog.web.helpers import actor_of, done, refusals_on, valid
 
 NAME_A_BRANCH = (
-    "We could not learn this repository's branches, so name one that is on GitHub. "
-    "A GitHub token in Settings lets us look them up."
+    "We could not learn this repository's branches, so name one that has been pushed. "
+    "A token for the forge in Settings lets us look them up."
 )
 
 

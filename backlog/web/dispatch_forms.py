@@ -18,7 +18,7 @@ VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "fals
 class DispatchForm(forms.Form):
     branch = forms.CharField(
         required=False,
-        help_text="Work starts from this branch, which must be on GitHub.",
+        help_text="Work starts from this branch, which must have been pushed.",
         widget=forms.TextInput(
             {
                 "data-testid": "jules-dispatch-branch",

@@ -13,14 +13,13 @@ from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from backlog import importing
-from backlog.core import keys
 from backlog.core.refusals import Invalid
-from backlog.forge import SERVICE
 from backlog.formats.records import MAX_BYTES, MAX_ROWS, Choices
 from backlog.formats.sizes import TOO_LARGE
 from backlog.importing import uploads
 from backlog.importing.exports import FORMATS
 from backlog.models import Upload
+from backlog.queries import forge
 from backlog.queries.items import connected_repositories
 from backlog.web.helpers import actor_of, leave, refusals_on
 from backlog.web.import_choices import chosen_in, selects
@@ -141,7 +140,7 @@ def _choices(request: HttpRequest, **forms: forms.Form) -> HttpResponse:
     context = {
         "file_form": FileForm(),
         "issues_form": IssuesForm(auto_id="issues_%s"),
-        "has_token": keys.location(SERVICE.name) is not None,
+        "has_token": forge.has_token(),
         "repositories": connected_repositories(),
     }
     return render(request, "importing/choose.html", context | forms)

@@ -4,13 +4,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import reswap, retarget
 
 from backlog.core.changes import change
 from backlog.core.lookups import find_item
 from backlog.items.edit import add_note, create_item, update_item
 from backlog.items.move import move_item, restore_item, send_back
+from backlog.queries.blockers import released_by
 from backlog.queries.items import connected_repositories, links_of, sessions_of, timeline
 from backlog.queries.offers import Offers
+from backlog.queries.pull_requests import open_on
 from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
 from backlog.web.helpers import actor_of, done, is_htmx, refusals_on, valid
@@ -70,6 +73,13 @@ def edit(request: HttpRequest, item_id: int) -> HttpResponse:
 @require_POST
 def move(request: HttpRequest, item_id: int) -> HttpResponse:
     place = valid(MoveForm(request.POST))
+    actor_of(request).require_member()
+    if "ask" in request.POST and place["status"] == Status.DONE:
+        item = find_item(item_id)
+        if item.status != Status.DONE and not item.has_open_session and (pulls := open_on(item)):
+            context = {"item": item, "pulls": pulls, "released": released_by(item), "place": place}
+            dialog = render(request, "items/done_early.html", context)
+            return reswap(retarget(dialog, "#modal"), "innerHTML")
     item = move_item(actor=actor_of(request), item_id=item_id, **place)
     if item.status == Status.ARCHIVED:
         message = f"Archived #{item.pk}."

@@ -14,9 +14,11 @@ from backlog.web import (
     insights,
     items,
     live,
+    pulls,
     queue,
     runner_api,
     session_list,
+    webhooks,
     welcome,
 )
 
@@ -44,6 +46,9 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("items/<id:item_id>/restore/", items.restore, name="item-restore"),
     path("items/<id:item_id>/send-back/", items.return_to_ready, name="item-send-back"),
     path("items/<id:item_id>/notes/", items.note, name="item-note"),
+    path("items/<id:item_id>/attach/", pulls.attach, name="item-attach"),
+    path("pulls/<id:pull_id>/", include(pulls)),
+    path("webhooks/forge/", webhooks.from_forge, name="forge-webhook"),
     path("sessions/", session_list.sessions, name="sessions"),
     path("sessions/<id:session_id>/adopt/", session_list.adopt, name="session-adopt"),
     path("sessions/<id:session_id>/", include("backlog.web.session_urls")),

@@ -8,8 +8,8 @@ from django.views.decorators.http import require_safe
 
 from backlog.agents.protocol import Profile
 from backlog.core import keys
-from backlog.forge import SERVICE
 from backlog.models import AgentAccount, AgentSession, BacklogItem, GitHubAccount, Origin
+from backlog.queries import forge
 from backlog.queries.agents import known_agents
 from backlog.queries.offers import Offer, Offers
 from backlog.queries.runners import Fleet
@@ -55,7 +55,7 @@ class Progress:
         return cls(
             agents=agents,
             has_runners=bool(fleet.runners),
-            has_github_token=bool(keys.location(SERVICE.name)),
+            has_github_token=forge.has_token(),
             github_problem=github.problem,
             item=item,
             offer=Offers.load().for_item(item, ready) if item and ready else None,
@@ -90,7 +90,7 @@ class Progress:
 def welcome(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     actor.require_admin()
-    context = {"progress": Progress.load(actor.user_id), "github": SERVICE}
+    context = {"progress": Progress.load(actor.user_id), "github": forge.service()}
     return render(request, "welcome/page.html", context)
 
 

@@ -17,6 +17,7 @@ export function move(item, status, after) {
     status,
     after_id: after?.dataset.item ?? "",
     seen_status: item.closest("[data-status]").dataset.status,
+    ask: 1,
   };
   const undo = show(item, status, after);
   unanswered++;
@@ -35,6 +36,8 @@ async function send(id, values, undo) {
   menu.addEventListener("htmx:beforeSend", ({ detail }) => (xhr = detail.xhr), { once: true });
   await htmx.ajax("POST", `/items/${id}/move/`, { source: menu, swap: "none", values }).catch(() => {});
   if (xhr.status === 204) return;
+  // The answer is a question, such as whether to mark unmerged work done.
+  if (xhr.getResponseHeader("HX-Retarget")) return undo();
   const isExplained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   failures.set(id, isExplained ? xhr.responseText : `#${id} may not have moved, as no answer came. Try again.`);
   undo();

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from backlog.agents.errors import InvalidResponse, NotFound, RateLimited, ServerError
-from backlog.forge.client import DENIAL_SECONDS
+from backlog.forge.github.client import DENIAL_SECONDS
 from backlog.forge.types import Checks, PullRequest, PullState, Review
 from backlog.simulator.faults import Html, Malformed, Status
 from tests.conftest import REPO
@@ -65,6 +65,7 @@ def test_the_closing_comment_is_a_persons_last_around_the_closing(pull, read, cl
     [
         ({}, {}, Checks.NONE, ()),
         ({"a": "success", "b": "skipped", "c": "neutral"}, {}, Checks.PASSING, ()),
+        ({"a": "skipped", "b": "skipped"}, {}, Checks.NONE, ()),
         ({"a": "success", "b": None}, {}, Checks.PENDING, ()),
         ({"a": None, "b": "action_required"}, {}, Checks.ACTION_REQUIRED, ()),
         ({"a": None, "b": "failure", "c": "timed_out"}, {}, Checks.FAILING, ("b", "c")),
@@ -83,7 +84,39 @@ def test_checks_come_to_one_verdict(
     for context, state in statuses.items():
         pull.set_status(context, state)
     found = read()
+    if forbidden:
+        verdict = {Checks.NONE: Checks.UNKNOWN, Checks.PASSING: Checks.PARTLY_HIDDEN}.get(
+            verdict, verdict
+        )
     assert (found.checks, found.failing_checks) == (verdict, failing)
+    assert found.checks_hidden == bool(forbidden)
+
+
+@pytest.mark.parametrize("forbidden", [(), ("list_check_runs",)])
+def test_copilots_own_run_is_not_a_check(github, pull, read, forbidden):
+    github.forbid(*forbidden)
+    pull.set_check("Running Copilot", "failure", path="dynamic/copilot-swe-agent/copilot")
+    assert read().check_runs == ()
+
+
+def test_a_workflows_log_is_found_without_check_runs(github, api, pull, read):
+    github.forbid("list_check_runs")
+    pull.set_check("tests", "failure", log="\n".join(f"\x1b[31mline {n}" for n in range(500)))
+    log = api.end_of_log(REPO, pull.head_sha, read().check_runs[0])
+    assert log.splitlines() == [f"line {n}" for n in range(440, 500)]
+
+
+def test_a_bots_closing_comment_is_the_reason_when_no_person_gave_one(pull, read):
+    pull.comment("Closed after 30 days without activity.", author="stale[bot]")
+    pull.close()
+    assert read().closing_comment == "Closed after 30 days without activity."
+
+
+def test_without_graphql_every_thread_is_taken_as_unresolved(github, pull, read):
+    pull.resolved.add(pull.review("COMMENTED", "", ["Rename it."]).comments[0].id)
+    assert read().comments == ()
+    github.forbid("graphql")
+    assert len(read().comments) == 1
 
 
 def test_only_the_latest_run_on_the_latest_commit_counts(pull, read):
@@ -147,14 +180,15 @@ def test_each_reviewers_latest_decision_counts(pull, read, reviews, decision):
     assert read().review is decision
 
 
-def test_review_comments_are_the_requests_that_still_stand(pull, read):
-    pull.review("CHANGES_REQUESTED", "First round.", [("cart.py", 1, "Done since.")])
+def test_review_comments_are_all_that_no_approval_or_later_request_has_settled(pull, read):
+    pull.review("CHANGES_REQUESTED", "First round.", [("cart.py", 1, "Still open.")])
     pull.review("CHANGES_REQUESTED", "Withdrawn.", ["Never mind."], author="lead")
     pull.review("APPROVED", "Fine.", author="lead")
     pull.review("CHANGES_REQUESTED", "Nearly.", [("cart.py", 7, "Round here.")])
     pull.review("COMMENTED", "", [("tax.py", None, "Delete this file.")])
     pull.review("PENDING", "Not yet sent.")
     assert read().review_comments == (
+        "cart.py:1: Still open.",
         "Nearly.",
         "cart.py:7: Round here.",
         "tax.py: Delete this file.",
@@ -179,10 +213,10 @@ def test_a_quiet_pull_request_costs_no_quota(github, pull, read, forbidden):
     settled, spent = read(), github.quota.used
     github.calls.clear()
     assert read() == settled
-    assert {call.status for call in github.calls} == {304}
+    assert {call.status for call in github.calls if call.name != "graphql"} == {304}
     assert github.quota.used == spent > 0
     pull.set_check("tests", "success")
-    assert read().checks is Checks.PASSING
+    assert read().failing_checks == ()
 
 
 def test_a_pull_request_is_followed_through_a_transfer(github, api, pull, read):

@@ -15,6 +15,7 @@ from githubkit.exception import RequestFailed
 from githubkit.typing import Missing
 from pydantic import TypeAdapter
 
+from backlog.forge.types import Check, Checks, MergeMethod
 from backlog.simulator.github import GitHubSimulator
 from tests.conftest import REPO
 
@@ -34,6 +35,10 @@ OPERATIONS = {
     "list_check_runs": "checks.list_for_ref",
     "get_status": "repos.get_combined_status_for_ref",
     "list_workflow_runs": "actions.list_workflow_runs_for_repo",
+    "list_files": "pulls.list_files",
+    "merge_pull": "pulls.merge",
+    "get_permission": "repos.get_collaborator_permission_level",
+    "list_jobs": "actions.list_jobs_for_workflow_run",
 }
 PATTERNS = {route.name: route.pattern for route in GitHubSimulator.routes}
 
@@ -68,10 +73,18 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
         api.read_pull(REPO, each.number)
     api.open_pull(REPO, head="new", base="trunk", title="New", body="Why.", draft=True)
     api.edit_pull(REPO, pull.number, title="Better", body="Because.")
-    ours = list(github.calls)
-    assert {call.name for call in ours} == set(PATTERNS)
+    api.read_diff(REPO, pull.number, commit=pull.head_sha)
+    api.writers(REPO, pull.number, ["lead"])
+    api.end_of_log(
+        REPO, "", Check(name="", verdict=Checks.FAILING, log=f"runs/{pull.checks[1].id}")
+    )
+    api.merge(REPO, pull.number, commit=pull.head_sha, method=MergeMethod.SQUASH)
+    assert {call.name for call in github.calls} == set(PATTERNS)
+    ours = [call for call in github.calls if call.name in OPERATIONS]
+    assert set(PATTERNS) - set(OPERATIONS) == {"graphql", "get_job_log", "download_log"}
 
     github.pulls[-1].close()
+    pull.merged_at = pull.closed_at = None
 
     with githubkit.GitHub(github.key, base_url=github.url, http_cache=False) as reference:
         for call in ours:

@@ -13,7 +13,7 @@ import pytest
 from backlog.agents.protocol import Capability, Connection
 from backlog.agents.registry import PROFILES
 from backlog.agents.types import Task
-from backlog.forge.client import GitHub
+from backlog.forge.github.client import GitHub
 from backlog.sessions.prompts import marked
 from tests.properties.agents import CLOUDS, REPOS, Agents
 

@@ -19,23 +19,10 @@ from backlog.sessions.stop import stop_session
 from backlog.simulator import faults
 from backlog.states import Phase, Status
 from tests.conftest import REPO
+from tests.pulls.conftest import standing
 from tests.samples import give_session
 
 DAY = 24 * 60 * 60
-
-
-@pytest.fixture
-def pull(github, remote, tick):
-    """The pull request that `session` has finished with."""
-    remote.complete()
-    tick()
-    return github.pulls[-1]
-
-
-def standing(session):
-    session.refresh_from_db()
-    session.item.refresh_from_db()
-    return session.phase, session.item.status
 
 
 def remarks():

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from backlog.admin.keys import check_connection, check_token, save_token
-from backlog.connections.forge import _follower, calling_github
+from backlog.connections.forge import _follower, calling_forge
 from backlog.core.lookups import find_session
 from backlog.core.refusals import AgentRefused
 from backlog.mcp.shapes.sessions import SessionDetail
@@ -45,7 +45,7 @@ def test_following_stops_at_the_reserve_which_dispatching_may_use(
 
     session = dispatch_item(actor=member, item_id=make_item().pk, agent="copilot")
     assert session.remote_id
-    with calling_github() as github:
+    with calling_forge() as github:
         assert github.read_pull(REPO, 1).url == pulls[0].url
         github.open_pull(REPO, head="new", base="trunk", title="New", body="", draft=False)
 

@@ -11,7 +11,7 @@ from backlog.states import Phase
 from tests.conftest import REPO
 from tests.samples import give_session
 
-FIX = "Ask the agent to fix this"
+FIX = "Ask for a fix"
 
 
 @pytest.fixture

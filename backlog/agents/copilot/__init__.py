@@ -15,4 +15,5 @@ PROFILE = Profile(
     connect=CopilotAgent,
     sources_url=SERVICE.key_url,
     lists_chats=True,
+    forges=("github.com", "*.ghe.com"),
 )

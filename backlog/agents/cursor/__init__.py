@@ -26,6 +26,7 @@ PROFILE = Profile(
     burst_seconds=30,
     poll_gap_seconds=9,
     connect=CursorAgent,
+    forges=("github.com",),
     sources_url=INTEGRATIONS,
     asks_by_ending=True,
 )

@@ -85,5 +85,10 @@ def _with_run(listed: RemoteSession, run: wire.Run) -> RemoteSession:
         raw_state=f"{run.status} ({run.id})" if run.status in ENDINGS else run.status,
         head_branch=pushed.branch,
         pull_request=RemotePullRequest(url=pushed.pr_url) if pushed.pr_url else None,
+        earlier_pull_requests=tuple(
+            RemotePullRequest(url=branch.pr_url)
+            for branch in run.git.branches
+            if branch.pr_url not in ("", pushed.pr_url)
+        ),
         failure=failure(run),
     )

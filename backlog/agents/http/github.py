@@ -13,6 +13,7 @@ from cachetools import LRUCache
 
 from backlog.agents.errors import AgentError, ClientError, InvalidResponse, ListTooLong, RateLimited
 from backlog.agents.http.answers import MAX_RETRY_AFTER, Answer, excerpt
+from backlog.agents.http.bodies import ENCODING
 from backlog.agents.http.client import ORDINARY, Http, Params, Patience, segment
 from backlog.agents.http.shapes import WireModel
 from backlog.agents.protocol import Connection, Service
@@ -25,6 +26,8 @@ SERVICE = Service(
     key_url="https://github.com/settings/personal-access-tokens",
 )
 API_VERSION = "2026-03-10"
+# An Enterprise Server may be a few releases behind, and all of them know this one.
+SERVER_API_VERSION = "2022-11-28"
 PAGE_SIZE = 100
 MAX_PAGES = 100
 MAX_REDIRECTS = 3
@@ -114,11 +117,12 @@ class GitHubHttp(Http):
         answers: AnswerStore | None = None,
         on_allowance: Callable[[Allowance], None] | None = None,
     ) -> None:
+        is_server = connection.base_url.endswith(("/api", "/api/v3"))
         headers = {
             "Accept": "application/vnd.github+json",
             "Authorization": f"Bearer {connection.key}",
             "User-Agent": "backlog-dispatcher",
-            "X-GitHub-Api-Version": API_VERSION,
+            "X-GitHub-Api-Version": SERVER_API_VERSION if is_server else API_VERSION,
         }
         super().__init__(connection, service=service, headers=headers)
         self._answers = answers or RecentAnswers()
@@ -141,6 +145,23 @@ class GitHubHttp(Http):
         """The path, with its query, to `read` for what follows. Empty on the last page."""
         link = _next_link(answer)
         return link and self._own_path(link)
+
+    def download(self, path: str) -> str:
+        """A file that is kept elsewhere, at a signed address to which the token must not go."""
+        self._connection.on_request()
+        answer = self._exchange("GET", path, ORDINARY)
+        if answer.status != 302:
+            self._raise_for_status(answer)
+            return answer.text
+        url = answer.headers.get("Location", "")
+        if not url.startswith(("https://", f"{self._connection.base_url}/")):
+            raise InvalidResponse(f"{self._label} pointed to a file at an unsafe address.")
+        headers, deadline = {"Accept-Encoding": ENCODING}, time.monotonic() + ORDINARY.seconds
+        try:
+            with httpx.stream("GET", url, headers=headers, timeout=ORDINARY.seconds) as response:
+                return self._download(response.raise_for_status(), deadline=deadline)
+        except (httpx.HTTPError, httpx.InvalidURL):  # Its words would hold the signature.
+            raise InvalidResponse(f"A file of {self._label}'s could not be fetched.") from None
 
     def _exchange(
         self,

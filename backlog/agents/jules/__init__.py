@@ -27,6 +27,7 @@ PROFILE = Profile(
     # Activity lists allow 120 a minute. At six units each we ask for 100.
     activity_surcharge=5,
     connect=JulesAgent,
+    forges=("github.com",),
     sources_url=WEBSITE,
     plans=(
         Plan(label="Free", concurrent=3, daily=15),

@@ -12,7 +12,6 @@ from backlog.agents.types import (
     Media,
     PlanStep,
     RemoteActivity,
-    RemotePatch,
     RemotePullRequest,
     RemoteSession,
     RemoteSource,
@@ -47,6 +46,7 @@ def source(sent: wire.Source) -> RemoteSource:
 
 def session(sent: wire.Session) -> RemoteSession:
     has_link = sent.url.startswith(("https://", "http://"))
+    pulls = _pull_requests(sent.outputs)
     return RemoteSession(
         id=sent.id,
         state=STATES.get(sent.state, State.UNKNOWN),
@@ -59,7 +59,8 @@ def session(sent: wire.Session) -> RemoteSession:
         created_at=sent.create_time,
         updated_at=sent.update_time,
         archived=sent.archived,
-        pull_request=_last_pull_request(sent.outputs),
+        pull_request=pulls[-1] if pulls else None,
+        earlier_pull_requests=tuple(pulls[:-1]),
         patch=_last_patch(sent.outputs),
     )
 
@@ -102,11 +103,12 @@ def _repo(source_name: str) -> str:
     return source_name.removeprefix(SOURCE_PREFIX) if source_name.startswith(SOURCE_PREFIX) else ""
 
 
-def _last_pull_request(outputs: Sequence[wire.Output]) -> RemotePullRequest | None:
-    for output in reversed(outputs):
-        if (pull := output.pull_request).url:
-            return RemotePullRequest(url=pull.url, title=pull.title, description=pull.description)
-    return None
+def _pull_requests(outputs: Sequence[wire.Output]) -> list[RemotePullRequest]:
+    return [
+        RemotePullRequest(url=pull.url, title=pull.title, description=pull.description)
+        for output in outputs
+        if (pull := output.pull_request).url
+    ]
 
 
 def _last_patch(holders: Sequence[wire.Output | wire.Artifact]) -> RemotePatch | None:

@@ -57,7 +57,7 @@ class ItemDetail(Item, Untrusted):
     branch: str
     assignee: str
     blocked_by: list[int] = Field(description="Items to be done first, whether or not they are.")
-    issue_url: str | None = Field(description="The GitHub issue that it was imported from.")
+    issue_url: str | None = Field(description="The issue that it was imported from.")
     events: list[Happening] = Field(description="The latest, oldest first.")
     earlier_events: int = Field(description="How many more there are, on the page at url.")
 

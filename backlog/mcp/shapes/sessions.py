@@ -35,20 +35,25 @@ class Entry(BaseModel):
 
 
 class Pull(BaseModel):
+    url: str
+    base: str = Field(description="The branch that it goes into.")
     number: int
-    state: str = Field(description=f"One of: {', '.join(PullState)}. Blank until GitHub is read.")
+    state: str = Field(description=f"One of: {', '.join(PullState)}. Blank until it is read.")
     draft: bool
     checks: str = Field(description=f"One of: {', '.join(Checks)}.")
     review: str = Field(description=f"One of: {', '.join(Review)}.")
     conflicts: bool
+    is_red: bool = Field(description="A check fails, it conflicts, or changes are awaited.")
+    is_green: bool = Field(description="Nothing stands in the way of a person's merge.")
     changed_files: int
     additions: int
     deletions: int
-    problem: str = Field(description="Set while GitHub cannot be read: the rest may be stale.")
+    problem: str = Field(description="Set while the forge cannot be read: the rest may be stale.")
 
     @classmethod
     def of(cls, pull: PullRequest) -> Self:
-        return cls.model_validate(pull, from_attributes=True)
+        alike = {name: getattr(pull, name) for name in cls.model_fields if name != "base"}
+        return cls(base=pull.base_branch, **alike)
 
 
 class Waiting(BaseModel):
@@ -84,6 +89,7 @@ class Session(BaseModel):
     board_url: str
     pull_request_url: str | None
     pull_request: Pull | None
+    pull_requests: list[Pull] = Field(description="All of them, if it has opened several.")
     head_branch: str | None = Field(description="The branch that it has pushed its work to.")
     compare_url: str | None = Field(description="Where to open a pull request that it lacks.")
     model: str | None
@@ -115,6 +121,7 @@ class Session(BaseModel):
             board_url=f"{settings.PUBLIC_URL}/sessions/{session.pk}/",
             pull_request_url=session.pull_request_url or None,
             pull_request=Pull.of(session.pull_request) if session.pull_request else None,
+            pull_requests=[Pull.of(pull) for pull in session.pull_requests],
             head_branch=session.head_branch or None,
             compare_url=session.compare_url or None,
             model=session.model or None,
@@ -156,7 +163,7 @@ class Output(BaseModel):
     pull_request_title: str
     pull_request_description: str
     failing_checks: str
-    review_comments: str = Field(description="From reviewers who ask for changes.")
+    review_comments: str = Field(description="All that are unresolved, from anyone.")
     patch_preview: str
 
 

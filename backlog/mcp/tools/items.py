@@ -10,6 +10,7 @@ from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.mcp.shapes.base import Paged
 from backlog.mcp.shapes.items import Item, ItemDetail
+from backlog.pulls import attaching
 from backlog.queries.board import Filters, matching
 from backlog.queries.queue import load_queue
 from backlog.states import Status
@@ -48,17 +49,21 @@ def list_items(
         found = found.filter(status=status)
     elif not filters.q:
         found = found.exclude(status=Status.ARCHIVED)
-    found = found.select_related(
-        "repository",
-        "latest_session__account",
-        "latest_session__repository",
-        "latest_session__pull_request",
-        "latest_session__poll",
-    ).defer(
-        "description",
-        "acceptance_criteria",
-        "latest_session__prompt",
-        "latest_session__custom_prompt",
+    found = (
+        found.select_related(
+            "repository",
+            "latest_session__account",
+            "latest_session__repository",
+            "latest_session__pull_request",
+            "latest_session__poll",
+        )
+        .prefetch_related("latest_session__other_pull_requests")
+        .defer(
+            "description",
+            "acceptance_criteria",
+            "latest_session__prompt",
+            "latest_session__custom_prompt",
+        )
     )
     rows, token = a.newest_first(found, page_size, page_token)
     queue = load_queue(row.pk for row in rows)
@@ -113,6 +118,14 @@ def add_note(
 ) -> Item:
     """Add a note to an item's timeline, for the team. To tell the agent, use send_message."""
     return Item.of(edit.add_note(actor=caller.get(), item_id=item_id, text=text))
+
+
+def attach_pull_request(
+    item_id: a.ItemId, url: Annotated[str, Field(description="The pull request's address.")]
+) -> Item:
+    """Have the board follow a pull request that was made outside a dispatch. The item goes to
+    review, and to done when that is merged."""
+    return Item.of(attaching.attach_pull_request(actor=caller.get(), item_id=item_id, url=url))
 
 
 def _item_fields(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from backlog.mcp import arguments as a
 from backlog.mcp.calls import caller
 from backlog.mcp.shapes.sessions import Session, Steered
 from backlog.models import AgentSession
+from backlog.pulls import fixing
 from backlog.sessions import archive, steer, stop
 from backlog.sessions.draft import warnings_beside
 from backlog.sessions.seen import Seen
@@ -34,6 +35,19 @@ def send_message(
     if session.phase == Phase.STOPPED and not phase:
         warnings.append("This session had been stopped, and the message has started it again.")
     sent = steer.send_message(actor=caller.get(), session_id=session.pk, message=message, seen=seen)
+    return Steered.of(sent, warnings=warnings)
+
+
+def request_fix(
+    session_id: a.SessionId,
+    message: Annotated[str | None, Field(description="Anything to add to the request.")] = None,
+) -> Steered:
+    """Send a finished session's open pull request back to its agent, with the failing checks and
+    their logs, any conflict, and the unresolved comments of people with write access. It takes a
+    slot. Then call wait_for_session with the id that this returns."""
+    session = a.session_for(session_id)
+    warnings = warnings_beside(session)
+    sent = fixing.request_fix(actor=caller.get(), session_id=session.pk, message=message or "")
     return Steered.of(sent, warnings=warnings)
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from backlog.simulator.base import Route
 from backlog.simulator.exchange import Call, Json, Refusal, Response
 from backlog.simulator.github import payloads
-from backlog.simulator.github.pull import Pull
+from backlog.simulator.github.pull import Check, Pull
 from backlog.simulator.github.repo import Issue
-from backlog.simulator.github.wire import Invalid, now, page, stamp
+from backlog.simulator.github.wire import MESSAGES, Invalid, now, page, stamp
 
 if TYPE_CHECKING:
     from backlog.simulator.github.simulator import GitHubSimulator
@@ -120,6 +121,73 @@ def list_comments(sim: GitHubSimulator, call: Call, name: str, number: str) -> R
     return page(sim.url, call, [payloads.issue_comment(pull, each) for each in comments])
 
 
+def list_files(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
+    pull = _pull(sim, name, number)
+    files = pull.files.items() if pull.changed_files else ()
+    return page(sim.url, call, [payloads.file(pull, *each) for each in files])
+
+
+def merge_pull(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
+    pull, asked = _pull(sim, name, number), call.body if isinstance(call.body, dict) else {}
+    method = asked.get("merge_method", "merge")
+    if pull.closed_at or pull.conflicts:
+        raise Refusal(405, "Pull Request is not mergeable")
+    if pull.draft:
+        raise Refusal(405, "Pull Request is still a draft")
+    if asked.get("sha", pull.head_sha) != pull.head_sha:
+        raise Refusal(409, "Head branch was modified. Review and try the merge again.")
+    if method not in pull.repo.merge_methods:
+        raise Refusal(405, f"{method.title()} merges are not allowed on this repository.")
+    if pull.repo.merge_rule:
+        raise Refusal(405, pull.repo.merge_rule)
+    pull.merge()
+    pull.merged_by_method = method
+    return {"sha": pull.repo.tips[pull.base], "merged": True, "message": "Merged"}
+
+
+def get_permission(sim: GitHubSimulator, call: Call, name: str, login: str) -> Json:
+    role = "write" if unquote(login) in sim.find_repo(name).writers else "read"
+    return {"permission": role, "role_name": role, "user": None}
+
+
+def graphql(sim: GitHubSimulator, call: Call) -> Json:
+    """Only the two operations that the product uses."""
+    variables = call.body["variables"]
+    if "markPullRequestReadyForReview" not in call.body["query"]:
+        pull = _pull(sim, "{owner}/{name}".format(**variables), variables["number"])
+        threads = [
+            {
+                "isResolved": comment.id in pull.resolved,
+                "comments": {"nodes": [{"fullDatabaseId": str(comment.id)}]},
+            }
+            for review in pull.reviews
+            for comment in review.comments
+        ]
+        found = {"pageInfo": {"hasNextPage": False, "endCursor": None}, "nodes": threads}
+        return {"data": {"repository": {"pullRequest": {"reviewThreads": found}}}}
+    if sim.read_only:
+        refusal = {"type": "FORBIDDEN", "message": MESSAGES[403]}
+        return {"data": {"markPullRequestReadyForReview": None}, "errors": [refusal]}
+    next(pull for pull in sim.pulls if f"N_{pull.id}" == variables["id"]).ready()
+    return {"data": {"markPullRequestReadyForReview": {"pullRequest": {"isDraft": False}}}}
+
+
+def list_jobs(sim: GitHubSimulator, call: Call, name: str, run: str) -> Json:
+    return {"total_count": 1, "jobs": [payloads.job(*_check(sim, name, run))]}
+
+
+def get_job_log(sim: GitHubSimulator, call: Call, name: str, job: str) -> Response:
+    _check(sim, name, job)
+    return Response(302, headers={"Location": f"{sim.url}/storage/{name}/{job}?sig=signed"})
+
+
+def download_log(sim: GitHubSimulator, call: Call, name: str, job: str) -> Response:
+    """As the storage host, which is not GitHub and takes no token."""
+    _, check = _check(sim, name, job)
+    lines = "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in check.log.splitlines())
+    return Response(200, lines.encode(), "text/plain")
+
+
 def list_check_runs(sim: GitHubSimulator, call: Call, name: str, sha: str) -> Response:
     # A workflow that waits to be allowed has started no job, so it shows only among the runs.
     runs = [
@@ -177,7 +245,18 @@ def _pull(sim: GitHubSimulator, name: str, number: str) -> Pull:
 
 
 def _at_commit(sim: GitHubSimulator, name: str, sha: str) -> list[Pull]:
-    return [pull for pull in sim.find_repo(name).pulls if pull.head_sha == sha]
+    repo = sim.find_repo(name)
+    on_base = [Check(each, "failure") for each in repo.failing_on_base]
+    heads = [pull for pull in repo.pulls if pull.head_sha == sha]
+    return heads or [replace(pull, checks=on_base, statuses={}) for pull in repo.pulls[:1]]
+
+
+def _check(sim: GitHubSimulator, name: str, check_id: str) -> tuple[Pull, Check]:
+    for pull in sim.find_repo(name).pulls:
+        for check in pull.checks:
+            if check.id == int(check_id):
+                return pull, check
+    raise Refusal(404)
 
 
 ROUTES = (
@@ -193,6 +272,13 @@ ROUTES = (
     Route("get_pull", "GET", PULL, get_pull),
     Route("list_reviews", "GET", f"{PULL}/reviews", list_reviews),
     Route("list_review_comments", "GET", f"{PULL}/comments", list_review_comments),
+    Route("list_files", "GET", f"{PULL}/files", list_files),
+    Route("merge_pull", "PUT", f"{PULL}/merge", merge_pull),
+    Route("get_permission", "GET", f"{REPO}/collaborators/([^/]+)/permission", get_permission),
+    Route("graphql", "POST", "/graphql", graphql),
+    Route("list_jobs", "GET", f"{REPO}/actions/runs/([0-9]+)/jobs", list_jobs),
+    Route("get_job_log", "GET", f"{REPO}/actions/jobs/([0-9]+)/logs", get_job_log),
+    Route("download_log", "GET", "/storage/([^/]+/[^/]+)/([0-9]+)", download_log),
     Route("list_check_runs", "GET", f"{COMMIT}/check-runs", list_check_runs),
     Route("get_status", "GET", f"{COMMIT}/status", get_status),
     Route("list_workflow_runs", "GET", f"{REPO}/actions/runs", list_workflow_runs),

@@ -52,6 +52,9 @@ def repository(repo: Repo) -> Json:
         "private": repo.private,
         "default_branch": repo.default_branch,
         "has_issues": True,
+        "allow_merge_commit": "merge" in repo.merge_methods,
+        "allow_squash_merge": "squash" in repo.merge_methods,
+        "allow_rebase_merge": "rebase" in repo.merge_methods,
     }
 
 
@@ -133,7 +136,22 @@ def pull(pull: Pull) -> Json:
 
 
 def review(pull: Pull, review: Review) -> Json:
-    return {**_remark(pull, review), "state": review.state, "commit_id": pull.head_sha}
+    given = {"commit_id": review.commit, "submitted_at": stamp(review.created_at)}
+    return {**_remark(pull, review), **given, "state": review.state}
+
+
+def file(pull: Pull, path: str, patch: str) -> Json:
+    signs = [line[:1] for line in patch.split("\n")]
+    return {
+        **_each("blob_url raw_url contents_url", pull.url),
+        "sha": pull.head_sha,
+        "filename": path,
+        "status": "added" if patch.startswith("@@ -0,0") else "modified",
+        "additions": signs.count("+"),
+        "deletions": signs.count("-"),
+        "changes": signs.count("+") + signs.count("-"),
+        "patch": patch,
+    }
 
 
 def review_comment(pull: Pull, review: Review, comment: Comment) -> Json:
@@ -152,7 +170,8 @@ def issue_comment(pull: Pull, comment: Comment) -> Json:
 
 
 def check_run(pull: Pull, check: Check) -> Json:
-    output = {**_each("title summary text", None), "annotations_count": 0, "annotations_url": API}
+    output = {**_each("title text", None), "annotations_count": 0, "annotations_url": API}
+    output["summary"] = check.summary or None
     return {
         **_run(pull, check, "check-runs", "details"),
         **_each("app external_id", None),
@@ -172,12 +191,24 @@ def workflow_run(pull: Pull, check: Check) -> Json:
         **_each("repository head_repository", repository(pull.repo)),
         "check_suite_id": check.id,
         "workflow_id": zlib.crc32(check.name.encode()),
-        "path": f".github/workflows/{check.name}.yml",
+        "path": check.path or f".github/workflows/{check.name}.yml",
         "event": "pull_request",
         "run_number": 1,
         "display_title": pull.title,
         "head_branch": pull.head,
         "head_commit": None,
+    }
+
+
+def job(pull: Pull, check: Check) -> Json:
+    return {
+        **_run(pull, check, "actions/jobs", "run check_run"),
+        **_each("created_at started_at completed_at", stamp(pull.created_at)),
+        **_each("runner_id runner_name runner_group_id runner_group_name", None),
+        "run_id": check.id,
+        "labels": [],
+        "workflow_name": check.name,
+        "head_branch": pull.head,
     }
 
 

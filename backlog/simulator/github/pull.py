@@ -11,6 +11,15 @@ from backlog.simulator.github.repo import Issue
 from backlog.simulator.github.wire import new_id, new_sha, now
 
 REVIEW_STATES = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING")
+SAMPLE_FILES = {
+    "simulated/greeting.py": (
+        "@@ -1,3 +1,4 @@\n def greet(name):\n-    return 'Hello ' + name\n"
+        '+    name = name.strip() or "there"\n+    return f"Hello, {name}!"\n '
+    ),
+    "tests/test_greeting.py": (
+        '@@ -0,0 +1,2 @@\n+def test_nobody():\n+    assert greet(" ") == "Hello, there!"'
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,9 @@ class Check:
 
     name: str
     conclusion: str | None  # None while it runs.
+    summary: str = ""
+    log: str = ""
+    path: str = ""  # Of its workflow, if that is not named after it.
     id: int = field(default_factory=new_id)
 
 
@@ -38,6 +50,7 @@ class Review:
     state: str
     body: str
     comments: list[Comment]
+    commit: str
     id: int = field(default_factory=new_id)
     created_at: datetime = field(default_factory=now)
 
@@ -58,6 +71,9 @@ class Pull(Issue):
     statuses: dict[str, str] = field(default_factory=dict)
     reviews: list[Review] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
+    resolved: set[int] = field(default_factory=set)  # The ids of comments on lines.
+    files: dict[str, str] = field(default_factory=lambda: dict(SAMPLE_FILES))  # Hunks, by path.
+    merged_by_method: str = ""
 
     @property
     def url(self) -> str:
@@ -87,14 +103,21 @@ class Pull(Issue):
         self.updated_at = now()
 
     def set_check(
-        self, name: str, conclusion: str | None = "success", *, keep_earlier: bool = False
+        self,
+        name: str,
+        conclusion: str | None = "success",
+        *,
+        keep_earlier: bool = False,
+        summary: str = "",
+        log: str = "",
+        path: str = "",
     ) -> None:
         """Run a workflow: None is still running, and "action_required" waits to be allowed.
 
         With `keep_earlier` it is triggered anew, which leaves the earlier run on the commit.
         """
         kept = [check for check in self.checks if keep_earlier or check.name != name]
-        self.checks = [*kept, Check(name, conclusion)]
+        self.checks = [*kept, Check(name, conclusion, summary, log, path)]
 
     def set_status(self, context: str, state: str = "success") -> None:
         """Report as CI outside GitHub does: "pending", "success", "failure" or "error"."""
@@ -115,7 +138,7 @@ class Pull(Issue):
             for each in comments
         ]
         notes = [Comment(author, text, path, line) for path, line, text in placed]
-        self.reviews.append(Review(author, state.upper(), body, notes))
+        self.reviews.append(Review(author, state.upper(), body, notes, self.head_sha))
         self.updated_at = now()
         return self.reviews[-1]
 

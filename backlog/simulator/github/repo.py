@@ -27,6 +27,10 @@ class Repo:
     created_at: datetime = field(default_factory=now)
     pushed_at: datetime = field(default_factory=now)
     tips: dict[str, str] = field(default_factory=dict)  # Of the branches that have moved.
+    merge_methods: tuple[str, ...] = ("merge", "squash", "rebase")
+    merge_rule: str = ""  # Why a branch's protection refuses every merge.
+    writers: set[str] = field(default_factory=lambda: {"reviewer", "lead"})
+    failing_on_base: tuple[str, ...] = ()  # Checks, on any commit that heads no pull request.
 
     def advance(self, branch: str) -> str:
         """Add a commit to a branch."""

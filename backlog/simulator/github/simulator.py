@@ -154,10 +154,12 @@ class GitHubSimulator(Simulator):
             pilot.catch_up()
 
     def perform(self, call: Call, route: Route, arguments: Sequence[str]) -> Response:
+        if route.name == "download_log":
+            return self._run(call, route, arguments)
         if call.headers.get("authorization") not in (f"Bearer {self.key}", f"token {self.key}"):
             raise Refusal(401)
         self.catch_up()
-        metered = route.name != "get_rate_limit"
+        metered = route.name not in ("get_rate_limit", "graphql")  # That has a limit of its own.
         if metered and not self.quota.remaining:
             raise Refusal(403, "API rate limit exceeded for user ID 1.")
         response = _conditional(call, self._run(call, route, arguments))
@@ -169,7 +171,8 @@ class GitHubSimulator(Simulator):
         return self._with_quota(error_response(refusal))
 
     def _run(self, call: Call, route: Route, arguments: Sequence[str]) -> Response:
-        if route.name in self._forbidden or (self.read_only and call.method != "GET"):
+        writes = call.method != "GET" and route.name != "graphql"
+        if route.name in self._forbidden or (self.read_only and writes):
             return error_response(Refusal(403))
         try:
             result = route.handler(self, call, *arguments)

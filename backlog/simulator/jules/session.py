@@ -35,6 +35,7 @@ class Session:
     messages: list[str] = field(default_factory=list)
     activities: list[Activity] = field(default_factory=list, repr=False)
     outputs: list[Json] = field(default_factory=list, repr=False)
+    earlier_pull_requests: list[Json] = field(default_factory=list, repr=False)
     pull_request_url: str | None = None
     plan_id: str | None = None
     plan_expired: bool = False
@@ -132,9 +133,14 @@ class Session:
         if pull_request is True and self.repo:
             pull_request = self.publish(self, self.repo)
         self.pull_request_url = pull_request if isinstance(pull_request, str) else None
-        self.outputs = [*changes, self._pull_request()] if self.pull_request_url else changes
+        self.outputs = [*changes, *self.earlier_pull_requests]
+        self.outputs += [self._pull_request()] if self.pull_request_url else []
         self.log({"sessionCompleted": {}, "artifacts": changes})
         self.state = "COMPLETED"
+
+    def open_another(self, url: str) -> None:
+        """A pull request that comes before the one that it completes with."""
+        self.earlier_pull_requests.append({"pullRequest": {"url": url}})
 
     def fail(self, reason: str = "Jules was unable to complete the task.") -> None:
         self.log({"sessionFailed": {"reason": reason}})

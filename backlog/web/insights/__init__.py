@@ -5,8 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from backlog.core import keys
-from backlog.forge import SERVICE
+from backlog.queries import forge
 from backlog.queries.insights import insights
 from backlog.web.helpers import valid
 from backlog.web.insights.sections import sections_of
@@ -32,6 +31,6 @@ def show(request: HttpRequest) -> HttpResponse:
         "days": days,
         "periods": PERIODS,
         "sections": [] if found.is_empty else sections_of(found),
-        "sees_merges": keys.location(SERVICE.name) is not None,
+        "sees_merges": forge.has_token(),
     }
     return render(request, "insights/page.html", context)

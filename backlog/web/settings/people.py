@@ -47,6 +47,7 @@ def section(request: HttpRequest) -> HttpResponse:
     context = {
         "people": User.objects.order_by("-is_active", "username"),
         "invitations": AccessLink.objects.invitations(),
+        "members_may_merge": Role.MEMBER.may_merge,
         "members_may_consent": Role.MEMBER.may_consent,
     }
     return render_section(request, "settings/people.html", context, section="People")
@@ -110,6 +111,13 @@ def switch_consent(request: HttpRequest) -> HttpResponse:
     allowed = request.POST.get("enabled") == "on"
     roles.let_members_consent(actor=actor_of(request), allowed=allowed)
     return _done(request, f"{'Members and' if allowed else 'Only'} admins can give consent.")
+
+
+@require_POST
+def switch_merging(request: HttpRequest) -> HttpResponse:
+    allowed = request.POST.get("enabled") == "on"
+    roles.let_members_merge(actor=actor_of(request), allowed=allowed)
+    return _done(request, f"{'Members and' if allowed else 'Only'} admins can merge.")
 
 
 def _person(request: HttpRequest, user_id: int) -> User:

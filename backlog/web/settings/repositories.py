@@ -8,10 +8,11 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
 
+from backlog import limits
 from backlog.admin.repositories import configure_repository
 from backlog.core.changes import change
 from backlog.core.cleaning import clean_repo
-from backlog.models import AgentAccount, Repository
+from backlog.models import AgentAccount, MergePolicy, Repository
 from backlog.queries.agents import known_agents
 from backlog.queries.repositories import known_repositories
 from backlog.web.compared import ComparedForm
@@ -55,17 +56,43 @@ class RepositoryForm(ComparedForm):
         "its output goes back to the agent.",
         widget=forms.Textarea(COMMAND | {"placeholder": "npm test"}),
     )
+    fix_rounds = forms.IntegerField(
+        required=False,
+        help_text="How often a red pull request goes back to its agent by itself. Each one spends.",
+        widget=forms.NumberInput({"min": 0, "max": limits.FIX_ROUNDS_COUNT, "placeholder": "None"}),
+    )
+    trusted_bots = forms.CharField(
+        required=False,
+        help_text="A round sends their comments unread, as it does those of people who can write.",
+        widget=forms.TextInput({"placeholder": "review-helper[bot]", "autocapitalize": "none"}),
+    )
+    merge_policy = forms.ChoiceField(
+        label="Merging",
+        required=False,
+        choices=MergePolicy.choices,
+        help_text="Someone with write access must approve the latest commit, and all checks pass.",
+    )
 
     def __init__(self, data: QueryDict | None, repository: Repository) -> None:
-        super().__init__(data, stored=forms.model_to_dict(repository))
+        bots = ", ".join(repository.trusted_bots)
+        super().__init__(data, stored=forms.model_to_dict(repository) | {"trusted_bots": bots})
         labels = {"": "None"} | {name: each.label for name, each in known_agents().items()}
         if (default := repository.default_agent) not in labels:
             labels[default] = f"{AgentAccount(agent=default)} (retired)"
         cast(forms.ChoiceField, self.fields["default_agent"]).choices = labels.items()
 
+    def clean_fix_rounds(self) -> int | None:
+        """Clearing it turns them off. Left blank, it stays undecided."""
+        rounds: int | None = self.cleaned_data["fix_rounds"]
+        return 0 if rounds is None and self.initial["fix_rounds"] is not None else rounds
+
+    def clean_trusted_bots(self) -> list[str]:
+        return str(self.cleaned_data["trusted_bots"]).split(",")
+
     def changes(self) -> dict[str, Any]:
-        """A command that was not sent stays, and so does an untouched agent's model."""
-        left_out = {name for name in ("setup_command", "check_command") if name not in self.data}
+        """A newer field that was not sent stays, and so does an untouched agent's model."""
+        newer = ("setup_command", "check_command", "fix_rounds", "trusted_bots", "merge_policy")
+        left_out = {name for name in newer if name not in self.data}
         defaults = ("default_agent", "default_model")
         if all(self.cleaned_data[name] == self.initial[name] for name in defaults):
             left_out.add("default_model")

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from backlog.models import Role
+from backlog.queries import forge
 from backlog.queries.agents import known_agents
 from backlog.web.addresses import address_is_unknown
 from backlog.web.helpers import actor_of
@@ -18,7 +19,7 @@ def sections(*, for_admin: bool) -> dict[str, dict[str, str]]:
         "Agents": {reverse("agent-settings", args=[each.name]): each.label for each in agents},
         "Board": {
             reverse("runner-settings"): "Runners",
-            reverse("github-settings"): "GitHub",
+            reverse("github-settings"): forge.label(),
             reverse("repository-settings"): "Repositories",
             reverse("notification-settings"): "Notifications",
         },

@@ -51,6 +51,7 @@ urlpatterns = [
     path("people/invite/", people.invite, name="invite"),
     path("people/invitations/<id:link_id>/withdraw/", people.withdraw, name="invitation-withdraw"),
     path("people/consent/", people.switch_consent, name="members-consent"),
+    path("people/merging/", people.switch_merging, name="members-merge"),
     path("people/<id:user_id>/", people.manage, name="person"),
     path("people/<id:user_id>/reset/", people.reset, name="person-reset"),
     path("people/<id:user_id>/deactivate/", people.deactivate, name="person-deactivate"),

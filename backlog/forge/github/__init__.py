@@ -1,0 +1,1 @@
+"""GitHub, on github.com and in both of its Enterprise forms."""
