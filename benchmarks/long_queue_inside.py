@@ -5,7 +5,15 @@ from django.db import connection
 from backlog import tasks
 from backlog.core.actors import Actor
 from backlog.core.changes import change
-from backlog.models import AgentAccount, AgentSession, BacklogItem, QueueEntry, Repository, Runner
+from backlog.models import (
+    AgentAccount,
+    AgentSession,
+    BacklogItem,
+    Lease,
+    QueueEntry,
+    Repository,
+    Runner,
+)
 from backlog.sessions.consent import grant_consent
 from backlog.sessions.send import send_all
 from backlog.sessions.stop import stop_session
@@ -42,13 +50,18 @@ def time_the_workers(*, samples: int) -> dict[str, list[float]]:
 
 
 def _start_one() -> float:
+    """The server's own sender may get there first, and then that try does not count."""
     account = AgentAccount.objects.filter(pk=AGENT)
-    account.update(max_concurrent=1)
-    taken = milliseconds(lambda: send_all(AGENT))
-    account.update(max_concurrent=0)
-    started = AgentSession.objects.holding_a_slot().get(account=AGENT)
-    stop_session(actor=Actor.shell(), session_id=started.pk)
-    return taken
+    while True:
+        account.update(max_concurrent=1)
+        taken = milliseconds(lambda: send_all(AGENT))
+        account.update(max_concurrent=0)
+        is_ours = not Lease.objects.filter(name=f"send:{AGENT}").exists()
+        started = list(AgentSession.objects.holding_a_slot().filter(account=AGENT))
+        for session in started:
+            stop_session(actor=Actor.shell(), session_id=session.pk)
+        if started and is_ours:
+            return taken
 
 
 def _prepare() -> None:

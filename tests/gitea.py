@@ -4,7 +4,7 @@ with GiteaServer(tmp_path) as gitea:
     repo = gitea.new_repository()
     repo.push("fix", {"cart.py": "rounded"})
 
-The board's token is that of `board`, who is each repository's admin. `lead` may write, and
+The board's token is that of `board`, who owns the organisation. `lead` may write, and
 `stranger` may only read.
 """
 
@@ -91,7 +91,7 @@ class GiteaServer(ExitStack):
                 httpx.Client(base_url=self.url, trust_env=False, timeout=60)
             )
             wait_until(self._answers, lambda: self.process.output)
-            self.call("POST", "orgs", username="acme")
+            self.call("POST", "orgs", "board", username="acme")
             self.push(stack.pop_all())
         return self
 
@@ -112,7 +112,7 @@ class GiteaServer(ExitStack):
         name = name or f"shop-{next(self.numbers)}"
         self.call("POST", "orgs/acme/repos", name=name, private=True, default_branch="trunk")
         repo = GiteaRepo(self, f"acme/{name}")
-        for person, permission in (("board", "admin"), ("lead", "write"), ("stranger", "read")):
+        for person, permission in (("lead", "write"), ("stranger", "read")):
             repo.call("PUT", f"collaborators/{person}", permission=permission)
         repo.push("trunk", files or {"README.md": "Shop\n"})
         wait_until(lambda: not repo.call("GET", "")["empty"])

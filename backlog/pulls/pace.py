@@ -52,10 +52,7 @@ def next_look(pull: PullRequest) -> datetime | None:
     if pull.problem_at:
         # A refusal costs quota, which those that stay out of reach must not use up.
         return now + wait_after(max(closed_for, now - pull.problem_at))
-    rested = now + _rest(pull, age=now - pull.changed_at)
-    if pull.is_open and pull.may_yet_get_checks and pull.checks_awaited_until:
-        return min(rested, pull.checks_awaited_until)
-    return rested
+    return now + _rest(pull, age=now - pull.changed_at)
 
 
 def checks_awaited_until(pull: PullRequest) -> datetime:
@@ -76,7 +73,7 @@ def _rest(pull: PullRequest, *, age: timedelta) -> timedelta:
         return interval()
     if not pull.is_open:
         return LONGEST_REST
-    if pull.checks == Checks.PENDING or pull.computing:
+    if pull.is_settling:
         return wait_after(age)
     awaits_a_run = pull.checks in (Checks.FAILING, Checks.ACTION_REQUIRED) or (
         pull.checks == Checks.NONE and age < CHECKS_START_WITHIN * interval()

@@ -128,6 +128,8 @@ def _take_from_list(session: AgentSession, remote: RemoteSession | None) -> bool
 
 
 def _share_out_activity_reads(profile: Profile) -> None:
+    if profile.on_runners:
+        return  # Each of a runner's reports is copied as it comes.
     now, polls = timezone.now(), at_agent(profile.name).polls()
     affordable = timedelta(minutes=REQUESTS_PER_ACTIVITY_TURN) / profile.requests_per_minute
     polls.filter(viewed_at__gt=now - ATTENTION_SPAN).update(activities_due=True)

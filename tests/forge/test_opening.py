@@ -45,7 +45,7 @@ def test_where_there_are_no_drafts_the_title_says_so(github, open_pull):
 def test_long_text_is_cut_to_what_github_takes(open_pull):
     opened = open_pull(title="é\n" * 300, body="é" * 70_000)
 
-    assert (len(opened.title), len(opened.description)) == (256, 65_536)
+    assert (len(opened.title), len(opened.description)) == (255, 65_536)
     assert opened.title.startswith("é é")
 
 

@@ -134,11 +134,11 @@ def test_a_failure_past_the_first_page_is_seen(pull, read):
     assert read().failing_checks == ("first",)
 
 
-def test_checks_that_the_token_may_not_read_are_unknown_until_it_may(github, pull, read, clock):
+def test_checks_that_the_token_may_not_read_are_hidden_until_it_may(github, pull, read, clock):
     pull.set_check("tests", "failure")
     pull.set_status("ci", "success")
     github.forbid("list_check_runs", "list_workflow_runs")
-    assert read().checks is Checks.UNKNOWN
+    assert read().checks is Checks.PARTLY_HIDDEN
     github.forbid()
     clock(DENIAL_SECONDS + 1)
     assert read().checks is Checks.FAILING

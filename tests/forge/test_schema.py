@@ -59,6 +59,8 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
     pull.set_status("ci", "success")
     pull.review("CHANGES_REQUESTED", "No.", [("cart.py", 7, "Round here."), "Rename this file."])
     closed, merged = github.open_pull(REPO, head="closed"), github.open_pull(REPO, head="merged")
+    pull.comment("Why?")
+    closed.review("COMMENTED", "", ["Hm."])
     closed.close("Not needed.")
     merged.merge()
 

@@ -48,11 +48,9 @@ def test_on_gitea_only_agents_that_can_work_there_are_offered(settings, client, 
     # Its number is another pull request's there.
     assert not followed().exists()
     client.force_login(admin.user)
-    for path in ("/", "/items/1/", "/inbox/", "/settings/", "/settings/github/", "/import/"):
-        assert (
-            client.get(path.replace("1", str(stored(pull).sessions.get().item_id))).status_code
-            < 400
-        )
+    item = stored(pull).sessions.get().item.get_absolute_url()
+    for path in ("/", item, "/inbox/", "/settings/", "/settings/github/", "/import/"):
+        assert client.get(path, follow=True).status_code == 200
     assert "<h2>Gitea</h2>" in client.get("/settings/github/").text
 
 

@@ -225,7 +225,7 @@ def test_a_closed_one_is_watched_ever_less_often_and_then_not_at_all(github, fol
 
 def test_looking_at_an_item_brings_the_next_read_forward(github, follow, later):
     pull, session = follow()
-    later()
+    later(), later()
     pull.merge()
     later(16)
     assert standing(session) == (Phase.NEEDS_REVIEW, Status.REVIEW)

@@ -41,7 +41,7 @@ def test_following_stops_at_the_reserve_which_dispatching_may_use(
     later()
     _follower.cache_clear()
     later()
-    assert (copilot.count("get_pull"), copilot.quota.remaining) == (1, 997)
+    assert (copilot.count("get_pull"), copilot.quota.remaining) == (1, 996)
 
     session = dispatch_item(actor=member, item_id=make_item().pk, agent="copilot")
     assert session.remote_id

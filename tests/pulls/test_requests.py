@@ -19,7 +19,7 @@ from backlog.simulator.github import GitHubSimulator
 from tests.conftest import REPO
 
 MINUTE, HOUR, DAY = 60, 60 * 60, 24 * 60 * 60
-READ = 5
+READ = 6
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_review_in_the_same_second_as_a_change_is_not_lost(settled, after, tim
 
 @pytest.mark.parametrize(
     ("check", "within"),
-    [(None, MINUTE), ("failure", 6 * MINUTE), ("action_required", 6 * MINUTE), ("success", 5400)],
+    [(None, MINUTE), ("failure", 8 * MINUTE), ("action_required", 8 * MINUTE), ("success", 5400)],
 )
 def test_checks_are_seen_to_change_though_the_list_does_not(github, settled, after, check, within):
     [pull] = settled(check=check)
@@ -114,13 +114,13 @@ def test_checks_that_are_slow_to_start_are_seen(settled, after):
     for _ in range(3):
         after()
     pull.set_status("ci", "pending")
-    after(5 * MINUTE)
+    after()
     assert stored(pull).checks == "pending"
 
 
 @pytest.mark.parametrize(
     ("check", "minutes"),
-    [(None, [1, 3, 60, 60]), ("failure", [6, 31, 751, 1440]), ("success", [180, 180, 751, 1440])],
+    [(None, [1, 3, 60, 60]), ("failure", [8, 31, 751, 1440]), ("success", [180, 180, 751, 1440])],
 )
 def test_reads_grow_fewer_with_age_but_never_stop(settled, after, check, minutes):
     pull, _ = settled(2, check=check)

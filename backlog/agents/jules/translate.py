@@ -12,6 +12,7 @@ from backlog.agents.types import (
     Media,
     PlanStep,
     RemoteActivity,
+    RemotePatch,
     RemotePullRequest,
     RemoteSession,
     RemoteSource,

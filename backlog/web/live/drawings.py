@@ -13,8 +13,8 @@ from backlog.core.refusals import Refusal
 from backlog.models import User
 from backlog.queries.pulse import Pulse
 
-# The pages that look the same to everyone in a role. Any with a form has a person's own tokens.
-SHARED = ("board", "archive")
+# The pages that look the same to everyone in a role. Their forms send the cookie's CSRF token.
+SHARED = ("board", "archive", "inbox")
 MOST_KEPT = 100
 # The ages on its cards are in minutes.
 FRESH_SECONDS = 60
