@@ -136,7 +136,7 @@ def test_three_dependent_items_merge_with_only_reviews_from_a_person(tmp_path):
             "reduced\nstandard\n",
             "Total\nThank you\n",
         ]
-        pulls = repo.call("GET", "pulls?state=all")
+        pulls = [repo.call("GET", f"pulls/{number}") for number in (1, 2, 3)]
         assert [pull["merged_by"]["login"] for pull in pulls] == ["board"] * 3
         for item in (red, conflicting, commented):
             assert team.story(item).count("Please fix your pull request") == 1
