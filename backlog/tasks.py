@@ -9,6 +9,7 @@ from backlog.fleet.claims import note_silence
 from backlog.history import discovery
 from backlog.history.sync import is_copying, run_slice
 from backlog.importing import recovery
+from backlog.issues import watch
 from backlog.models import AgentAccount, AgentRequest
 from backlog.notifications import deliver
 from backlog.pulls import news, opening
@@ -40,6 +41,8 @@ def tick() -> None:
     news.link_new()
     for _ in due_repositories()[:FOLLOWERS]:
         wake("follow")
+    if watch.due().exists():
+        wake("sync_issues")
     for target in deliver.due_targets():
         wake("notify", target)
     if recovery.is_needed():
@@ -92,6 +95,11 @@ def open_pulls() -> None:
 @shared_task(name="backlog.follow")
 def follow() -> None:
     follow_all()
+
+
+@shared_task(name="backlog.sync_issues")
+def sync_issues() -> None:
+    watch.sync_all()
 
 
 @shared_task(name="backlog.discover")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
 import platformdirs
 from pydantic import (
@@ -41,6 +42,12 @@ def numbers_its_database(url: AnyUrl) -> AnyUrl:
     return url
 
 
+def names_a_zone(name: str) -> str:
+    if name != "UTC" and name not in available_timezones():
+        raise ValueError("give a time zone's name, such as Europe/Berlin")
+    return name
+
+
 Seconds = Annotated[int, Field(ge=1, le=10**9)]
 Interval = Annotated[float, Field(gt=0, le=10**9)]
 Origin = Annotated[HttpUrl, AfterValidator(origin_only)]
@@ -65,6 +72,7 @@ class Environment(BaseSettings):
     dispatcher_data_dir: Path = platformdirs.user_data_path("backlog-dispatcher", appauthor=False)
     dispatcher_url: Origin | None = None
     dispatcher_log_level: LogLevel = "INFO"
+    dispatcher_time_zone: Annotated[str, AfterValidator(names_a_zone)] = "UTC"
     database_url: PostgresUrl | None = None
     redis_url: RedisUrl | None = None
 
@@ -75,6 +83,10 @@ class Environment(BaseSettings):
     gitea_token: str = Field("", repr=False)
     dispatcher_webhook_secret: str = Field("", repr=False)
     cursor_api_key: str = Field("", repr=False)
+
+    dispatcher_oidc_issuer: HttpUrl | None = None
+    dispatcher_oidc_client_id: str = ""
+    dispatcher_oidc_client_secret: str = Field("", repr=False)
 
     jules_api_url: HttpUrl = HttpUrl("https://jules.googleapis.com/v1alpha")
     github_api_url: HttpUrl = HttpUrl("https://api.github.com")
@@ -106,13 +118,16 @@ class Environment(BaseSettings):
 
 def read_environment() -> Environment:
     try:
-        return Environment()
+        env = Environment()
     except ValidationError as error:
         # pydantic's own message quotes the value, which may hold a password.
         problem = error.errors()[0]
         variable = str(problem["loc"][0]).upper()
         reason = problem["msg"].removeprefix("Value error, ")
         raise BadConfiguration(f"{variable} is not valid: {reason}.") from None
+    if env.dispatcher_oidc_issuer and not env.dispatcher_oidc_client_id:
+        raise BadConfiguration("DISPATCHER_OIDC_ISSUER needs DISPATCHER_OIDC_CLIENT_ID too.")
+    return env
 
 
 def isolate(data_dir: str, *, keep: Collection[str] = ()) -> None:

@@ -60,13 +60,17 @@ DEBUG = False
 SECRET_KEY = env.dispatcher_secret_key or data_folder.secret("secret.key")
 ROOT_URLCONF = "dispatcher.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = "UTC"
+TIME_ZONE = env.dispatcher_time_zone
 USE_I18N = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 
 INSTALLED_APPS = [
     "dispatcher",
     "backlog",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "axes",
     "django_htmx",
     "django.contrib.auth",
@@ -91,6 +95,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "backlog.web.repeats.RepeatMiddleware",
     "backlog.web.errors.RefusalMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -176,6 +181,19 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
+
+OIDC_ISSUER = base_url(env.dispatcher_oidc_issuer)
+oidc_app = {
+    "provider_id": "oidc",
+    "name": "Single sign-on",
+    "client_id": env.dispatcher_oidc_client_id,
+    "secret": env.dispatcher_oidc_client_secret,
+    "settings": {"server_url": OIDC_ISSUER, "oauth_pkce_enabled": True},
+}
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [oidc_app] if OIDC_ISSUER else []}}
+SOCIALACCOUNT_ADAPTER = "backlog.web.sign_on.Adapter"
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
 
 # Wrong passwords count against a name and an address together. By name alone a stranger could
 # lock anyone out, and by address alone one person's typos would lock out their whole office.

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from backlog import states
 from backlog.connections import answers
-from backlog.models import AccessLink, Answer, Notice, Receipt, SeenTask, Upload
+from backlog.models import AccessLink, Answer, Dismissal, Notice, Receipt, SeenTask, Upload
 
 ANSWERS_KEPT = timedelta(days=1)
 NOTICES_KEPT = timedelta(days=30)
@@ -26,4 +26,6 @@ def remove_expired() -> None:
     SeenTask.objects.filter(created_at__lt=now - SEEN_TASKS_KEPT).delete()
     # Made with its item. While that has an open session, a repeat would start the task twice.
     old = Receipt.objects.filter(item__created_at__lt=now - RECEIPTS_KEPT)
-    old.exclude(item__sessions__phase__in=states.OPEN).delete()
+    old = old.exclude(item__sessions__phase__in=states.OPEN)
+    old.exclude(item__steps__sessions__phase__in=states.OPEN).delete()
+    Dismissal.objects.exclude(pk__in=Dismissal.objects.standing()).delete()

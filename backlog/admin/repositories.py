@@ -1,7 +1,7 @@
 """A repository's own settings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.utils import timezone
 
@@ -11,13 +11,14 @@ from backlog.core.changes import change, record
 from backlog.core.cleaning import (
     clean_agent,
     clean_agent_on_record,
+    clean_line,
     clean_model,
     clean_repo,
     clean_text,
 )
 from backlog.core.refusals import Invalid
 from backlog.forge.types import PullState
-from backlog.models import EventKind, MergePolicy, Repository
+from backlog.models import EventKind, IssueWatch, MergePolicy, Repository
 from backlog.sessions.dispatch import rewrite_prompt
 
 
@@ -34,6 +35,9 @@ def configure_repository(
     fix_rounds: int | None = None,
     trusted_bots: Sequence[str] | None = None,
     merge_policy: str | None = None,
+    watch_label: str | None = None,
+    watch_as_ready: bool | None = None,
+    comments_on_issues: bool | None = None,
 ) -> Repository:
     """A `review_limit` of None is no limit. Whatever else is left out stays as it is."""
     actor.require_admin()
@@ -59,6 +63,13 @@ def configure_repository(
             fix_rounds=fix_rounds,
             trusted_bots=trusted_bots,
             merge_policy=merge_policy,
+        )
+        set_for_issues(
+            actor=actor,
+            repo=name,
+            watch_label=watch_label,
+            watch_as_ready=watch_as_ready,
+            comments_on_issues=comments_on_issues,
         )
         return set_for_agents(
             actor=actor,
@@ -122,15 +133,49 @@ def set_for_pull_requests(
     given = {"fix_rounds": fix_rounds, "trusted_bots": bots, "merge_policy": merge_policy}
     with change():
         repository = Repository.objects.ensure(name)
-        for field, value in given.items():
-            if value not in (None, getattr(repository, field)):
-                setattr(repository, field, value)
-                repository.save(update_fields=[field])
-                repository.pull_requests.filter(state=PullState.OPEN).update(tend_at=timezone.now())
-                shown = ", ".join(value) if isinstance(value, list) else value
-                text = f"Set the {field.replace('_', ' ')} for {repository} to {shown or 'none'}"
-                record(EventKind.SETTINGS, text, actor=actor)
+        if _store(repository, given, actor):
+            repository.pull_requests.filter(state=PullState.OPEN).update(tend_at=timezone.now())
     return repository
+
+
+def set_for_issues(
+    *,
+    actor: Actor,
+    repo: str,
+    watch_label: str | None = None,
+    watch_as_ready: bool | None = None,
+    comments_on_issues: bool | None = None,
+) -> Repository:
+    """What is left out stays as it is. A blank label ends the watch, and its items stay."""
+    actor.require_admin()
+    name = clean_repo(repo)
+    label = watch_label and clean_line(watch_label, field="watch_label", limit=limits.LABEL)
+    if label and "," in label:
+        raise Invalid("Name one label, without a comma.", field="watch_label")
+    given = {
+        "watch_label": label,
+        "watch_as_ready": watch_as_ready,
+        "comments_on_issues": comments_on_issues,
+    }
+    with change():
+        repository = Repository.objects.ensure(name)
+        if _store(repository, given, actor):
+            IssueWatch.objects.filter(pk=repository.pk).update(due_at=timezone.now(), problem="")
+    return repository
+
+
+def _store(repository: Repository, given: Mapping[str, object], actor: Actor) -> bool:
+    """Say whether anything has changed."""
+    changed = {k: v for k, v in given.items() if v is not None and v != getattr(repository, k)}
+    for field, value in changed.items():
+        setattr(repository, field, value)
+        repository.save(update_fields=[field])
+        if isinstance(value, bool):
+            value = "on" if value else "off"
+        shown = ", ".join(value) if isinstance(value, list) else value
+        text = f"Set {field.replace('_', ' ')} for {repository} to {shown or 'none'}"
+        record(EventKind.SETTINGS, text, actor=actor)
+    return bool(changed)
 
 
 def _clean_bots(names: Sequence[str]) -> list[str]:

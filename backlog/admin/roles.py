@@ -6,7 +6,8 @@ from backlog.core.actors import Actor
 from backlog.core.changes import record
 from backlog.core.refusals import Conflict
 from backlog.fleet.runners import remove_runner
-from backlog.models import AccessLink, EventKind, Installation, User
+from backlog.models import AccessLink, Channel, EventKind, Installation, User
+from backlog.notifications.channels import remove_channel
 from backlog.people.accounts import change_as_admin, clean_role, end_setup, find_user
 from backlog.people.tokens import revoke_token
 from backlog.sessions.queue import withdraw_queued_by
@@ -31,7 +32,7 @@ def set_role(*, actor: Actor, name: str, role: str) -> User:
 
 
 def deactivate(*, actor: Actor, name: str) -> User:
-    """End their sign-ins, tokens, runners, links and queued work for good. Their history stays."""
+    """End their sign-ins, tokens, runners, links, channel and queued work for good."""
     with change_as_admin(actor):
         user = find_user(name)
         if not user.is_active:
@@ -47,6 +48,9 @@ def deactivate(*, actor: Actor, name: str) -> User:
             remove_runner(actor=actor, runner_id=runner.pk)
         AccessLink.objects.filter(Q(user=user) | Q(issued_by=user.username)).delete()
         withdraw_queued_by(user, actor=actor)
+    # Outside the lock, since its address may be in a keychain.
+    for channel in Channel.objects.filter(owner=user):
+        remove_channel(actor=actor, channel_id=channel.pk)
     return user
 
 

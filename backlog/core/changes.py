@@ -56,6 +56,7 @@ def record(
     session: AgentSession | None = None,
     phase: str = "",
     replaced: Mapping[str, str] | None = None,
+    for_agent: bool | None = None,
 ) -> Event:
     return Event.objects.create(
         kind=kind,
@@ -64,5 +65,6 @@ def record(
         item_id=item.pk if item else session.item_id if session else None,
         session=session,
         phase=phase,
+        for_agent=for_agent,
         replaced={what: text for what, text in (replaced or {}).items() if text},
     )

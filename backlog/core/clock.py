@@ -20,6 +20,7 @@ TIMERS: dict[type[Model], tuple[str, ...]] = {
     models.AgentRequest: ("due_at",),
     models.AgentSession: ("steered_at",),
     models.GitHubAccount: ("backoff_until", "reserved_until"),
+    models.IssueWatch: ("due_at",),
     models.Job: ("pull_due_at",),
     models.Merge: ("due_at", "failing_since"),
     models.Notice: ("due_at",),

@@ -9,7 +9,7 @@ from backlog.states import Status
 
 
 def find_item(item_id: int) -> BacklogItem:
-    items = BacklogItem.objects.select_related("repository", "latest_session__account")
+    items = BacklogItem.objects.select_related("repository", "latest_session__account", "issue")
     if item := items.filter(pk=item_id).first():
         return item
     raise Missing(f"There is no item {item_id}.")

@@ -44,8 +44,25 @@ def set_status(
             follow_items(item.blocks.all())
         if actor:
             record(EventKind.MOVED, _describe_move(previous, status), actor=actor, item=item)
+        follow_steps(item.parent_id)
     vars(item).update(fields)
     return True
+
+
+def follow_steps(plan_id: int | None) -> None:
+    """Inside `change()`: a plan is Done when its steps are, and In progress once one has begun."""
+    plan = BacklogItem.objects.filter(pk=plan_id).first() if plan_id else None
+    if plan is None or plan.status == Status.ARCHIVED or plan.has_open_session:
+        return
+    statuses = set(plan.steps.wanted().values_list("status", flat=True).distinct())
+    if statuses and statuses <= {Status.DONE, Status.ARCHIVED}:
+        if set_status(plan, Status.DONE):
+            record(EventKind.MOVED, "Done, since all of its steps are", item=plan)
+    elif statuses - {Status.IDEA, Status.READY}:
+        if not (plan.moved_by_person and plan.status in (Status.REVIEW, Status.DONE)):
+            set_status(plan, Status.IN_PROGRESS)
+    elif plan.status in (Status.IN_PROGRESS, Status.DONE) and not plan.moved_by_person:
+        set_status(plan, Status.READY)
 
 
 def _describe_move(previous: Status, status: Status) -> str:

@@ -6,7 +6,15 @@ from typing import Protocol
 
 from backlog.agents.errors import AgentError, ClientError, Delivery
 from backlog.agents.types import RemotePullRequest, RemoteSource
-from backlog.forge.types import Check, Glance, Issue, MergeMethod, PullRequest
+from backlog.forge.types import (
+    Check,
+    Comment,
+    Glance,
+    Issue,
+    IssueChanges,
+    MergeMethod,
+    PullRequest,
+)
 from backlog.text.patches import FileDiff
 
 
@@ -41,6 +49,18 @@ class Forge(Protocol):
 
     def list_issues(self, repo: str, *, label: str = "") -> Iterator[Issue]:
         """Open issues, oldest first, without pull requests."""
+
+    def changed_issues(self, repo: str, *, since: datetime) -> IssueChanges:
+        """Open or closed, whatever their labels."""
+
+    def read_issue(self, repo: str, number: int) -> Issue: ...
+
+    def list_comments(self, repo: str, number: int) -> list[Comment]:
+        """Those in an issue's conversation, oldest first."""
+
+    def add_comment(self, repo: str, number: int, text: str) -> Comment: ...
+
+    def edit_comment(self, repo: str, comment_id: int, text: str) -> None: ...
 
     def glance(self, repo: str, *, since: datetime | None) -> Glance:
         """At least those that changed after `since`. In a quiet repository it is one request."""

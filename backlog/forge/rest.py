@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from backlog.agents.errors import NotFound
 from backlog.agents.http import segment
@@ -11,7 +12,7 @@ from backlog.agents.http.github_repos import Repositories
 from backlog.agents.http.shapes import Model
 from backlog.agents.types import RemoteSource
 from backlog.forge import reviews, wire
-from backlog.forge.types import Comment, PullRequest, PullState
+from backlog.forge.types import Comment, Issue, IssueChanges, PullRequest, PullState
 
 # In characters.
 LONGEST_TITLE = 255
@@ -27,6 +28,33 @@ class RestForge:
     def get_repository(self, repo: str) -> RemoteSource:
         return self._repositories.get(repo)
 
+    def changed_issues(self, repo: str, *, since: datetime) -> IssueChanges:
+        query = {"state": "all", "since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        listed = list(self._list(f"{repo_path(repo)}/issues", wire.Issue, query))
+        issues = (self._issue(repo, each) for each in listed if each.pull_request is None)
+        return IssueChanges(
+            issues=tuple(sorted(issues, key=lambda issue: issue.number)),
+            newest=max(filter(None, (each.updated_at for each in listed)), default=None),
+        )
+
+    def read_issue(self, repo: str, number: int) -> Issue:
+        found = self._http.read(f"{repo_path(repo)}/issues/{number}").parse(wire.Issue)
+        return self._issue(repo, found)
+
+    def list_comments(self, repo: str, number: int) -> list[Comment]:
+        said = self._list(f"{repo_path(repo)}/issues/{number}/comments", wire.Remark)
+        return [each.as_comment("comment") for each in said]
+
+    def add_comment(self, repo: str, number: int, text: str) -> Comment:
+        path = f"{repo_path(repo)}/issues/{number}/comments"
+        return (
+            self._http.write("POST", path, {"body": text}).parse(wire.Remark).as_comment("comment")
+        )
+
+    def edit_comment(self, repo: str, comment_id: int, text: str) -> None:
+        path = f"{repo_path(repo)}/issues/comments/{comment_id}"
+        self._http.write("PATCH", path, {"body": text}).acknowledge()
+
     def edit_pull(self, repo: str, number: int, *, title: str = "", body: str = "") -> None:
         # The body is not cut to fit, since its end may be a person's.
         edits = {"title": fit_title(title), "body": body}
@@ -35,15 +63,14 @@ class RestForge:
     def _with_words(
         self, pull: PullRequest, found: wire.Pull, given: Sequence[reviews.Given]
     ) -> PullRequest:
-        conversation = self._conversation(found.base.repo.full_name, pull.number)
+        conversation = self.list_comments(found.base.repo.full_name, pull.number)
         if pull.state is PullState.OPEN or not pull.closed_at:
             return reviews.with_reviews(pull, given, conversation, author=found.user.login)
         reason = reviews.reason_for_closing(given, conversation, pull.closed_at)
         return replace(pull, closing_comment=reason)
 
-    def _conversation(self, repo: str, number: int) -> list[Comment]:
-        said = self._list(f"{repo_path(repo)}/issues/{number}/comments", wire.Remark)
-        return [each.as_comment("comment") for each in said]
+    def _issue(self, repo: str, found: wire.Issue) -> Issue:
+        return found.as_issue()
 
     def _head_of(self, repo: str, number: int) -> str:
         return self._http.read(pull_path(repo, number)).parse(wire.Pull).head.sha

@@ -1,7 +1,7 @@
 """What a forge tells us, with its quirks already ironed out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum, auto
 
@@ -67,6 +67,11 @@ class Comment:
         return f"{self.place}: {self.text}" if self.path else self.text
 
     @property
+    def number(self) -> int:
+        """The forge's own id, among comments of its kind."""
+        return int(self.id.rpartition("-")[2])
+
+    @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
 
@@ -126,3 +131,12 @@ class Issue:
     title: str
     body: str = ""
     labels: tuple[str, ...] = ()
+    author: str = field(default="", compare=False)
+    is_closed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueChanges:
+    issues: tuple[Issue, ...]
+    # By the forge's clock. It is the next call's `since`.
+    newest: datetime | None

@@ -126,6 +126,9 @@ class Issue(WireModel):
     number: Count
     title: str
     body: str = ""
+    state: str = "open"
+    user: User = User()
+    updated_at: Timestamp | None = None
     labels: list[Label | str] = []
     pull_request: dict[str, object] | None = None
 
@@ -136,4 +139,6 @@ class Issue(WireModel):
             title=self.title,
             body=self.body,
             labels=tuple(each if isinstance(each, str) else each.name for each in self.labels),
+            author=self.user.login,
+            is_closed=self.state == "closed",
         )

@@ -25,6 +25,7 @@ class Column(StrEnum):
     ASSIGNEES = "assignees"
     KEY = "id"
     BLOCKED_BY = "blocked-by"
+    PARENT = "parent"
     NOTES = "notes"
     URL = "link"
     CREATED = "created"
@@ -68,6 +69,8 @@ _SPELLED = {
     Column.BLOCKED_BY: "blocked by, blocked by (dependencies), dependencies, depends on, "
     "inward issue link (blocks), lien de ticket entrant (blocks), "
     "eingehende Vorgangsverknüpfung (blocks)",
+    Column.PARENT: "parent key, parent issue, parent task, parent task id, parent, parent id, "
+    "epic link",
     Column.NOTES: "comment, comments, notes, commentaire, Kommentar",
     Column.URL: "html url, url",
     Column.CREATED: "created at",

@@ -22,14 +22,19 @@ COLUMNS: dict[str, Callable[[ItemRecord], str]] = {
     "URL": lambda item: item.url,
     "Archived from": lambda item: item.previous_status if item.status == "archived" else "",
     "Import key": lambda item: item.import_key,
+    "Parent": lambda item: item.parent,
 }
 
 
 def write_csv(items: Iterable[ItemRecord]) -> Iterator[str]:
+    return write_table(COLUMNS, ([cell(item) for cell in COLUMNS.values()] for item in items))
+
+
+def write_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
     """One row at a time, to be encoded as UTF-8. Excel needs the byte order mark to see that."""
-    yield "\N{BYTE ORDER MARK}" + _row(COLUMNS)
-    for item in items:
-        yield _row(guard(cell(item)) for cell in COLUMNS.values())
+    yield "\N{BYTE ORDER MARK}" + _row(headings)
+    for row in rows:
+        yield _row(map(guard, row))
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -160,6 +160,11 @@ def _cells(record: dict[str, Any]) -> Iterator[tuple[str, Cell]]:
             yield from ((prefix + inner, _cell(each)) for inner, each in value.items())
         else:
             yield key, _cell(value)
+    # Beads names its parent among its dependencies.
+    links = record.get("dependencies")
+    for link in links if isinstance(links, list) and "parent" not in record else ():
+        if isinstance(link, dict) and link.get("type") == "parent-child":
+            yield "parent", _name(link.get("depends_on_id"))
 
 
 def _cell(value: object) -> Cell:

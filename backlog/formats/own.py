@@ -41,6 +41,7 @@ class SavedEvent(BaseModel):
     # The `id` of the session that it is about.
     session_id: int | None = None
     replaced: dict[Name, str] = {}
+    for_agent: bool | None = None
 
 
 class SavedScreenshot(BaseModel):
@@ -117,7 +118,9 @@ class SavedItem(BaseModel):
     assignee: str = ""
     # Other items' keys.
     blocked_by: tuple[str, ...] = ()
+    parent: str = ""
     issue_url: str = ""
+    unread: bool = False
     created_at: Moment | None = None
     moved_at: Moment | None = None
     latest_session_id: int | None = None
@@ -207,6 +210,7 @@ def _record(item: SavedItem) -> SavedRecord:
         labels=item.labels,
         assignee=item.assignee,
         blocked_by=item.blocked_by,
+        parent=item.parent,
         url=item.issue_url,
         created_at=item.created_at,
     )

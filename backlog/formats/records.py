@@ -96,7 +96,9 @@ class ItemRecord:
     # Comments at the source, and values that have no place on the board.
     notes: tuple[str, ...] = ()
     blocked_by: tuple[str, ...] = ()
-    # The GitHub issue that it came from.
+    # The key or the title of the record that it is a step of.
+    parent: str = ""
+    # The issue that it came from.
     url: str = ""
     created_at: datetime | None = None
     session: SessionRecord | None = None

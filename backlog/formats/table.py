@@ -203,6 +203,7 @@ class _Reader:
             ),
             assignee=people[0] if people else "",
             blocked_by=tuple(map(_id, _split(cells[Column.BLOCKED_BY], ",;"))),
+            parent=_id(texts[Column.PARENT]),
             notes=(
                 *(f"{name}: {value}" for name, value in unplaced.items() if value),
                 *self._comments(cells[Column.NOTES]),

@@ -77,7 +77,7 @@ def read_path(path: Path, choices: Choices = NO_CHOICES) -> Backlog:
 
 
 def open_issues(*, actor: Actor, repo: str, label: str = "") -> Backlog:
-    return from_issues(fetch_issues(actor=actor, repo=repo, label=label))
+    return from_issues(fetch_issues(actor=actor, repo=repo, label=label), f"{forge.label()} issues")
 
 
 def fetch_issues(*, actor: Actor, repo: str, label: str = "") -> list[Issue]:

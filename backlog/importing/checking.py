@@ -29,7 +29,7 @@ Progress = Callable[[str, int, int], None]
 T = TypeVar("T")
 
 # A file's reader has already named the priority, and its blockers are keys rather than numbers.
-AS_TYPED = [name for name in FIELDS if name not in ("priority", "blocked_by")]
+AS_TYPED = [name for name in FIELDS if name not in ("priority", "blocked_by", "parent_id")]
 _EVENT_KINDS = EventKind.values
 _EVENT_PHASES = ["", *Phase.values]
 
@@ -102,6 +102,7 @@ def _row(record: ItemRecord, *, source: str, repo: str) -> Row:
         record,
         **fields,
         key=_id(record.key),
+        parent=_id(record.parent),
         blocked_by=tuple(filter(None, map(_id, record.blocked_by))),
         notes=tuple(clean_text(n, field="comment", limit=limits.DESCRIPTION) for n in record.notes),
         url=record.url if issue_key(record.url) else "",

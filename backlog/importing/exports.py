@@ -76,7 +76,9 @@ def _sessions() -> QuerySet[AgentSession]:
 
 def _fields(item: BacklogItem, keys: dict[int, str]) -> dict[str, Any]:
     fields = plain_fields(item)
+    parent = keys.get(fields.pop("parent_id"), "")
     return fields | {
+        "parent": parent,
         "key": keys[item.pk],
         "status": item.status,
         "previous_status": item.previous_status,

@@ -20,6 +20,7 @@ from backlog.formats.table import Source
 from backlog.importing.exports import item_keys
 from backlog.importing.rows import Outline
 from backlog.models import AgentSession, BacklogItem, Event, EventKind, Repository
+from backlog.queries.forge import parse_issue
 from backlog.states import Status
 from backlog.text.direction import without_controls
 from backlog.text.names import parse_repo
@@ -55,8 +56,10 @@ def lasting_key(id_at_source: str, source: str) -> str:
 
 
 def issue_key(url: str) -> str:
-    issue = _ISSUE.fullmatch(url)
-    return f"github:{issue[1].lower()}#{issue[2]}" if issue else ""
+    if issue := _ISSUE.fullmatch(url):
+        return f"github:{issue[1].lower()}#{issue[2]}"
+    ours = parse_issue(url)
+    return f"forge:{ours[0].lower()}#{ours[1]}" if ours else ""
 
 
 def arrival(record: ItemRecord, status: Status, source: str) -> str:

@@ -15,7 +15,7 @@ from backlog.formats.spool import Spool
 from backlog.importing.checking import Checked, bad_row, quote
 from backlog.importing.matching import Board, lasting_key
 from backlog.importing.rows import Outline, Row
-from backlog.models import AgentSession, Event, EventKind, User
+from backlog.models import AgentSession, BacklogItem, Event, EventKind, User
 from backlog.queries.blockers import links, numbered
 from backlog.states import Status
 from backlog.text.plurals import counted
@@ -39,6 +39,8 @@ class Plan:
     rows: list[Outline] = field(default_factory=list)
     # For a row's key, the key of each of its blockers by what the file calls it.
     blockers: dict[str, dict[str, str]] = field(default_factory=dict)
+    # For a row's key, that of its plan.
+    parents: dict[str, str] = field(default_factory=dict)
     duplicates: list[Outline] = field(default_factory=list)
     # For the id of an item that is on the board, the keys of the blockers that it gains.
     late_blockers: dict[int, set[str]] = field(default_factory=dict)
@@ -99,6 +101,7 @@ def make_plan(checked: Checked) -> Plan:
     key_of = _blocker_finder(plan, checked, board)
     _link_blockers(plan, key_of)
     _link_late_blockers(plan, key_of)
+    _link_parents(plan, key_of)
     _take_new_sessions(plan, checked.sessions)
     _warn(plan)
     plan.bad_rows.sort(key=lambda row: row.line)
@@ -124,7 +127,7 @@ def _take_new_rows(plan: Plan, rows: list[Outline], board: Board) -> None:
 
 def _blocker_finder(plan: Plan, checked: Checked, board: Board) -> Callable[[str], str]:
     """A blocker is named by its id, or else by its title. A name that two rows have is no use."""
-    wanted = {name for row in checked.rows for name in row.blocked_by}
+    wanted = {name for row in checked.rows for name in (*row.blocked_by, row.parent) if name}
     # A bad row's id must not be taken for the same id in some earlier file.
     keys = {name: lasting_key(name, plan.source) for name in checked.bad_ids & wanted}
     keys |= _if_unique((row.id, row.key) for row in checked.rows if row.id in wanted)
@@ -192,6 +195,37 @@ def _link_late_blockers(plan: Plan, key_of: Callable[[str], str]) -> None:
     ):
         if items:
             plan.warnings.append(warning.format(numbered(sorted(items))))
+
+
+def _link_parents(plan: Plan, key_of: Callable[[str], str]) -> None:
+    """A plan waits for its steps, so a step that also waits for its plan is not made one."""
+    named = {row.key: key_of(row.parent) for row in plan.rows if row.parent}
+    found = {key: of for key, of in named.items() if of in plan.blockers or of in plan.on_board}
+    if not named:
+        return
+
+    def node(key: str) -> int | str:
+        return plan.on_board.get(key, key)
+
+    graph = defaultdict[int | str, list[int | str]](list)
+    for pk, blockers in links().items():
+        graph[pk] += blockers
+    for step, parent in BacklogItem.objects.exclude(parent=None).values_list("pk", "parent"):
+        graph[parent].append(step)
+    for pk, keys in plan.late_blockers.items():
+        graph[pk] += map(node, keys)
+    for key, waited_for in plan.blockers.items():
+        if waited_for:
+            graph[key] += map(node, waited_for.values())
+    for key, of in found.items():
+        graph[node(of)].append(key)
+    trapped = in_cycles(graph)
+    plan.parents = {key: of for key, of in found.items() if not {key, node(of)} <= trapped}
+    if lost := {row.parent for row in plan.rows if row.parent and row.key not in plan.parents}:
+        plan.warnings.append(
+            "Parents that match no item, or more than one, or that would make a cycle, become "
+            f"notes: {some_of(lost)}."
+        )
 
 
 def blocker_edits() -> QuerySet[Event]:

@@ -57,6 +57,7 @@ class Outline:
         "id",
         "key",
         "number",
+        "parent",
         "sessions",
         "status",
         "url",
@@ -71,6 +72,7 @@ class Outline:
         self.id = row.key if record.key == row.key else record.key
         self.url, self.blocked_by = record.url, record.blocked_by
         self.assignee, self.has_repo = sys.intern(record.assignee), bool(record.repo)
+        self.parent = record.parent
         self.sessions = len(row.sessions)
 
     def load(self) -> Row:

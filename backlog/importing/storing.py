@@ -51,6 +51,7 @@ def store(plan: Plan, *, actor: Actor, progress: Progress) -> None:
             for place in places:
                 writer.add_loose(plan.sessions[place])
         writer.link_blockers()
+        writer.link_parents()
         amending.commit(writer.turns, writer.amendments())
     except BaseException:
         recovery.settle(writer.turns.run)
@@ -116,6 +117,13 @@ class _Writer:
             with self.turns.take():
                 amending.Link.objects.bulk_create(portion)
 
+    def link_parents(self) -> None:
+        pairs = self.plan.parents.items()
+        steps = (BacklogItem(pk=self.ids[key], parent_id=self.ids[of]) for key, of in pairs)
+        for portion in portions(steps, most=amending.AT_A_TIME):
+            with self.turns.take():
+                BacklogItem._base_manager.bulk_update(portion, ["parent"])
+
     def amendments(self) -> amending.Amendments:
         late = self.plan.late_blockers.items()
         return amending.Amendments(
@@ -175,6 +183,7 @@ class _Writer:
             priority=Priority[record.priority.upper()],
             assignee_id=self.plan.people.get(record.assignee.lower()),
             issue_url=record.url,
+            unread=bool(saved and saved.unread),
             status=row.status,
             previous_status=Status.IDEA if previous == row.status == Status.ARCHIVED else previous,
             # Its sessions are history, and must never move it.
@@ -194,6 +203,8 @@ class _Writer:
             yield EventKind.NOTE, f"It was assigned to {record.assignee}, who is not on this board."
         if lost := self.plan.lost_blockers(row):
             yield EventKind.NOTE, f"It was blocked by {', '.join(lost)}, not found on this board."
+        if record.parent and row.key not in self.plan.parents:
+            yield EventKind.NOTE, f"Its parent was {record.parent}, which it is not a step of here."
         if row.was_under_way:
             yield EventKind.NOTE, UNQUEUED if row.was_queued else INTERRUPTED
 

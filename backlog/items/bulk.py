@@ -10,7 +10,7 @@ from backlog.core.cleaning import clean_repo
 from backlog.core.lookups import find_item, find_items
 from backlog.core.refusals import Conflict, Invalid, Refusal
 from backlog.items.edit import update_item
-from backlog.items.fields import clean_fields, clean_status
+from backlog.items.fields import ItemFields, clean_fields, clean_status
 from backlog.items.move import move_item
 from backlog.models import BacklogItem
 from backlog.states import Status
@@ -99,6 +99,30 @@ def set_repository(
         update_item(actor=actor, item_id=item.pk, repo=name)
 
     return _each(find_items(item_ids), assign, seen)
+
+
+def set_priority(
+    *, actor: Actor, item_ids: Collection[int], priority: int | str, seen: Seen = None
+) -> Outcome:
+    return _set(actor, item_ids, ItemFields(priority=priority), seen)
+
+
+def set_assignee(
+    *, actor: Actor, item_ids: Collection[int], assignee: str, seen: Seen = None
+) -> Outcome:
+    """A blank one is nobody."""
+    return _set(actor, item_ids, ItemFields(assignee=assignee), seen)
+
+
+def _set(actor: Actor, item_ids: Collection[int], fields: ItemFields, seen: Seen) -> Outcome:
+    actor.require_member()
+    clean_fields(fields)
+
+    def edit(item: BacklogItem) -> None:
+        if update_item(actor=actor, item_id=item.pk, **fields).version == item.version:
+            raise _AlreadySo
+
+    return _each(find_items(item_ids), edit, seen)
 
 
 def _each(

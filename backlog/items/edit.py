@@ -9,7 +9,7 @@ from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_text
 from backlog.core.lookups import find_item
-from backlog.core.refusals import Conflict
+from backlog.core.refusals import Conflict, Missing
 from backlog.core.status import top_of
 from backlog.items.fields import (
     FIELDS,
@@ -19,6 +19,7 @@ from backlog.items.fields import (
     plain_fields,
     store_fields,
 )
+from backlog.items.mentions import mention_in
 from backlog.items.move import move_item
 from backlog.models import BacklogItem, EventKind
 from backlog.sessions.queue import follow_edit
@@ -64,13 +65,23 @@ def update_item(
     return item
 
 
-def add_note(*, actor: Actor, item_id: int, text: str) -> BacklogItem:
+def add_note(*, actor: Actor, item_id: int, text: str, for_agent: bool = True) -> BacklogItem:
+    """Each @name in it reaches that person's inbox."""
     actor.require_member()
     text = clean_text(text, field="text", limit=limits.NOTE, required=True)
     with change():
         item = find_item(item_id)
-        record(EventKind.NOTE, text, actor=actor, item=item)
+        mention_in(record(EventKind.NOTE, text, actor=actor, item=item, for_agent=for_agent), actor)
     return item
+
+
+def set_note_for_agent(*, actor: Actor, item_id: int, note_id: int, for_agent: bool) -> None:
+    """It holds for the next prompt. What has been sent cannot be taken back."""
+    actor.require_member()
+    with change():
+        notes = find_item(item_id).events.filter(pk=note_id, kind=EventKind.NOTE)
+        if not notes.update(for_agent=for_agent):
+            raise Missing("This item has no such note.")
 
 
 def _count_edit(

@@ -9,7 +9,7 @@ from backlog import limits
 from backlog.agents.registry import PROFILES
 from backlog.core.cleaning import clean_branch, clean_line, clean_repo, clean_text
 from backlog.core.refusals import Invalid
-from backlog.items.blockers import clean_blockers, store_blockers
+from backlog.items.blockers import clean_blockers, clean_parent, store_blockers, store_parent
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.states import Priority, Status
 
@@ -21,7 +21,7 @@ class Field:
     # Without these two, it is the item's column of the same name.
     read: Callable[[BacklogItem], object] | None = None
     store: Callable[[BacklogItem, Any], None] | None = None
-    # Links to many rows can be stored only once the item is saved.
+    # Links to other items and labels can be stored only once the item is saved.
     many: bool = False
     # Someone wrote it, so the timeline keeps what an edit replaces.
     is_prose: bool = False
@@ -110,7 +110,7 @@ def _store_assignee(item: BacklogItem, name: str) -> None:
 
 
 class ItemFields(TypedDict, total=False):
-    """A blank `repo`, `branch` or `assignee` means none."""
+    """A blank `repo`, `branch` or `assignee` means none, as does a `parent_id` of 0."""
 
     title: Annotated[
         str,
@@ -171,6 +171,7 @@ class ItemFields(TypedDict, total=False):
             many=True,
         ),
     ]
+    parent_id: Annotated[int | None, Field("plan", clean_parent, store=store_parent, many=True)]
 
 
 FIELDS: dict[str, Field] = {

@@ -11,6 +11,7 @@ from backlog.core.lookups import find_item
 from backlog.core.refusals import Conflict
 from backlog.core.status import set_status, top_of
 from backlog.items.fields import clean_status
+from backlog.items.mentions import mention_in
 from backlog.models import BacklogItem, EventKind
 from backlog.queries.board import below
 from backlog.states import Status
@@ -58,7 +59,8 @@ def send_back(*, actor: Actor, item_id: int, reason: str = "") -> BacklogItem:
         if item.status != Status.REVIEW:
             raise Conflict(f"#{item.pk} is not in Review: it is in {Status(item.status).label}.")
         if reason:
-            record(EventKind.NOTE, reason, actor=actor, item=item)
+            note = record(EventKind.NOTE, reason, actor=actor, item=item, for_agent=True)
+            mention_in(note, actor)
         return move_item(actor=actor, item_id=item_id, status=Status.READY)
 
 

@@ -1,7 +1,7 @@
 """Requests that are safe to repeat: one person's `request_id` makes one item and one session."""
 
 from collections.abc import Callable
-from typing import Unpack
+from typing import Any, Unpack
 
 from django.utils.text import Truncator
 
@@ -26,7 +26,7 @@ DERIVED_TITLE = 80
 def create_item(
     *, actor: Actor, request_id: str, status: str, **fields: Unpack[ItemFields]
 ) -> BacklogItem:
-    return _once(
+    return once(
         actor, "item", request_id, lambda: edit.create_item(actor=actor, status=status, **fields)
     )
 
@@ -53,7 +53,7 @@ def create_session(
         repo=clean_repo(repo),
         branch=branch,
     )
-    item = _once(actor, "session", request_id, lambda: edit.create_item(actor=actor, **fields))
+    item = once(actor, "session", request_id, lambda: edit.create_item(actor=actor, **fields))
     try:
         if first := _started(item) or _started_after_all(item):
             return first
@@ -105,14 +105,24 @@ def _description(prompt: str) -> str:
     return prompt[: limits.DESCRIPTION - len(notice)] + notice
 
 
-def _once(
+def repeated(actor: Actor, operation: str, request_id: str) -> BacklogItem | None:
+    """What the first such request made, if there has been one."""
+    receipt = Receipt.objects.filter(**_key(actor, operation, request_id)).first()
+    return find_item(receipt.item_id) if receipt else None
+
+
+def once(
     actor: Actor, operation: str, request_id: str, create: Callable[[], BacklogItem]
 ) -> BacklogItem:
     actor.require_member()
-    request_id = clean_text(request_id, field="request_id", limit=Receipt.ID_LIMIT)
-    if not request_id:
+    key = _key(actor, operation, request_id)
+    if not key["request_id"]:
         return create()
-    key = {"user": actor.user, "operation": operation, "request_id": request_id}
     with change():
         receipt = Receipt.objects.filter(**key).first()
         return find_item((receipt or Receipt.objects.create(item=create(), **key)).item_id)
+
+
+def _key(actor: Actor, operation: str, request_id: str) -> dict[str, Any]:
+    request_id = clean_text(request_id, field="request_id", limit=Receipt.ID_LIMIT)
+    return {"user": actor.user, "operation": operation, "request_id": request_id}

@@ -1,6 +1,6 @@
 """The ASGI application at /mcp: check the Host, Origin and token, then hand over to the SDK."""
 
-from functools import cache
+from functools import cache, partial
 
 from anyio import to_thread
 from django.conf import settings
@@ -9,7 +9,10 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from backlog.agents.protocol import Capability
+from backlog.core.actors import Actor
 from backlog.mcp.calls import DatabaseAway, caller, in_thread
+from backlog.mcp.instructions import enabled_capabilities
 from backlog.people.tokens import authenticate
 
 NO_TOKEN = (
@@ -32,7 +35,7 @@ async def _admit(method: str, headers: Headers) -> ASGIApp:
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     token = secret.strip() if scheme.lower() == "bearer" else ""
     try:
-        actor = await in_thread(lambda: authenticate(token))
+        actor, capabilities = await in_thread(lambda: _identify(token))
     except DatabaseAway:
         return _refuse(503, "The board's database is not answering. Try again in a moment.")
     if actor is None:
@@ -40,7 +43,12 @@ async def _admit(method: str, headers: Headers) -> ASGIApp:
     if method != "POST":
         return _refuse(405, "This server is stateless: use POST.", {"Allow": "POST"})
     caller.set(actor)
-    return await to_thread.run_sync(_sdk)
+    return await to_thread.run_sync(_sdk, capabilities)
+
+
+def _identify(token: str) -> tuple[Actor | None, frozenset[Capability]]:
+    actor = authenticate(token)
+    return actor, enabled_capabilities() if actor else frozenset()
 
 
 def _own_origins(host: str) -> set[str]:
@@ -56,8 +64,8 @@ def _refuse(status: int, reason: str, headers: dict[str, str] | None = None) -> 
 
 
 @cache
-def _sdk() -> ASGIApp:
+def _sdk(capabilities: frozenset[Capability]) -> ASGIApp:
     """Imported at the first call, so a board with no assistant starts sooner and stays smaller."""
-    from backlog.mcp.server import answer
+    from backlog.mcp.server import answer, server_for
 
-    return answer
+    return partial(answer, server_for(capabilities))

@@ -3,10 +3,12 @@ from backlog.models.activities import Activity, Patch, Screenshot
 from backlog.models.events import Event, EventKind
 from backlog.models.history import CopyState, HistorySync, SessionCopy
 from backlog.models.imports import SESSIONS_ARRIVING, Import
+from backlog.models.inbox import Dismissal, Mention
 from backlog.models.installation import Installation, Lease
+from backlog.models.issues import IssueWatch, LinkedIssue
 from backlog.models.items import BacklogItem, Label
 from backlog.models.notices import Channel, Notice, Topic
-from backlog.models.people import AccessLink, Role, User
+from backlog.models.people import AccessLink, Identity, Role, User
 from backlog.models.polls import Poll, SeenTask
 from backlog.models.pull_requests import GitHubAccount, KeptAnswer, PullRequest, PullWatch
 from backlog.models.queue import QueueEntry
@@ -31,14 +33,17 @@ __all__ = [
     "BacklogItem",
     "Channel",
     "CopyState",
+    "Dismissal",
     "EgressConsent",
     "Event",
     "EventKind",
     "Fix",
     "GitHubAccount",
     "HistorySync",
+    "Identity",
     "Import",
     "Installation",
+    "IssueWatch",
     "ItemText",
     "Job",
     "KeptAnswer",
@@ -46,6 +51,8 @@ __all__ = [
     "Label",
     "Lease",
     "LineComment",
+    "LinkedIssue",
+    "Mention",
     "Merge",
     "MergePolicy",
     "NoteText",

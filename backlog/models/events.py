@@ -39,6 +39,8 @@ class Event(models.Model):
     superseded_prompt = models.TextField(blank=True)
     # The text that an edit replaced or cleared, by what each field is called.
     replaced = models.JSONField(default=dict)
+    # Whether a note goes into the item's prompt. Null where nobody was asked, and then it does not.
+    for_agent = models.BooleanField(null=True)
     # Who did it, as shown. Blank when it was the agent or the poller.
     actor = models.CharField(max_length=200, blank=True)
     # It happened on another board, and came here in an export.

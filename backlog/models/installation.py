@@ -19,6 +19,11 @@ class Installation(models.Model):
     queue_paused_by = models.CharField(max_length=200, blank=True)
     members_may_consent = models.BooleanField(default=True)
     members_may_merge = models.BooleanField(default=False)
+    # Who may join through single sign-on with no invitation, and as what.
+    sso_domains = models.JSONField(default=list)
+    sso_groups = models.JSONField(default=list)
+    sso_role = models.CharField(max_length=16, default="member")
+    passwords_off = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return str(self.uid)

@@ -39,6 +39,10 @@ class ItemQuerySet(models.QuerySet["BacklogItem"]):
         undone = [status for status in Status if status != Status.DONE]
         return self.filter(status=Status.ARCHIVED, previous_status__in=undone)
 
+    def wanted(self) -> "ItemQuerySet":
+        """Without those that were archived before they were done."""
+        return self.filter(~Q(status=Status.ARCHIVED) | Q(previous_status=Status.DONE))
+
     def idle(self) -> "ItemQuerySet":
         """Those still to do that nothing will start by itself."""
         queued = Q(latest_session__phase=Phase.WAITING, latest_session__history=False)
@@ -61,8 +65,12 @@ class BacklogItem(models.Model):
     labels = models.ManyToManyField(Label, related_name="items")
     assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     blocked_by = models.ManyToManyField("self", symmetrical=False, related_name="blocks")
-    # The GitHub issue that it came from, which its pull request should close.
+    # The plan that it is a step of.
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="steps")
+    # The issue that it came from, which its pull request should close.
     issue_url = models.TextField(blank=True)
+    # Someone without write access wrote its text in that issue, and no member has seen it since.
+    unread = models.BooleanField(default=False)
     # What it was called where it was imported from, so that a repeated import knows it.
     import_key = models.CharField(max_length=255, blank=True, db_index=True)
 

@@ -12,6 +12,7 @@ class Topic(models.TextChoices):
     RED = "red", "Pull request red"
     MERGED = "merged", "Merged"
     FAILED = "failed", "Failed"
+    MENTION = "mention", "Mentioned"
     KEY_REJECTED = "key_rejected", "Key rejected"
 
 
@@ -21,12 +22,19 @@ class Channel(models.Model):
     name = models.CharField(max_length=60)
     service = models.CharField(max_length=100)
     topics = models.JSONField(default=list)
+    # With one, it hears only of that person's items and mentions.
+    owner = models.OneToOneField("User", models.CASCADE, null=True, related_name="channel")
 
     class Meta:
         ordering = ["id"]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def possible_topics(self) -> list[Topic]:
+        left_out = Topic.KEY_REJECTED if self.owner_id else Topic.MENTION
+        return [topic for topic in Topic if topic != left_out]
 
     @property
     def target(self) -> str:

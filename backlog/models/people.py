@@ -78,6 +78,25 @@ class User(AbstractBaseUser):
         return self.is_active and Role(self.role).may_merge
 
 
+class Identity(models.Model):
+    """Who a person is to the sign-on provider. Never a name or an address, which can change hands."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="identities")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+    # Only to show.
+    shown_as = models.CharField(max_length=255, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_person_per_identity"),
+            models.UniqueConstraint(fields=["issuer", "user"], name="one_identity_per_person"),
+        ]
+
+    def __str__(self) -> str:
+        return self.shown_as or self.subject
+
+
 class AccessLinkManager(models.Manager["AccessLink"]):
     def invitations(self) -> models.QuerySet["AccessLink"]:
         unused = self.filter(purpose=AccessLink.Purpose.JOIN, expires_at__gt=timezone.now())

@@ -39,7 +39,12 @@ class Repository(models.Model):
     # Their comments are sent unread, as are those of people with write access.
     trusted_bots = models.JSONField(default=list)
     merge_policy = models.CharField(max_length=16, choices=MergePolicy, default=MergePolicy.MANUAL)
-    # Whether any has ever been seen on one of its pull requests.
+    # Open issues with this label become items, in that column.
+    watch_label = models.CharField(max_length=limits.LABEL, blank=True)
+    watch_as_ready = models.BooleanField(default=False)
+    # Whether a linked issue gets a comment that says how its item stands.
+    comments_on_issues = models.BooleanField(default=False)
+    # Whether any check has ever been seen on one of its pull requests.
     has_checks = models.BooleanField(default=False)
 
     objects = RepositoryQuerySet.as_manager()

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from django.conf import settings
 from django.db import models, transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from backlog import states
@@ -15,6 +15,7 @@ from backlog.agents.protocol import Profile
 from backlog.agents.registry import BY_HAND, PROFILES, RUNNER_PROFILES
 from backlog.models.accounts import AgentAccount
 from backlog.models.base import Row
+from backlog.models.inbox import Dismissal
 from backlog.models.items import BacklogItem
 from backlog.models.moved import MovedLookups, with_moved_fields
 from backlog.models.people import User
@@ -71,7 +72,10 @@ class SessionQuerySet(MovedLookups["AgentSession"]):
 
     def holding_a_slot(self) -> "SessionQuerySet":
         holding = self.filter(phase__in=states.HOLDS_SLOT, history=False, archived=False)
-        return holding.exclude(origin=Origin.ELSEWHERE, dismissed=True).exclude(CHATS | LEFT_ASKING)
+        # Anyone's word that someone else's task is of no concern frees its slot.
+        dismissals = Dismissal.objects.standing().filter(session=OuterRef("pk"))
+        set_aside = Q(Q(dismissed=True) | Q(Exists(dismissals)), origin=Origin.ELSEWHERE)
+        return holding.exclude(set_aside).exclude(CHATS | LEFT_ASKING)
 
     def using_quota(self) -> "SessionQuerySet":
         return self.filter(counted_at__gt=timezone.now() - QUOTA_WINDOW).exclude(CHATS)
@@ -135,7 +139,7 @@ class AgentSession(Row):
     phase_since = models.DateTimeField(default=timezone.now)
     # Why it is in this phase, when that needs saying.
     note = models.TextField(blank=True)
-    # A person has taken it out of the inbox, until its phase next changes.
+    # It is out of everyone's inbox, until its phase next changes.
     dismissed = models.BooleanField(default=False)
     # Steered: from a message or approval until the agent reacts, since its state lags behind.
     steered_at = models.DateTimeField(null=True)
@@ -234,6 +238,11 @@ class AgentSession(Row):
             pk=self.pk, phase=self.phase, phase_since=self.phase_since
         )
 
+    def undismiss(self) -> None:
+        """There is news of it, so it is back in everyone's inbox."""
+        self.update(dismissed=False)
+        self.dismissals.all().delete()
+
     def siblings(self) -> SessionQuerySet:
         """The other sessions that have worked on its pull request."""
         if not self.pull_request_url:
@@ -315,6 +324,10 @@ class AgentSession(Row):
         if self.pull_request is None:
             return []
         return sorted([self.pull_request, *self.other_pull_requests.all()], key=attrgetter("pk"))
+
+    @property
+    def owner_id(self) -> int | None:
+        return (self.item and self.item.assignee_id) or self.sender_id
 
     @property
     def is_attached(self) -> bool:

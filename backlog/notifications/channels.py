@@ -1,4 +1,4 @@
-"""The places that notifications go, which admins look after."""
+"""The places that notifications go, which admins look after, and each person's own."""
 
 from collections.abc import Collection
 
@@ -19,8 +19,11 @@ NAME_LIMIT = 60
 URL_LIMIT = 2000
 
 
-def add_channel(*, actor: Actor, url: str, topics: Collection[str], name: str = "") -> Channel:
-    actor.require_admin()
+def add_channel(
+    *, actor: Actor, url: str, topics: Collection[str], name: str = "", own: bool = False
+) -> Channel:
+    (actor.require_member if own else actor.require_admin)()
+    owner = actor.user if own else None
     chosen = _clean_topics(topics)
     name = clean_line(name, field="name", limit=NAME_LIMIT)
     url = clean_text(url, field="url", limit=URL_LIMIT, required=True)
@@ -29,9 +32,13 @@ def add_channel(*, actor: Actor, url: str, topics: Collection[str], name: str = 
     except apprise_urls.UnusableUrl as error:
         raise Invalid(str(error), field="url") from None
     with change():
-        if Channel.objects.count() >= MOST_CHANNELS:
+        if owner and Channel.objects.filter(owner=owner).exists():
+            raise Conflict("You have a channel already. Remove that first.")
+        if not owner and Channel.objects.filter(owner=None).count() >= MOST_CHANNELS:
             raise Conflict(f"There can be {MOST_CHANNELS} channels at most. Remove one first.")
-        channel = Channel.objects.create(name=name or service[:NAME_LIMIT], service=service)
+        channel = Channel.objects.create(
+            name=name or service[:NAME_LIMIT], service=service, owner=owner
+        )
     # A keychain may stop to ask, so this is outside the lock, while the channel hears nothing.
     keys.save(channel.key_name, url)
     with change():
@@ -42,9 +49,9 @@ def add_channel(*, actor: Actor, url: str, topics: Collection[str], name: str = 
 
 
 def choose_topics(*, actor: Actor, channel_id: int, topics: Collection[str]) -> None:
-    actor.require_admin()
+    actor.require_writing()
     with change():
-        channel = _find(channel_id)
+        channel = _find(channel_id, actor)
         channel.topics = _clean_topics(topics)
         channel.save(update_fields=["topics"])
         record(EventKind.SETTINGS, f"Chose the events for the channel “{channel}”", actor=actor)
@@ -52,36 +59,39 @@ def choose_topics(*, actor: Actor, channel_id: int, topics: Collection[str]) -> 
 
 def switch_topic(*, actor: Actor, channel_id: int, topic: str, enabled: bool) -> None:
     """The other events stay as they are now, whatever the sender's page showed."""
-    actor.require_admin()
+    actor.require_writing()
     switched = set(_clean_topics([topic]))
     with change():
-        now = set(_find(channel_id).topics)
+        now = set(_find(channel_id, actor).topics)
         topics = now | switched if enabled else now - switched
         choose_topics(actor=actor, channel_id=channel_id, topics=topics)
 
 
 def send_test(*, actor: Actor, channel_id: int) -> None:
     """It goes through the outbox, so its arrival shows that the whole path works."""
-    actor.require_admin()
+    actor.require_writing()
     body = f"This is a test. Notifications from {settings.PUBLIC_URL} arrive here."
     with change():
-        enqueue(_find(channel_id).target, {"title": "Backlog Dispatcher", "body": body})
+        enqueue(_find(channel_id, actor).target, {"title": "Backlog Dispatcher", "body": body})
 
 
 def remove_channel(*, actor: Actor, channel_id: int) -> None:
-    actor.require_admin()
+    actor.require_writing()
     with change():
-        channel = _find(channel_id)
+        channel = _find(channel_id, actor)
         Notice.objects.filter(target=channel.target).delete()
         Channel.objects.filter(pk=channel.pk).delete()
         record(EventKind.SETTINGS, f"Removed the notification channel “{channel}”", actor=actor)
     keys.forget(channel.key_name)
 
 
-def _find(channel_id: int) -> Channel:
-    if channel := Channel.objects.filter(pk=channel_id).first():
-        return channel
-    raise Missing("That channel has been removed.")
+def _find(channel_id: int, actor: Actor) -> Channel:
+    channel = Channel.objects.filter(pk=channel_id).first()
+    if not (channel and channel.owner_id and channel.owner_id == actor.user_id):
+        actor.require_admin()
+    if channel is None:
+        raise Missing("That channel has been removed.")
+    return channel
 
 
 def _clean_topics(topics: Collection[str]) -> list[str]:

@@ -1,6 +1,8 @@
 """Empties the outbox. Each target has a lease of its own, so a dead one delays only itself."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
@@ -17,6 +19,7 @@ from backlog.notifications.failures import Unanswered, Undelivered
 FIRST_RETRY = timedelta(seconds=5)
 SLOWEST_RETRY = timedelta(minutes=15)
 GIVE_UP_AFTER = timedelta(days=1)
+PERSONAL_LANES = 4
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +30,26 @@ def due_targets() -> set[str]:
 
 def deliver_all(target: str) -> None:
     notices = Notice.objects.filter(target=target)
-    with lease(f"notify:{target}") as held:
-        if not held:
+    with lease(f"notify:{target}") as held, _lane(target) as has_room:
+        if not (held and has_room):
             return
         while notice := notices.filter(due_at__lte=timezone.now()).order_by("due_at", "pk").first():
             if not _attempt(notice):
                 break
+
+
+@contextmanager
+def _lane(target: str) -> Iterator[bool]:
+    """There may be any number of people's own channels, and each dead one would hold a thread."""
+    if target == WEBHOOK or Channel.objects.filter(pk=int(target), owner=None).exists():
+        yield True
+        return
+    for lane in range(PERSONAL_LANES):
+        with lease(f"notify-own:{lane}") as ours:
+            if ours:
+                yield True
+                return
+    yield False
 
 
 def _attempt(notice: Notice) -> bool:

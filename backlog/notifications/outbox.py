@@ -6,12 +6,13 @@ from functools import partial
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.template.defaultfilters import pluralize
 
 from backlog import states
 from backlog.agents.protocol import Profile
 from backlog.core.workers import wake
-from backlog.models import AgentSession, Channel, Notice, PullRequest, Topic
+from backlog.models import AgentSession, Channel, Event, Notice, PullRequest, Topic, User
 from backlog.models.notices import WEBHOOK
 from backlog.queries.pull_requests import facts_of
 from backlog.states import Phase
@@ -35,7 +36,14 @@ def announce(session: AgentSession) -> None:
     title = session.item.title if session.item else session.title
     page = f"/items/{session.item_id}/" if session.item_id else "/inbox/"
     heading = f"{session.profile.label}: {Phase(session.phase).label}"
-    _tell_channels({topic}, heading, lines=[title, session.note], page=page, session_id=session.pk)
+    _tell_channels(
+        {topic},
+        heading,
+        lines=[title, session.note],
+        page=page,
+        owner_id=session.owner_id,
+        session_id=session.pk,
+    )
     if topic == Topic.NEEDS_YOU:
         _tell_webhook_of(session, session.title or title)
 
@@ -54,7 +62,23 @@ def announce_pull(
     ]
     page = f"/items/{session.item_id}/" if item else "/inbox/"
     heading = f"{session.profile.label}: {news}"
-    _tell_channels(topics, heading, lines=lines, link=pull.url, page=page, session_id=session.pk)
+    _tell_channels(
+        topics,
+        heading,
+        lines=lines,
+        link=pull.url,
+        page=page,
+        owner_id=session.owner_id,
+        session_id=session.pk,
+    )
+
+
+def announce_mention(person: User, note: Event) -> None:
+    lines = [note.item.title if note.item else "", f"{note.actor}: {note.text}"]
+    page = f"/items/{note.item_id}/"
+    _tell_channels(
+        {Topic.MENTION}, "You were mentioned", lines=lines, page=page, owner_id=person.pk
+    )
 
 
 def announce_first_scan(profile: Profile, sessions: Iterable[AgentSession]) -> None:
@@ -93,12 +117,13 @@ def _tell_channels(
     lines: list[str],
     page: str,
     link: str = "",
+    owner_id: int | None = None,
     **subject: int | str,
 ) -> None:
     """The heading becomes a subject or a header, so it holds our own words alone."""
     body = "\n".join(filter(None, [*map(inert, lines), link, settings.PUBLIC_URL + page]))
-    for channel in Channel.objects.all():
-        if any(topic in topics for topic in channel.topics):
+    for channel in Channel.objects.filter(Q(owner=None) | Q(owner=owner_id or 0)):
+        if {*topics} & {*channel.topics} & {*channel.possible_topics}:
             enqueue(channel.target, {"title": heading, "body": body}, **subject)
 
 

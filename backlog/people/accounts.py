@@ -11,7 +11,7 @@ from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_line, clean_text
 from backlog.core.refusals import Conflict, Forbidden, Invalid, Missing
 from backlog.models import AccessLink, EventKind, Role, User
-from backlog.people.passwords import find_link, issue_link, set_password
+from backlog.people.passwords import find_link, issue_link, require_passwords, set_password
 
 Purpose = AccessLink.Purpose
 
@@ -65,7 +65,7 @@ def add_user(*, actor: Actor, name: str, role: str, password: str | None = None)
     actor.require_admin()
     user = _new_user(name=name, role=role, password=password)
     with change():
-        _admit(user)
+        admit(user)
         record(EventKind.PEOPLE, f"Added {user} as {user.role}", actor=actor)
     return user
 
@@ -102,11 +102,12 @@ def reset_link(*, actor: Actor, name: str) -> str:
 
 def join(*, token: str, name: str, password: str) -> User:
     link = find_link(token, purpose=Purpose.JOIN)
+    require_passwords()
     user = _new_user(name=name, role=link.role, password=password)
     inviter = f", invited by {link.issued_by}" if link.issued_by else ""
     with change():
         find_link(token).delete()  # Again under the lock, so that it is spent only once.
-        _admit(user)
+        admit(user)
         record(EventKind.PEOPLE, f"{user} joined as {user.role}{inviter}", actor=Actor.of(user))
     return user
 
@@ -121,7 +122,7 @@ def _new_user(*, name: str, role: str, password: str | None) -> User:
     return user
 
 
-def _admit(user: User) -> None:
+def admit(user: User) -> None:
     if User.objects.named(user.username):
         raise Invalid(f"The name {user} is taken. Choose another.", field="name")
     user.save()

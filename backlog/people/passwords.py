@@ -14,8 +14,8 @@ from backlog import limits
 from backlog.core.actors import Actor
 from backlog.core.changes import change, record
 from backlog.core.cleaning import clean_text
-from backlog.core.refusals import Forbidden, Invalid, Missing
-from backlog.models import AccessLink, EventKind, User
+from backlog.core.refusals import Conflict, Forbidden, Invalid, Missing
+from backlog.models import AccessLink, EventKind, Installation, User
 from backlog.text.names import caseless
 
 LIFETIME = timedelta(days=3)
@@ -55,7 +55,18 @@ def _digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
+def passwords_work() -> bool:
+    """They do whenever single sign-on is not set up, so taking that away locks nobody out."""
+    return not (settings.OIDC_ISSUER and Installation.load().passwords_off)
+
+
+def require_passwords() -> None:
+    if not passwords_work():
+        raise Conflict("Passwords are off on this board. Use single sign-on.")
+
+
 def reset_password(*, token: str, password: str) -> User:
+    require_passwords()
     user = find_link(token, purpose=AccessLink.Purpose.RESET).user
     assert user is not None
     set_password(user, password)

@@ -277,7 +277,7 @@ def _drop(merge: Merge, problem: str = "") -> None:
         _note(merge, f"Did not merge {merge}. {problem}")
         session = in_charge_of(pull)
         if session and not session.is_open and (merge.is_unattended or merge.failing_since):
-            session.update(dismissed=False)
+            session.undismiss()
             outbox.announce_pull(session, pull, "Not merged", {Topic.READY, Topic.RED}, problem)
 
 

@@ -98,7 +98,7 @@ def _tell(session: AgentSession, pull: PullRequest) -> None:
         if not (session.unmoved().exists() and _still_owed(pull).exists()):
             return
         pull.update(told=standing, news_owed_at=None)
-        session.update(dismissed=False)
+        session.undismiss()
         if standing == Told.RED:
             # Those who follow only deliveries still hear of this one.
             topics = {Topic.RED, Topic.READY} if is_first else {Topic.RED}

@@ -1,4 +1,4 @@
-"""A webhook is only a hint. It marks pull requests as due, and the forge is then asked."""
+"""A webhook is only a hint. It marks pull requests and issues as due, and the forge is then asked."""
 
 from django.db.models import Q
 from django.utils import timezone
@@ -7,7 +7,7 @@ from pydantic import AliasChoices, AliasPath, Field
 from backlog.agents.http import WireModel
 from backlog.core.workers import wake
 from backlog.forge.wire import Count
-from backlog.models import Repository
+from backlog.models import IssueWatch, Repository
 from backlog.queries.pull_requests import followed
 from backlog.text.storable import storable
 
@@ -29,6 +29,7 @@ class Hint(WireModel):
         validation_alias=AliasChoices("sha", *(AliasPath(kind, "head_sha") for kind in _OF_CHECKS)),
     )
     ref: str = ""
+    issue: dict[str, object] | None = None
 
 
 def take_hint(hint: Hint) -> None:
@@ -37,6 +38,8 @@ def take_hint(hint: Hint) -> None:
         named |= Q(head_sha=storable(hint.commit))
     if branch := hint.ref.removeprefix("refs/heads/"):
         named |= Q(Q(head_branch=branch) | Q(base_branch=branch), closed_at=None)
-    pulls = followed().filter(named, repository__in=Repository.objects.named(storable(hint.repo)))
-    if pulls.update(due_at=timezone.now()):
+    home, now = Q(repository__in=Repository.objects.named(storable(hint.repo))), timezone.now()
+    if followed().filter(home, named).update(due_at=now):
         wake("follow")
+    if hint.issue and IssueWatch.objects.filter(home).update(due_at=now):
+        wake("sync_issues")

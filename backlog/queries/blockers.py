@@ -1,7 +1,7 @@
 """Which items wait for which."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
@@ -26,6 +26,26 @@ def left_behind(item_ids: Sequence[int]) -> list[int]:
     """Blockers of these items that would stay idle if these alone were queued."""
     blockers = BacklogItem.objects.idle().filter(blocks__in=item_ids).exclude(pk__in=item_ids)
     return sorted(set(blockers.values_list("pk", flat=True)))
+
+
+def waiting_behind(item_ids: Collection[int], *, most: int) -> dict[int, int]:
+    """How many items that are still to do wait for each, directly or through others."""
+    to_do = Q(from_backlogitem__status__in=(Status.IDEA, Status.READY))
+    rows = BacklogItem.blocked_by.through.objects.filter(to_do)
+    if not rows.filter(to_backlogitem__in=item_ids).exists():
+        return {}
+    dependants = defaultdict(list)
+    for item_id, blocker_id in rows.values_list("from_backlogitem", "to_backlogitem"):
+        dependants[blocker_id].append(item_id)
+    counts = {}
+    for item_id in item_ids:
+        reached, frontier = set[int](), [item_id]
+        while frontier and len(reached) < most:
+            fresh = set(dependants[frontier.pop()]) - reached
+            reached |= fresh
+            frontier += fresh
+        counts[item_id] = min(len(reached), most)
+    return counts
 
 
 def released_by(item: BacklogItem) -> list[BacklogItem]:

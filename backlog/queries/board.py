@@ -7,19 +7,31 @@ from datetime import timedelta
 from heapq import nsmallest
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, Model, OuterRef, Q, QuerySet
+from django.db.models import Case, Count, Exists, Expression, F, Model, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Lower
 from django.utils import timezone
 
 from backlog.models import BacklogItem, Label, Repository, User
 from backlog.queries.blockers import blocker_in, links, numbered
 from backlog.queries.forge import parse_repo
 from backlog.queries.offers import Offer, Offers
+from backlog.queries.plans import Progress, progress_of
 from backlog.queries.pull_requests import FACT_FIELDS
 from backlog.queries.queue import Queue, Wait, load_queue
 from backlog.queries.search import find
 from backlog.states import Status
 
 PAGE = 20
+
+SORTS: dict[str, Expression | F] = {
+    "id": F("pk"),
+    "title": Lower("title"),
+    "status": Case(*(When(status=each, then=place) for place, each in enumerate(Status))),
+    "priority": F("priority"),
+    "repository": Lower("repository__name"),
+    "assignee": Lower("assignee__username"),
+    "moved": F("moved_at"),
+}
 
 _ORDER = ("position", "id")
 _SESSION_FIELDS = (
@@ -30,7 +42,7 @@ _SESSION_FIELDS = (
     *(f"pull_request__{name}" for name in FACT_FIELDS),
 )
 _CARD_FIELDS = (
-    *("title", "status", "position", "priority", "moved_at"),
+    *("title", "status", "position", "priority", "moved_at", "parent", "unread"),
     *("repository__name", "repository__default_agent", "assignee__username"),
     *(f"latest_session__{name}" for name in _SESSION_FIELDS),
 )
@@ -55,6 +67,8 @@ class Card:
     # The unfinished items that block it, such as "#3 and #7".
     blockers: str
     labels: list[str]
+    # If it is a plan.
+    progress: Progress | None = None
 
     @property
     def contents(self) -> list[object]:
@@ -68,7 +82,7 @@ class Card:
         minutes = (timezone.now() - item.moved_at) // timedelta(minutes=1)
         age = minutes if minutes < 60 or item.has_open_session else minutes - minutes % 60
         button = offer and (offer.label, offer.reason)
-        return [fields, age, button, self.wait, self.blockers, self.labels]
+        return [fields, age, button, self.wait, self.blockers, self.labels, self.progress]
 
 
 @dataclass(frozen=True)
@@ -111,6 +125,15 @@ def columns(*, sizes: Mapping[Status, int], filters: Filters) -> list[Column]:
 def page_below(*, status: Status, position: float, item_id: int, filters: Filters) -> Page:
     sizes = {status: PAGE}
     return _pages(_heads(matching(filters).filter(below(position, item_id)), sizes), sizes)[0]
+
+
+def sorted_list(filters: Filters, *, by: str, descending: bool) -> QuerySet[BacklogItem]:
+    """All but the archive, unless it is searched. What has no value comes last either way."""
+    items = matching(filters) if filters.q else matching(filters).exclude(status=Status.ARCHIVED)
+    key = SORTS[by]
+    order = key.desc(nulls_last=True) if descending else key.asc(nulls_last=True)
+    related = ("repository", "assignee", "latest_session__account", "latest_session__pull_request")
+    return items.select_related(*related).defer("description").order_by(order, "position", "pk")
 
 
 def ids_in(status: Status, *, filters: Filters, most: int) -> list[int]:
@@ -180,14 +203,15 @@ def _pages(heads: list[int], sizes: Mapping[Status, int]) -> list[Page]:
         "latest_session__poll",
     )
     shown, offers, queue = list(rows.only(*_CARD_FIELDS)), Offers.load(), load_queue(heads)
-    blockers, labels = _blockers(shown), _labels(heads)
+    blockers, labels, plans = _blockers(shown), _labels(heads), progress_of(heads)
     cards = [
         Card(
             item,
-            offers.for_item(item),
+            None if item.pk in plans else offers.for_item(item),
             queue.by_item.get(item.pk) if item.status == Status.READY else None,
             numbered(blockers[item.pk]),
             labels[item.pk],
+            plans.get(item.pk),
         )
         for item in shown
     ]

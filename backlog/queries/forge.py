@@ -1,5 +1,6 @@
 """Which forge this board works with, and which addresses are on it."""
 
+import re
 from dataclasses import replace
 from fnmatch import fnmatch
 from urllib.parse import urlsplit
@@ -29,6 +30,12 @@ def has_token() -> bool:
 
 def parse_pull_request(url: str) -> tuple[str, int] | None:
     return names.parse_pull_request(url, settings.FORGE_URL, is_gitea=_is_gitea())
+
+
+def parse_issue(url: str) -> tuple[str, int] | None:
+    path = url.removeprefix(f"{settings.FORGE_URL}/")
+    found = re.fullmatch(r"([\w.-]{1,39}/[\w.-]{1,100})/issues/([1-9]\d{0,8})", path, re.ASCII)
+    return (found[1], int(found[2])) if found and path != url else None
 
 
 def parse_repo(text: str) -> str | None:

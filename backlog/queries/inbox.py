@@ -1,4 +1,4 @@
-"""All that needs a person, longest wait first.
+"""All that needs a person: first what unblocks the most work, and then the longest wait.
 
 A kind of entry is a query in `_waits`, a loader in `_LOADERS` if it is about something new,
 and a template, templates/inbox/kinds/KIND.html.
@@ -11,7 +11,19 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import CharField, Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
+from django.db.models import (
+    BigIntegerField,
+    CharField,
+    Exists,
+    F,
+    OuterRef,
+    Prefetch,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+)
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils import timezone
 
@@ -19,12 +31,33 @@ from backlog import states
 from backlog.agents.protocol import Capability
 from backlog.agents.registry import PROFILES
 from backlog.agents.types import ActivityKind
-from backlog.models import Activity, AgentAccount, AgentSession, BacklogItem, Origin, Patch
-from backlog.queries.blockers import stranded_items
+from backlog.models import (
+    Activity,
+    AgentAccount,
+    AgentSession,
+    BacklogItem,
+    Dismissal,
+    Mention,
+    Origin,
+    Patch,
+    User,
+)
+from backlog.queries.blockers import stranded_items, waiting_behind
 from backlog.states import Phase, Status
 
 PAGE = 25
 LONG_QUIET = timedelta(minutes=30)
+MOST_UNBLOCKED = 100
+SESSION = "agentsession"
+
+_NONE = Cast(Value(None), BigIntegerField())
+# Each subject's item and owner.
+_PLACES: dict[str, tuple[Combinable, Combinable]] = {
+    SESSION: (F("item"), Coalesce("item__assignee", "sender", output_field=BigIntegerField())),
+    "backlogitem": (F("pk"), F("assignee")),
+    "agentaccount": (_NONE, _NONE),
+    "mention": (F("note__item"), F("user")),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +72,86 @@ class Entry(NamedTuple):
     # Names the subject, whichever kind of entry it has at the moment.
     id: str
     since: datetime
-    about: AboutSession | AgentAccount | BacklogItem
+    about: AboutSession | AgentAccount | BacklogItem | Mention
+    item_id: int | None = None
+    owner: str = ""
+    # How many items wait for its item, directly or through others. It stops at MOST_UNBLOCKED.
+    unblocks: int = 0
 
     @property
     def template(self) -> str:
         return f"inbox/kinds/{self.kind}.html"
 
 
+class _Row(NamedTuple):
+    kind: str
+    subject: str
+    key: str
+    since: datetime
+    item_id: int | None
+    owner_id: int | None
+
+
+class Inbox:
+    """One person's, or with none, the part that everyone shares."""
+
+    def __init__(self, person: User | None = None) -> None:
+        self._person = person
+        kinds = {"quiet": _quiet(), **_waits()}
+        dismissed: set[str] = set()
+        if person:
+            kinds["mention"] = person.mentions.annotate(since=F("note__created_at"))
+            dismissals = person.dismissals.standing().values_list("session", flat=True)
+            dismissed = set(map(str, dismissals))
+        rows = map(_Row._make, _union(kinds, placed=True))
+        self._rows = [row for row in rows if row.subject != SESSION or row.key not in dismissed]
+
+    def count(self, *, mine: bool = False) -> int:
+        return len(self._shown(mine))
+
+    def entries(self, *, mine: bool = False, offset: int = 0, size: int = PAGE) -> list[Entry]:
+        rows = self._shown(mine)
+        held_up = {row.item_id for row in rows if row.item_id and row.kind != "mention"}
+        counts = waiting_behind(held_up, most=MOST_UNBLOCKED)
+
+        def unblocks(row: _Row) -> int:
+            return 0 if row.kind == "mention" else counts.get(row.item_id or 0, 0)
+
+        rows = sorted(rows, key=lambda row: (-unblocks(row), row.since, row.key))
+        rows = rows[offset : offset + size]
+        found = {
+            subject: load([row.key for row in rows if row.subject == subject])
+            for subject, load in _LOADERS.items()
+        }
+        owners = User.objects.filter(pk__in={row.owner_id for row in rows} - {None})
+        names: dict[int | None, str] = dict(owners.values_list("pk", "username"))
+        return [
+            Entry(
+                row.kind,
+                f"{row.subject}-{row.key}",
+                row.since,
+                about,
+                item_id=row.item_id,
+                owner=names.get(row.owner_id, ""),
+                unblocks=unblocks(row),
+            )
+            for row in rows
+            if (about := found[row.subject].get(row.key))
+        ]
+
+    def _shown(self, mine: bool) -> list[_Row]:
+        """What has no owner is nobody's, except a rejected key, which is each admin's."""
+        if not (mine and (person := self._person)):
+            return self._rows
+        return [
+            row
+            for row in self._rows
+            if row.owner_id == person.pk or (row.kind == "key" and person.is_admin)
+        ]
+
+
 def inbox_count() -> int:
+    """Of the part that everyone shares."""
     sql, parameters = _timeless_sql()
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT COUNT(*) FROM ({sql}) AS entries", parameters)
@@ -54,17 +159,29 @@ def inbox_count() -> int:
     return timeless + _quiet().count()
 
 
+def personal_differences() -> dict[int, int]:
+    """For each person whose inbox is not the shared one, how many more entries it has."""
+    mentions = Mention.objects.values_list("user", Value(0))
+    personal = list(
+        mentions.union(Dismissal.objects.standing().values_list("user", "session"), all=True)
+    )
+    listed = {0} | (_listed_sessions() if any(session for _, session in personal) else set())
+    differences: dict[int, int] = {}
+    for person, session in personal:
+        if session in listed:
+            differences[person] = differences.get(person, 0) + (-1 if session else 1)
+    return differences
+
+
 def inbox_entries(*, offset: int = 0) -> list[Entry]:
-    everything = _union({"quiet": _quiet(), **_waits()})
-    rows = list(everything.order_by("since", "key")[offset : offset + PAGE])
-    found = {
-        subject: load([key for _, about, key, _ in rows if about == subject])
-        for subject, load in _LOADERS.items()
-    }
-    return [
-        Entry(kind, f"{subject}-{key}", since, found[subject][key])
-        for kind, subject, key, since in rows
-    ]
+    return Inbox().entries(offset=offset)
+
+
+def _listed_sessions() -> set[int]:
+    with connection.cursor() as cursor:
+        cursor.execute(*_timeless_sql())
+        timeless = {int(key) for _, subject, key, _ in cursor.fetchall() if subject == SESSION}
+    return timeless | set(_quiet().values_list("pk", flat=True))
 
 
 @cache
@@ -73,16 +190,19 @@ def _timeless_sql() -> tuple[str, tuple[Any, ...]]:
     return _union(_waits()).query.sql_with_params()
 
 
-def _union(kinds: dict[str, QuerySet[Any]]) -> QuerySet[Any]:
-    """One query, in which each kind can use its own index."""
-    first, *rest = (_rows(kind, rows) for kind, rows in kinds.items())
+def _union(kinds: dict[str, QuerySet[Any]], *, placed: bool = False) -> QuerySet[Any]:
+    """One query, in which each kind can use its own index. `placed` adds the item and the owner."""
+    first, *rest = (_rows(kind, rows, placed) for kind, rows in kinds.items())
     return first.union(*rest, all=True)
 
 
-def _rows(kind: str, rows: QuerySet[Any]) -> QuerySet[Any]:
-    named: QuerySet[Any] = rows.annotate(
-        entry=Value(kind), subject=Value(rows.model._meta.model_name), key=Cast("pk", CharField())
-    ).values_list("entry", "subject", "key", "since")
+def _rows(kind: str, rows: QuerySet[Any], placed: bool) -> QuerySet[Any]:
+    subject = rows.model._meta.model_name
+    columns = {"entry": Value(kind), "subject": Value(subject), "key": Cast("pk", CharField())}
+    places = dict(zip(("on_item", "whose"), _PLACES[subject], strict=True)) if placed else {}
+    named: QuerySet[Any] = rows.annotate(**columns, **places).values_list(
+        *columns, "since", *places
+    )
     return named
 
 
@@ -172,13 +292,19 @@ def _load_items(keys: Iterable[str]) -> dict[str, BacklogItem]:
     return {str(item.pk): item for item in items.prefetch_related(abandoned)}
 
 
+def _load_mentions(keys: Iterable[str]) -> dict[str, Mention]:
+    mentions = Mention.objects.filter(pk__in=keys).select_related("note__item__repository")
+    return {str(mention.pk): mention for mention in mentions}
+
+
 def _latest(sessions: QuerySet[AgentSession], kind: ActivityKind) -> QuerySet[Any, Any]:
     newest = Activity.objects.filter(session=OuterRef("pk"), kind=kind).reverse().values("pk")[:1]
     return sessions.annotate(newest=Subquery(newest)).values("newest")
 
 
 _LOADERS: dict[str, Callable[[list[str]], dict[str, Any]]] = {
-    "agentsession": _load_sessions,
+    SESSION: _load_sessions,
+    "mention": _load_mentions,
     "backlogitem": _load_items,
     "agentaccount": lambda keys: AgentAccount.objects.in_bulk(keys),
 }

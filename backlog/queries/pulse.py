@@ -4,9 +4,9 @@ from functools import cached_property
 
 from django.db.models import Max
 
-from backlog.models import Event, EventKind, Installation
+from backlog.models import Event, EventKind, Installation, User
 from backlog.queries.health import poller_silent_since
-from backlog.queries.inbox import inbox_count
+from backlog.queries.inbox import inbox_count, personal_differences
 
 # A tab that was hidden for hours should not read out all that it missed.
 MOST_ANNOUNCEMENTS = 20
@@ -36,6 +36,13 @@ class Pulse:
     @cached_property
     def needing_a_person(self) -> int:
         return inbox_count()
+
+    @cached_property
+    def personal(self) -> dict[int, int]:
+        return personal_differences()
+
+    def needing(self, person: User) -> int:
+        return self.needing_a_person + self.personal.get(person.pk, 0)
 
     def phase_changes(self, *, after: int) -> list[Event]:
         events = Event.objects.filter(

@@ -68,15 +68,17 @@ def delete_session(*, actor: Actor, session_id: int, confirm: bool) -> AgentSess
 
 
 def dismiss_session(*, actor: Actor, session_id: int) -> AgentSession:
-    """Take a session out of the inbox until its phase next changes. The agent is not told."""
+    """Take a session out of one's own inbox until its phase next changes. The agent is not told."""
     actor.require_member()
     with change():
         session = find_session(session_id)
         if not session.can_be_dismissed:
             raise Conflict("Its item would wait unseen. Answer the session, or stop it.")
-        if not session.dismissed:
+        if actor.user is None:  # A script speaks for everyone.
             session.update(dismissed=True)
-            record(EventKind.SESSION, "Dismissed from the inbox", actor=actor, session=session)
+        else:
+            since = {"phase_since": session.phase_since}
+            session.dismissals.update_or_create(user=actor.user, defaults=since)
     return session
 
 

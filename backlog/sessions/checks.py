@@ -57,6 +57,7 @@ def require_ready(item: BacklogItem) -> Repository:
     """Give the repository that would be sent."""
     if item.latest_session and item.latest_session.is_open:
         raise AlreadyDispatched(item.latest_session)
+    require_sendable(item)
     if item.status != Status.READY:
         raise Conflict(
             f"Item {item.pk} is in {item.get_status_display()}. Move it to Ready to dispatch it."
@@ -64,6 +65,23 @@ def require_ready(item: BacklogItem) -> Repository:
     if item.repository is None:
         raise Conflict("Give this item a repository first.")
     return item.repository
+
+
+def require_sendable(item: BacklogItem) -> None:
+    if any(step.status not in (Status.DONE, Status.ARCHIVED) for step in item.steps.all()):
+        raise Conflict(f"#{item.pk} is a plan. Its steps go to agents: queue those from its page.")
+    if hasattr(item, "issue") and item.issue.is_closed:
+        raise Conflict(f"#{item.pk} is not sent, since its issue is closed: {item.issue_url}")
+
+
+def require_read(item: BacklogItem) -> None:
+    """A stranger's text, in the item or in its plan, goes only once a member has seen it."""
+    for each in (item, item.parent):
+        if each and each.unread:
+            raise Conflict(
+                f"The text of #{each.pk} is from someone without write access, and no member has "
+                f"read it yet. A person can do that at {settings.PUBLIC_URL}{each.get_absolute_url()}"
+            )
 
 
 def require_unchanged(item: BacklogItem, seen: BacklogItem) -> None:

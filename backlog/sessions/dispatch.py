@@ -22,9 +22,10 @@ from backlog.models import (
     QueueEntry,
 )
 from backlog.queries.queue import load_queue
-from backlog.sessions import checks, prompts
+from backlog.sessions import checks, linked_issue, prompts
+from backlog.sessions.context import Context, context_for
 from backlog.sessions.effects import follow_session
-from backlog.states import Phase
+from backlog.states import Phase, Status
 
 REFUSAL_WAIT_SECONDS = 5
 
@@ -52,11 +53,14 @@ def dispatch_item(
     actor.require_member()
     item = find_item(item_id)
     prompt = clean_text(prompt, field="prompt", limit=limits.PROMPT)
+    is_own_prompt = prompt != default_prompt(item)
+    if item.status == Status.READY and not item.has_open_session and linked_issue.look(item):
+        item = find_item(item_id)
     session = AgentSession(
         item=item,
         title=item.title,
         branch=clean_branch(branch) or item.branch,
-        custom_prompt="" if prompt == default_prompt(item) else prompt,
+        custom_prompt=prompt if is_own_prompt else "",
         require_plan_approval=require_plan_approval,
         open_pull_request=open_pull_request,
     )
@@ -99,6 +103,7 @@ def _record(
             session.item = item = find_item(seen.pk)
             checks.require_unchanged(item, seen)
             session.repository = repository = checks.require_ready(item)
+            checks.require_read(item)
             checks.require_consent(repository, checks.choose_agent(profile.name, None), actor)
             if queue:
                 checks.require_room_in_queue(QueueEntry.objects.count())
@@ -135,12 +140,13 @@ def begin(session: AgentSession, actor: Actor, *, queue: bool = False, text: str
     else:
         session.phase, session.counted_at = Phase.SENDING, timezone.now()
         kind, verb = EventKind.DISPATCHED, "Dispatched to"
-    session.prompt = _whole_prompt(session)
     session.sender, session.sent_by = actor.user, actor.name
+    session.prompt = _whole_prompt(session, starting=not queue)
     session.save()
-    BacklogItem.objects.filter(pk=session.item_id or 0).update(
-        latest_session=session, moved_by_person=False
-    )
+    taken: dict[str, object] = {"latest_session": session, "moved_by_person": False}
+    if session.item and not (session.item.assignee_id or session.is_follow_up):
+        taken["assignee"] = session.item.assignee = actor.user
+    BacklogItem.objects.filter(pk=session.item_id or 0).update(**taken)
     text = text or f"{verb} {session.destination}"
     record(kind, text, actor=actor, session=session, phase=session.phase)
     if queue:
@@ -179,17 +185,28 @@ def default_prompt(item: BacklogItem) -> str:
     )
 
 
-def rewrite_prompt(session: AgentSession) -> None:
-    """Bring a waiting session up to date with its item and its repository's instructions."""
+def rewrite_prompt(session: AgentSession, *, starting: bool = False) -> None:
+    """Bring an unsent session up to date with its item and its repository's instructions."""
     assert session.item
-    prompt = _whole_prompt(session)
-    if prompt != session.prompt:
+    prompt = _whole_prompt(session, starting=starting)
+    if prompt != session.prompt and session.is_waiting:
         sent = session.events.filter(kind=EventKind.DISPATCHED, superseded_prompt="")
         sent.update(superseded_prompt=session.prompt)
     session.update(title=session.item.title, prompt=prompt)
 
 
-def _whole_prompt(session: AgentSession) -> str:
+def context_of(session: AgentSession) -> Context:
+    if session.item is None or session.is_follow_up:
+        return Context()
+    return context_for(
+        session.item, session.profile, sender_id=session.sender_id, prompt=session.custom_prompt
+    )
+
+
+def _whole_prompt(session: AgentSession, *, starting: bool) -> str:
+    """One that waits gets its context only as it starts, when its blockers have delivered."""
     prompt = session.custom_prompt or (default_prompt(session.item) if session.item else "")
+    if context := starting and context_of(session).text:
+        prompt = f"{prompt}\n\n{context}"
     instructions = session.repository.instructions if session.repository else ""
     return prompts.marked(prompts.instructed(prompt, instructions), session.marker)

@@ -1,5 +1,6 @@
 """What the dispatch dialog offers before anything is changed."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from django.db.models import QuerySet
@@ -8,7 +9,7 @@ from backlog.agents.protocol import Capability, Profile
 from backlog.connections.sources import load_source
 from backlog.core.actors import Actor
 from backlog.core.lookups import find_item
-from backlog.core.refusals import Blocked, CapReached, Refusal
+from backlog.core.refusals import AgentRefused, Blocked, CapReached, Refusal
 from backlog.models import (
     AgentAccount,
     AgentSession,
@@ -18,7 +19,7 @@ from backlog.models import (
     Origin,
 )
 from backlog.queries.offers import Offers
-from backlog.sessions import prompts
+from backlog.sessions import linked_issue, prompts
 from backlog.sessions.checks import (
     choose_agent,
     require_capacity,
@@ -63,6 +64,9 @@ def draft_dispatch(
     """
     actor.require_member()
     item = find_item(item_id)
+    with suppress(AgentRefused):  # The dispatch itself will try again, and say so.
+        if not item.has_open_session and linked_issue.look(item):
+            item = find_item(item_id)
     offer = Offers.load().for_item(item, agent)
     repository = require_ready(item)
     profile = choose_agent(offer.profile.name if offer else None, repository)
@@ -132,6 +136,7 @@ def _feedback(item: BacklogItem) -> str:
         # A reviewer may have sent the item back, with a reason, before closing it.
         since = min(since, pull.opened_at)
     notes = item.events.filter(kind=EventKind.NOTE, created_at__gte=since)
+    notes = notes.exclude(for_agent=False)
     return "\n\n".join([*reasons, *notes.values_list("text", flat=True)])
 
 
@@ -142,6 +147,8 @@ def warnings_about(item: BacklogItem) -> list[str]:
         pull for each in item.sessions.exclude(pull_request=None) for pull in each.pull_requests
     ]
     still_open = dict.fromkeys(pull for pull in pulls if pull.is_open)
+    if hasattr(item, "issue") and item.issue.differs:
+        warnings.append("Its issue has changed, and the item's own edited text is what is sent.")
     return warnings + [f"{pull} for this item is still open: {pull.url}" for pull in still_open]
 
 

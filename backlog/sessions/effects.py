@@ -242,7 +242,7 @@ def hand_back(session: AgentSession, _: Phase) -> None:
     text = f"The follow-up {ending}. {session.note}".strip()
     if earlier.phase == Phase.NEEDS_REVIEW:
         earlier.update(note=text)
-    earlier.update(dismissed=False)
+    earlier.undismiss()
     if not (session.remote_id or session.is_given_up):
         unlinked = {f"pull_request_{name}": "" for name in ("url", "title", "description")}
         session.update(pull_request_id=None, **unlinked)

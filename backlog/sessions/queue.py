@@ -1,6 +1,6 @@
 """Putting work in the queue, pausing it, and taking work out again."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -36,7 +36,9 @@ from backlog.sessions.checks import (
     pushed_branch,
     require_consent,
     require_plan_support,
+    require_read,
     require_room_in_queue,
+    require_sendable,
     require_unchanged,
 )
 from backlog.sessions.dispatch import begin, rewrite_prompt
@@ -45,6 +47,8 @@ from backlog.states import Status
 
 # So many to a change, so that a long queue never holds the write lock for long.
 BATCH = 50
+
+Clearance = tuple[Profile, Source | None]
 
 
 @dataclass(frozen=True)
@@ -91,17 +95,42 @@ def queue_items(
     cleared: list[tuple[BacklogItem, Profile, Source | None]] = []
     for repository, items in groups.items():
         try:
-            profile = choose_agent(agent, repository)
-            if require_plan_approval:
-                require_plan_support(profile)
-            require_consent(repository, profile, actor)
-            source = load_source(repository, profile)
+            clearance = clear(actor, repository, agent, require_plan_approval=require_plan_approval)
         except Refusal as refusal:
             skipped |= {item.pk: _why(refusal, actor) for item in items}
         else:
-            cleared += [(item, profile, source) for item in items]
+            cleared += [(item, *clearance) for item in items]
+    queued = join(
+        actor,
+        cleared,
+        require_plan_approval=require_plan_approval,
+        open_pull_request=open_pull_request,
+    )
+    queued.skipped.update(skipped)
+    wake_senders(session.agent for session in queued.sessions)
+    return queued
 
-    queued = Queued(skipped=skipped)
+
+def clear(
+    actor: Actor, repository: Repository, agent: str | None, *, require_plan_approval: bool = False
+) -> Clearance:
+    """What has to be checked once for a repository. It asks the agent."""
+    profile = choose_agent(agent, repository)
+    if require_plan_approval:
+        require_plan_support(profile)
+    require_consent(repository, profile, actor)
+    return profile, load_source(repository, profile)
+
+
+def join(
+    actor: Actor,
+    cleared: Sequence[tuple[BacklogItem, Profile, Source | None]],
+    *,
+    require_plan_approval: bool = False,
+    open_pull_request: bool = True,
+) -> Queued:
+    """Follow it with `wake_senders`, once any change around it has been committed."""
+    queued = Queued()
     # One change, so that the queue starts with the most pressing and not with the first to join.
     with change():
         current = _load(seen.pk for seen, _, _ in cleared)
@@ -115,7 +144,7 @@ def queue_items(
                 branch = pushed_branch(item.branch, source, profile)
                 require_room_in_queue(length + len(queued.sessions))
             except Refusal as refusal:
-                skipped[seen.pk] = _why(refusal, actor)
+                queued.skipped[seen.pk] = _why(refusal, actor)
                 continue
             # An idea must not overtake what was ready, or queued, before it.
             set_status(item, Status.READY, actor=actor, last=True)
@@ -132,9 +161,12 @@ def queue_items(
             )
             begin(session, actor, queue=True)
             queued.sessions.append(session)
-    for name in {session.agent for session in queued.sessions}:
-        wake("send", name)
     return queued
+
+
+def wake_senders(agents: Iterable[str]) -> None:
+    for name in set(agents):
+        wake("send", name)
 
 
 def set_paused(*, actor: Actor, paused: bool) -> None:
@@ -183,7 +215,8 @@ def _by_repository(
 
 
 def _load(item_ids: Iterable[int]) -> dict[int, BacklogItem]:
-    return BacklogItem.objects.select_related("repository", "latest_session").in_bulk([*item_ids])
+    items = BacklogItem.objects.select_related("repository", "latest_session", "parent", "issue")
+    return items.prefetch_related("steps").in_bulk([*item_ids])
 
 
 def _require_queueable(item: BacklogItem) -> Repository:
@@ -193,6 +226,8 @@ def _require_queueable(item: BacklogItem) -> Repository:
         raise Conflict("It is already under way.")
     if item.status not in (Status.IDEA, Status.READY):
         raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
+    require_sendable(item)
+    require_read(item)
     if item.repository is None:
         raise Conflict("Give this item a repository first.")
     return item.repository

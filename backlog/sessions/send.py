@@ -12,16 +12,16 @@ from backlog.connections.budget import Errand, may_call
 from backlog.connections.sources import load_source
 from backlog.core.changes import change
 from backlog.core.line import line_up
-from backlog.core.lookups import find_session
+from backlog.core.lookups import find_item, find_session
 from backlog.core.refusals import Refusal
 from backlog.core.workers import lease
 from backlog.forge.types import PullState
 from backlog.models import AgentSession, EgressConsent
 from backlog.models.sessions import SessionQuerySet
 from backlog.queries.queue import Queue, load_queue
-from backlog.sessions import failures, requeue
+from backlog.sessions import failures, linked_issue, requeue
 from backlog.sessions.confirm import adopt, may_search_at_once, search, task_of
-from backlog.sessions.dispatch import rewrite_prompt
+from backlog.sessions.dispatch import context_of, rewrite_prompt
 from backlog.sessions.lifecycle import On, move
 from backlog.sessions.queue import withdraw
 from backlog.states import Phase
@@ -57,6 +57,8 @@ def send_all(agent: str) -> None:
                 if not ours:
                     continue
                 _follow_default_branch(due)
+                if not _look_at_issue(due):
+                    return
                 if session := _commit_attempt(due.pk):
                     _send(session)
 
@@ -91,6 +93,19 @@ def _follow_default_branch(session: AgentSession) -> None:
             session.unmoved().filter(uses_default_branch=True).update(branch=source.default_branch)
 
 
+def _look_at_issue(session: AgentSession) -> bool:
+    """Say False if it is to wait, since its issue may have been closed while it was queued."""
+    try:
+        if session.item_id and not session.is_follow_up:
+            linked_issue.look(find_item(session.item_id))
+    except Refusal as refusal:
+        if session.is_waiting:
+            with change():
+                requeue.back_off(session.agent, str(refusal))
+            return False
+    return True
+
+
 def _commit_attempt(session_id: int) -> AgentSession | None:
     """A queued session takes its slot in this same change, so no check can go stale between."""
     with change():
@@ -102,13 +117,15 @@ def _commit_attempt(session_id: int) -> AgentSession | None:
             if objection := _objection(session):
                 withdraw(session.unmoved(), objection)
                 return None
-            rewrite_prompt(session)
+            rewrite_prompt(session, starting=True)
             move(session, On.TURN)
         elif session.phase != Phase.SENDING or session.attempted_at:
             return None
         elif objection := _objection(session):
             _reject(session, f"Not sent: {objection}")
             return None
+        elif context_of(session).withheld:  # That consent may have stood at the dispatch.
+            rewrite_prompt(session, starting=True)
         now = timezone.now()
         session.update(attempted_at=now, counted_at=now)
         session.poll.update(read_due_at=now)
@@ -132,6 +149,10 @@ def _objection(session: AgentSession) -> str:
     if session.item:
         if session.item.repository_id != session.repository_id:
             return "its repository was changed."
+        if hasattr(session.item, "issue") and session.item.issue.is_closed:
+            return "its issue was closed."
+        if any(each and each.unread for each in (session.item, session.item.parent)):
+            return "someone without write access has changed its text, which a member must read."
         if session.item.blocked_by.unfinished().exists():
             return "it is now blocked by another item."
     return ""

@@ -12,6 +12,8 @@ from django.utils import timezone
 from django.utils.html import conditional_escape, escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from backlog.models import User
+from backlog.queries.pulse import Pulse
 from backlog.text import markup, names
 
 OPENING_LINES = 3
@@ -36,6 +38,11 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> SafeStr
     if path == url or (url != "/" and path.startswith(url)):
         return format_html('<a href="{}" aria-current="page">{}</a>', url, label)
     return format_html('<a href="{}">{}</a>', url, label)
+
+
+@register.filter
+def needing(pulse: Pulse | None, person: User) -> int:
+    return pulse.needing(person) if pulse else 0
 
 
 @register.filter

@@ -1,5 +1,7 @@
 """Signing in and out, and the links that let a person in."""
 
+from typing import Any
+
 from django import forms
 from django.contrib.auth import authenticate, login
 from django.contrib.auth.decorators import login_not_required
@@ -25,6 +27,11 @@ class SignInForm(AuthenticationForm):
         **AuthenticationForm.error_messages,
         "invalid_login": "That username and password do not match. Check both and try again.",
     }
+
+    def clean(self) -> dict[str, Any]:
+        if not passwords.passwords_work():
+            raise forms.ValidationError("Passwords are off on this board. Use single sign-on.")
+        return super().clean()
 
 
 class PasswordForm(forms.Form):
@@ -58,6 +65,8 @@ def follow_link(request: HttpRequest, token: str) -> HttpResponse:
     except Missing:
         # A second press finds the link spent by the first, whose answer the browser has dropped.
         name, password = request.POST.get("name"), request.POST.get("password")
+        if not passwords.passwords_work():
+            raise
         if user := name and password and authenticate(request, username=name, password=password):
             return _let_in(request, user, "board")
         raise
@@ -84,7 +93,7 @@ def _follow_link(request: HttpRequest, token: str) -> HttpResponse:
             else:
                 user = passwords.reset_password(token=token, password=password)
             return _let_in(request, user, "welcome" if link.creates_first_admin else "board")
-    return render(request, "access/link.html", {"form": form, "link": link})
+    return render(request, "access/link.html", {"form": form, "link": link, "token": token})
 
 
 sign_in = LoginView.as_view(

@@ -1,18 +1,29 @@
 from collections.abc import Sequence
 
 from django import forms
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from backlog import limits
-from backlog.queries.board import PAGE, Filters, columns, filter_choices, ids_in, page_below
+from backlog.queries.board import (
+    PAGE,
+    SORTS,
+    Filters,
+    columns,
+    filter_choices,
+    ids_in,
+    page_below,
+    sorted_list,
+)
 from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
 from backlog.web.helpers import valid
 
 # The most cards of one column that a live update redraws.
 MOST_SHOWN = 2_000
+LIST_PAGE = 100
 FILTER_WORDING = {
     "repo": ("Filter by repository", "All repositories"),
     "label": ("Filter by label", "All labels"),
@@ -25,6 +36,12 @@ class FilterForm(forms.Form):
     repo = forms.CharField(required=False, max_length=300)
     label = forms.CharField(required=False, max_length=300)
     assignee = forms.CharField(required=False, max_length=300)
+
+
+class SortForm(forms.Form):
+    sort = forms.ChoiceField(
+        required=False, choices=[(sign + name, name) for name in SORTS for sign in ("", "-")]
+    )
 
 
 class ColumnForm(forms.Form):
@@ -45,6 +62,25 @@ def board(request: HttpRequest) -> HttpResponse:
 @require_safe
 def archive(request: HttpRequest) -> HttpResponse:
     return _render_columns(request, "board/archive.html", [Status.ARCHIVED])
+
+
+@require_safe
+def as_list(request: HttpRequest) -> HttpResponse:
+    pulse, filters = Pulse(), _filters(request)
+    sort = valid(SortForm(request.GET))["sort"] or "status"
+    items = sorted_list(filters, by=sort.removeprefix("-"), descending=sort.startswith("-"))
+    page = Paginator(items, LIST_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "pulse": pulse,
+        "filters": filters,
+        "page": page,
+        "total": page.paginator.count,
+        "sort": sort,
+        "headings": [(name, f"-{name}") for name in SORTS],
+        "selects": _selects(filters),
+        "selection_limit": limits.SELECTION_COUNT,
+    }
+    return render(request, "board/list.html", context)
 
 
 @require_safe

@@ -1,5 +1,6 @@
 """What can be done to a selection of cards. static/js/selection.js is the other half."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -10,8 +11,8 @@ from django_htmx.http import trigger_client_event
 
 from backlog.core.lookups import find_items
 from backlog.items import bulk
-from backlog.queries.items import connected_repositories, labels_on
-from backlog.states import COLUMNS, Status
+from backlog.queries.items import assignable_people, connected_repositories, labels_on
+from backlog.states import COLUMNS, Priority, Status
 from backlog.text.plurals import counted
 from backlog.web.helpers import actor_of, done, final, refusals_on, valid
 from backlog.web.item_forms import ItemNumbersField
@@ -74,6 +75,18 @@ class RepositoryForm(SelectionForm):
     )
 
 
+class PriorityForm(SelectionForm):
+    priority = forms.ChoiceField(choices=Priority.choices, widget=forms.Select({"autofocus": True}))
+
+
+class AssigneeForm(SelectionForm):
+    assignee = forms.ChoiceField(
+        required=False,
+        choices=lambda: [("", "Nobody"), *((name, name) for name in assignable_people())],
+        widget=forms.Select({"autofocus": True}),
+    )
+
+
 def move(request: HttpRequest) -> HttpResponse:
     form = MoveForm(request)
     if form.is_valid():
@@ -122,6 +135,25 @@ def repository(request: HttpRequest) -> HttpResponse:
             )
             return report(request, outcome, "Set the repository of {items}")
     return dialog(request, "bulk/repository.html", form, repositories=connected_repositories())
+
+
+def priority(request: HttpRequest) -> HttpResponse:
+    return _set(request, PriorityForm(request), bulk.set_priority, "priority")
+
+
+def assignee(request: HttpRequest) -> HttpResponse:
+    return _set(request, AssigneeForm(request), bulk.set_assignee, "assignee")
+
+
+def _set(
+    request: HttpRequest, form: SelectionForm, act: Callable[..., bulk.Outcome], name: str
+) -> HttpResponse:
+    if form.is_valid():
+        chosen = {"item_ids": form.item_ids, "seen": form.seen, **form.cleaned_data}
+        return report(
+            request, act(actor=actor_of(request), **chosen), f"Set the {name} of {{items}}"
+        )
+    return dialog(request, "bulk/set.html", form, name=name, field=form[name])
 
 
 def dialog(

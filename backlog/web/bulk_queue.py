@@ -7,7 +7,7 @@ from backlog.agents.protocol import Capability
 from backlog.core.actors import Actor
 from backlog.core.changes import change
 from backlog.items.bulk import Outcome, Skipped
-from backlog.models import EgressConsent, Repository
+from backlog.models import BacklogItem, EgressConsent, Repository
 from backlog.queries.blockers import left_behind, numbered
 from backlog.queries.items import possibly_under_way
 from backlog.queries.offers import Offers
@@ -17,6 +17,10 @@ from backlog.sessions.consent import TermsChanged, grant_consent
 from backlog.sessions.queue import Need, missing_consent, queue_items
 from backlog.web.bulk import SelectionForm, dialog, report
 from backlog.web.helpers import actor_of
+from backlog.web.issues import note_what_was_shown
+
+# More than anyone would read at once. The rest are skipped, and say why.
+MOST_TO_READ = 10
 
 
 class QueueForm(SelectionForm):
@@ -34,6 +38,7 @@ def queue(request: HttpRequest) -> HttpResponse:
     actor, form = actor_of(request), QueueForm(request)
     if "switching" in request.POST or not form.is_valid():
         return _dialog(request, actor, form)
+    note_what_was_shown(request)
     options = {**form.cleaned_data, "agent": form.cleaned_data["agent"] or None}
     needs = missing_consent(actor=actor, item_ids=form.item_ids, agent=options["agent"])
     try:
@@ -65,6 +70,13 @@ def _ask(need: Need, actor: Actor) -> tuple[Need, str, Terms]:
     return need, f"{_sides(need)} {terms.seal}".strip(), terms
 
 
+def _unread(form: QueueForm) -> list[BacklogItem]:
+    """Those whose text is a stranger's, and so is shown before it can go."""
+    plans = {item.parent_id for item in form.selected} - {None}
+    unread = BacklogItem.objects.filter(pk__in={*form.item_ids, *plans}, unread=True)
+    return list(unread.order_by("pk")[:MOST_TO_READ])
+
+
 def _sides(need: Need) -> str:
     return f"{need.profile.name}:{need.repository}"
 
@@ -88,7 +100,7 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
     key_warnings = [fleet.key_warning(each, actor.user_id) for each in profiles]
     return dialog(
         request,
-        "bulk/queue.html",
+        "plans/queue.html" if "plan" in request.GET else "bulk/queue.html",
         form,
         agent=agent,
         offers=offers,
@@ -103,5 +115,6 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
         under_way=numbered(possibly_under_way(form.item_ids)),
         homeless=numbered([item.pk for item in form.selected if not item.repository]),
         left_behind=numbered(left_behind(form.item_ids)),
+        unread=_unread(form),
         ticked=request.POST.getlist("consent"),
     )

@@ -11,18 +11,21 @@ from backlog.core.cleaning import clean_agent
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Blocked, CapReached, Conflict, ConsentRequired, Invalid
 from backlog.models import AgentAccount, AgentSession, BacklogItem, Source
+from backlog.queries.insights.worth import records_in
 from backlog.queries.offers import Offers
 from backlog.queries.runners import Fleet
 from backlog.queries.terms import Terms
 from backlog.queries.usage import usage_of
-from backlog.sessions import prompts
+from backlog.sessions import linked_issue, prompts
 from backlog.sessions.checks import has_consent
 from backlog.sessions.consent import grant_consent
+from backlog.sessions.context import context_for
 from backlog.sessions.dispatch import dispatch_item
 from backlog.sessions.draft import Draft, draft_dispatch, warnings_about
 from backlog.states import Phase
 from backlog.web.dispatch_forms import DispatchForm, SeenForm
 from backlog.web.helpers import actor_of, done, refusals_on, valid
+from backlog.web.issues import note_what_was_shown
 
 NAME_A_BRANCH = (
     "We could not learn this repository's branches, so name one that has been pushed. "
@@ -78,8 +81,13 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
             if "consent" in request.POST:
                 seal = request.POST.get("terms", "")
                 grant_consent(actor=actor, repo=repo, agent=profile.name, seal=seal)
+            if not item.has_open_session and linked_issue.look(item):
+                item = find_item(item_id)
             valid(seen := SeenForm(request.POST))
             seen.require_current(item, form)
+            if not item.has_open_session:
+                _require_context_seen(request, item, profile)
+                note_what_was_shown(request)
             choices = {**form.choices(item, queue=queue), "seen_session_id": seen.session_id(item)}
             try:
                 session = _send(actor, item, profile, repo, choices)
@@ -92,6 +100,12 @@ def _submit(request: HttpRequest, item_id: int) -> HttpResponse:
             message = wording.format(item.pk, session.profile.label)
             return done(request, message, to=item.get_absolute_url())
     return _dialog(request, form, find_item(item_id), profile, can_queue=can_queue)
+
+
+def _require_context_seen(request: HttpRequest, item: BacklogItem, profile: Profile) -> None:
+    context = context_for(item, profile, sender_id=request.user.pk)
+    if request.POST.get("seen_context", context.digest) != context.digest:
+        raise Conflict("Nothing was sent: what goes with the prompt has changed. Read it again.")
 
 
 def _send(
@@ -136,6 +150,9 @@ def _dialog(
         "warnings": warnings,
         "can_queue": draft.can_queue if draft else can_queue,
         "instructions": item.repository.instructions if item.repository else "",
+        "context": context_for(item, profile, sender_id=actor.user_id),
+        "unread": [each for each in (item, item.parent) if each and each.unread],
+        "records": records_in(item.repository),
         "repo": repo,
         "choices": Offers.load().by_agent(),
         "branches": draft.branches if draft else source and source.branches,

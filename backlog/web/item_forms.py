@@ -17,6 +17,7 @@ AS_TEXT: dict[str, Callable[[Any], str]] = {
     "acceptance_criteria": "\n".join,
     "labels": ", ".join,
     "blocked_by": lambda numbers: ", ".join(f"#{number}" for number in numbers),
+    "parent_id": lambda number: f"#{number}" if number else "",
 }
 
 
@@ -57,6 +58,12 @@ class ItemForm(forms.Form):
         help_text="The numbers of the items that must be done first.",
         widget=forms.TextInput({"placeholder": "#12, #15", "autocomplete": "off"}),
     )
+    parent_id = ItemNumbersField(
+        label="Step of",
+        required=False,
+        help_text="The number of the item that is its plan.",
+        widget=forms.TextInput({"placeholder": "#7", "autocomplete": "off"}),
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -69,6 +76,12 @@ class ItemForm(forms.Form):
 
     def clean_labels(self) -> list[str]:
         return str(self.cleaned_data["labels"]).split(",")
+
+    def clean_parent_id(self) -> int | None:
+        numbers: list[int] = self.cleaned_data["parent_id"]
+        if len(numbers) > 1:
+            raise forms.ValidationError("An item is a step of one plan at most.")
+        return numbers[0] if numbers else None
 
     def clean_priority(self) -> int:
         return int(self.cleaned_data["priority"] or Priority.NONE)
@@ -92,7 +105,10 @@ class EditItemForm(ItemForm, ComparedForm):
         return edits.values_list("actor", flat=True).last()
 
     def changes(self) -> dict[str, Any]:
-        return self.cleaned_data | ({"version": None} if self.is_compared else {})
+        changes = self.cleaned_data | ({"version": None} if self.is_compared else {})
+        if "parent_id" not in self.data:  # As from a script that knows of no plans.
+            del changes["parent_id"]
+        return changes
 
 
 class MoveForm(forms.Form):
@@ -103,11 +119,12 @@ class MoveForm(forms.Form):
 
 class NoteForm(forms.Form):
     text = forms.CharField(label="Note", widget=forms.Textarea({"rows": 6, "autofocus": True}))
+    private = forms.BooleanField(label="Keep from the agent", required=False)
 
 
 class SendBackForm(forms.Form):
     reason = forms.CharField(
         required=False,
-        help_text="Optional. It is saved as a note.",
+        help_text="Optional. It is saved as a note, which the next prompt carries.",
         widget=forms.Textarea({"rows": 3, "autofocus": True}),
     )

@@ -8,11 +8,12 @@ from django_htmx.http import reswap, retarget
 
 from backlog.core.changes import change
 from backlog.core.lookups import find_item
-from backlog.items.edit import add_note, create_item, update_item
+from backlog.items.edit import add_note, create_item, set_note_for_agent, update_item
 from backlog.items.move import move_item, restore_item, send_back
 from backlog.queries.blockers import released_by
 from backlog.queries.items import connected_repositories, links_of, sessions_of, timeline
 from backlog.queries.offers import Offers
+from backlog.queries.plans import plan_of
 from backlog.queries.pull_requests import open_on
 from backlog.queries.pulse import Pulse
 from backlog.states import COLUMNS, Status
@@ -25,17 +26,21 @@ from backlog.web.item_forms import (
     NoteForm,
     SendBackForm,
 )
+from backlog.web.plan_graph import graph_of
 from backlog.web.session_view import RECENT_EVENTS, session_context
 
 
 @require_safe
 def show(request: HttpRequest, item_id: int) -> HttpResponse:
     pulse, item = Pulse(), find_item(item_id)
-    sessions = sessions_of(item)
+    sessions, plan = sessions_of(item), plan_of(item)
+    is_planned = plan is not None and plan.progress.done < plan.progress.total
     context = {
         "pulse": pulse,
         "item": item,
-        "offer": Offers.load().for_item(item),
+        "offer": None if is_planned else Offers.load().for_item(item),
+        "plan_of_steps": plan,
+        "graph": plan and graph_of(plan),
         "links": links_of(item),
         "earlier_sessions": [each for each in sessions if each.pk != item.latest_session_id],
         "timeline": timeline(item, most=None if "everything" in request.GET else RECENT_EVENTS),
@@ -113,7 +118,8 @@ def return_to_ready(request: HttpRequest, item_id: int) -> HttpResponse:
 def note(request: HttpRequest, item_id: int) -> HttpResponse:
     def add() -> HttpResponse:
         text = request.POST.get("text", "")
-        item = add_note(actor=actor_of(request), item_id=item_id, text=text)
+        for_agent = "private" not in request.POST
+        item = add_note(actor=actor_of(request), item_id=item_id, text=text, for_agent=for_agent)
         return done(request, "Note added.", to=item.get_absolute_url())
 
     if is_htmx(request):  # A refusal becomes a toast, and the text stays where it was typed.
@@ -125,6 +131,14 @@ def note(request: HttpRequest, item_id: int) -> HttpResponse:
             return add()
     context = {"item": find_item(item_id), "form": form, "back": reverse("item", args=[item_id])}
     return render(request, "items/note.html", context)
+
+
+@require_POST
+def note_for_agent(request: HttpRequest, item_id: int, event_id: int) -> HttpResponse:
+    wanted = request.POST.get("enabled") == "on"
+    set_note_for_agent(actor=actor_of(request), item_id=item_id, note_id=event_id, for_agent=wanted)
+    told = "The next prompt carries this note." if wanted else "Later prompts leave this note out."
+    return done(request, told, to=reverse("item", args=[item_id]))
 
 
 def _render_form(request: HttpRequest, form: ItemForm, **context: object) -> HttpResponse:

@@ -68,10 +68,15 @@ class Gitea(RestForge):
     def list_issues(self, repo: str, *, label: str = "") -> Iterator[Issue]:
         params = {"state": "open", "type": "issues", "labels": label}
         listed = self._list(f"{repo_path(repo)}/issues", shared.Issue, params)
-        for issue in sorted((each.as_issue() for each in listed), key=lambda each: each.number):
+        for issue in sorted(
+            (self._issue(repo, each) for each in listed), key=lambda each: each.number
+        ):
             # A label that the repository lacks is ignored, and every issue comes back.
             if not label or label.casefold() in map(str.casefold, issue.labels):
-                yield replace(issue, url=f"{self._home}/{repo}/issues/{issue.number}")
+                yield issue
+
+    def _issue(self, repo: str, found: shared.Issue) -> Issue:
+        return replace(found.as_issue(), url=f"{self._home}/{repo}/issues/{found.number}")
 
     # Reading pull requests.
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from backlog.admin.repositories import set_for_agents, set_for_pull_requests
+from backlog.admin.repositories import set_for_agents, set_for_issues, set_for_pull_requests
 from backlog.core.actors import Actor
 from backlog.core.changes import change
 from backlog.management.base import ProductCommand
@@ -21,6 +21,9 @@ class Command(ProductCommand):
         parser.add_argument("--fix-rounds", metavar="N", type=int, help="when red; 0 for none")
         parser.add_argument("--bots", metavar="NAMES", help="whose comments a round may send")
         parser.add_argument("--merge", choices=MergePolicy.values, help="who merges")
+        parser.add_argument("--watch-label", metavar="LABEL", help="of issues; '' for none")
+        parser.add_argument("--watch-as", choices=["idea", "ready"], help="where those arrive")
+        parser.add_argument("--issue-comments", choices=["on", "off"], help="with the status")
 
     def handle(self, *, repo: str, **options: Any) -> None:
         actor, bots = Actor.shell(), options["bots"]
@@ -31,6 +34,14 @@ class Command(ProductCommand):
                 fix_rounds=options["fix_rounds"],
                 trusted_bots=None if bots is None else bots.split(","),
                 merge_policy=options["merge"],
+            )
+            column, comments = options["watch_as"], options["issue_comments"]
+            set_for_issues(
+                actor=actor,
+                repo=repo,
+                watch_label=options["watch_label"],
+                watch_as_ready=None if column is None else column == "ready",
+                comments_on_issues=None if comments is None else comments == "on",
             )
             repository = set_for_agents(
                 actor=actor,
@@ -46,5 +57,8 @@ class Command(ProductCommand):
             f"  Model: {repository.default_model or 'the choice of the agent'}\n"
             f"  Fix rounds: {repository.fix_rounds or 'none'}\n"
             f"  Bots: {', '.join(repository.trusted_bots) or 'none'}\n"
-            f"  Merge: {repository.merge_policy}"
+            f"  Merge: {repository.merge_policy}\n"
+            f"  Watched label: {repository.watch_label or 'none'}\n"
+            f"  Issues arrive as: {'ready' if repository.watch_as_ready else 'idea'}\n"
+            f"  Issue comments: {'on' if repository.comments_on_issues else 'off'}"
         )

@@ -9,6 +9,7 @@ from backlog.management.base import ProductCommand
 from backlog.models import Role, User
 from backlog.people import passwords
 from backlog.people.accounts import add_user, reset_link
+from backlog.people.sign_on import allow_passwords
 
 
 class Command(ProductCommand):
@@ -34,6 +35,8 @@ class Command(ProductCommand):
             ("reactivate", "let a deactivated person sign in again"),
         ]:
             actions.add_parser(action, help=purpose).add_argument("name", metavar="NAME")
+        switch = actions.add_parser("passwords", help="turn signing in by password on or off")
+        switch.add_argument("setting", choices=["on", "off"])
         actions.add_parser("list", help="list everyone, with their role")
 
     def handle(self, *, action: str, name: str = "", role: str = "", **options: Any) -> None:
@@ -49,6 +52,9 @@ class Command(ProductCommand):
                 self._show(roles.deactivate(actor=actor, name=name))
             case "reactivate":
                 self._show(roles.reactivate(actor=actor, name=name))
+            case "passwords":
+                allow_passwords(actor=actor, allowed=options["setting"] == "on")
+                self.stdout.write(f"Passwords are {options['setting']}.")
             case "list":
                 for user in User.objects.all():
                     self._show(user)

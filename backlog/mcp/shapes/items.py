@@ -26,6 +26,7 @@ class Item(BaseModel):
     priority: str
     repo: str | None
     url: str
+    parent_id: int | None = Field(description="The plan that it is a step of.")
     session: Session | None = Field(description="Its latest session.")
 
     @classmethod
@@ -38,6 +39,7 @@ class Item(BaseModel):
             "priority": Priority(item.priority).name.lower(),
             "repo": item.repository.name if item.repository else None,
             "url": settings.PUBLIC_URL + item.get_absolute_url(),
+            "parent_id": item.parent_id,
             "session": Session.of(latest, queue=queue) if latest else None,
         }
         return cls(**fields | more)
@@ -58,6 +60,7 @@ class ItemDetail(Item, Untrusted):
     assignee: str
     blocked_by: list[int] = Field(description="Items to be done first, whether or not they are.")
     issue_url: str | None = Field(description="The issue that it was imported from.")
+    step_ids: list[int] = Field(description="Its steps, if it is a plan.")
     events: list[Happening] = Field(description="The latest, oldest first.")
     earlier_events: int = Field(description="How many more there are, on the page at url.")
 
@@ -66,6 +69,7 @@ class ItemDetail(Item, Untrusted):
         fields, history = plain_fields(item), timeline(item, most=LATEST_EVENTS)
         del fields["repo"], fields["priority"]
         fields["issue_url"] = item.issue_url or None
+        fields["step_ids"] = list(item.steps.order_by("pk").values_list("pk", flat=True))
         events = [
             Happening(
                 kind=event.kind,

@@ -24,6 +24,8 @@ Blockers = Annotated[
     list[int] | None, Field(description="Ids of items to be done before this one.")
 ]
 Priority = Annotated[str | int | None, Field(description="urgent, high, medium, low or none.")]
+Assignee = Annotated[str | None, Field(description="A person's username.")]
+Parent = Annotated[int | None, Field(description="The id of the plan that it is a step of.")]
 Query = Annotated[
     str | None,
     Field(description='Words or a "phrase" in its text or notes, an imported key, or #12 #15.'),
@@ -40,11 +42,21 @@ def list_items(
     query: Query = None,
     page_size: a.PageSize = 30,
     page_token: a.PageToken = None,
+    assignee: Assignee = None,
+    label: Annotated[str | None, Field(description="A label's name.")] = None,
+    parent_id: Parent = None,
 ) -> Items:
     """List backlog items, newest first, each with its latest session. Archived items are listed
     only for a query, or when status asks for them."""
-    filters = Filters(q=a.clean_reference(query, "query"), repo=clean_repo(repo) if repo else "")
+    filters = Filters(
+        q=a.clean_reference(query, "query"),
+        repo=clean_repo(repo) if repo else "",
+        assignee=a.clean_reference(assignee, "assignee"),
+        label=a.clean_reference(label, "label"),
+    )
     found = matching(filters)
+    if parent_id:
+        found = found.filter(parent=find_item(parent_id))
     if status:
         found = found.filter(status=status)
     elif not filters.q:
@@ -78,7 +90,7 @@ def get_item(item_id: a.ItemId) -> ItemDetail:
 
 def create_item(
     title: Annotated[str, Field(description="One line that names the work.")],
-    repo: a.Repo,
+    repo: a.OptionalRepo = None,
     description: Description = None,
     acceptance_criteria: Criteria = None,
     status: Annotated[Column, Field(description="Only a ready item can be dispatched.")] = "ready",
@@ -87,6 +99,8 @@ def create_item(
     labels: Labels = None,
     blocked_by: Blockers = None,
     request_id: a.RequestId = None,
+    assignee: Assignee = None,
+    parent_id: Parent = None,
 ) -> Item:
     """Add an item to the backlog. Nothing goes to an agent until dispatch_item."""
     fields = _item_fields(locals())
@@ -106,18 +120,24 @@ def update_item(
     priority: Priority = None,
     labels: Labels = None,
     blocked_by: Blockers = None,
+    assignee: Assignee = None,
+    parent_id: Parent = None,
 ) -> Item:
-    """Change the fields given, and leave the rest. A list replaces the old list. An item with an
-    open session keeps its status until stop_session."""
+    """Change the fields given, and leave the rest. A list replaces the old list. An empty
+    assignee, or a parent_id of 0, is none. An item with an open session keeps its status until stop_session."""
     fields = _item_fields(locals())
     return Item.of(edit.update_item(actor=caller.get(), item_id=item_id, status=status, **fields))
 
 
 def add_note(
-    item_id: a.ItemId, text: Annotated[str, Field(description="The note, in Markdown.")]
+    item_id: a.ItemId,
+    text: Annotated[str, Field(description="The note, in Markdown. @name reaches that person.")],
+    for_agent: Annotated[bool, Field(description="False keeps it out of prompts.")] = True,
 ) -> Item:
-    """Add a note to an item's timeline, for the team. To tell the agent, use send_message."""
-    return Item.of(edit.add_note(actor=caller.get(), item_id=item_id, text=text))
+    """Add a note to an item's timeline. The item's next prompt carries it. To tell an agent that
+    is already at work, use send_message."""
+    actor = caller.get()
+    return Item.of(edit.add_note(actor=actor, item_id=item_id, text=text, for_agent=for_agent))
 
 
 def attach_pull_request(

@@ -9,7 +9,9 @@ from backlog.queries.agents import agents_on_record
 from backlog.queries.insights.period import Period
 from backlog.queries.insights.quota import Quota, quotas_in
 from backlog.queries.insights.runs import Run, Score, runs_in
+from backlog.queries.insights.shipped import burn_down, count_shipped
 from backlog.queries.insights.waits import Wait, waits_in
+from backlog.queries.insights.worth import Worth, worth_in
 from backlog.states import Phase
 
 
@@ -24,10 +26,14 @@ class Insights:
     repositories: dict[str, Score]
     waits: list[Wait]
     quotas: list[Quota]
+    worth: dict[str, Worth]
+    # How many items were unfinished at the end of each day.
+    left: dict[date, int]
+    shipped: int
 
     @property
     def is_empty(self) -> bool:
-        return not (self.agents or self.waits or self.quotas)
+        return not (self.agents or self.waits or self.quotas or self.shipped)
 
 
 def insights(*, days: int) -> Insights:
@@ -42,6 +48,9 @@ def insights(*, days: int) -> Insights:
         repositories=_scores(runs, by=lambda run: run.repo),
         waits=waits_in(period),
         quotas=quotas_in(period),
+        worth=worth_in(period),
+        left=burn_down(period),
+        shipped=count_shipped(period),
     )
 
 

@@ -4,13 +4,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 
 from django.utils import timezone
 
 from backlog.models import AgentAccount, AgentSession
 from backlog.models.sessions import CHATS, QUOTA_WINDOW
-from backlog.queries.insights.period import Period
+from backlog.queries.insights.period import Period, start_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +43,9 @@ def quotas_in(period: Period) -> list[Quota]:
 
 def _peaks(starts: Sequence[datetime], period: Period) -> dict[date, int]:
     """Use only rises at a start, so a day peaks at one of those or at its first moment."""
-    peaks = {day: _in_use(starts, at=datetime.combine(day, time.min, UTC)) for day in period.days}
+    peaks = {day: _in_use(starts, at=start_of(day)) for day in period.days}
     for moment in starts:
-        if (day := moment.date()) in peaks:
+        if (day := period.day_of(moment)) in peaks and day:
             peaks[day] = max(peaks[day], _in_use(starts, at=moment))
     return peaks
 

@@ -50,6 +50,7 @@ def list_issues(sim: GitHubSimulator, call: Call, name: str) -> Response:
         issue
         for issue in sorted([*repo.issues, *repo.pulls], key=lambda each: -each.number)
         if _in_state(call, issue) and labels <= {label.lower() for label in issue.labels}
+        if str(stamp(issue.updated_at)) >= call.query.get("since", "")
     ]
     if call.query.get("direction") == "asc":
         issues.reverse()
@@ -116,9 +117,28 @@ def list_review_comments(sim: GitHubSimulator, call: Call, name: str, number: st
 
 
 def list_comments(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
-    pull, since = _pull(sim, name, number), call.query.get("since", "")
+    pull, since = _issue(sim, name, number), call.query.get("since", "")
     comments = [each for each in pull.comments if str(stamp(each.created_at)) >= since]
     return page(sim.url, call, [payloads.issue_comment(pull, each) for each in comments])
+
+
+def get_issue(sim: GitHubSimulator, call: Call, name: str, number: str) -> Json:
+    return payloads.issue(_issue(sim, name, number))
+
+
+def add_comment(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
+    issue = _issue(sim, name, number)
+    issue.comment(call.body["body"], author="lead")
+    return Response.json(payloads.issue_comment(issue, issue.comments[-1]), 201)
+
+
+def edit_comment(sim: GitHubSimulator, call: Call, name: str, comment_id: str) -> Json:
+    for issue in sim.find_repo(name).issues:
+        for place, comment in enumerate(issue.comments):
+            if comment.id == int(comment_id):
+                issue.comments[place] = replace(comment, body=call.body["body"])
+                return payloads.issue_comment(issue, issue.comments[place])
+    raise Refusal(404)
 
 
 def list_files(sim: GitHubSimulator, call: Call, name: str, number: str) -> Response:
@@ -244,6 +264,11 @@ def _pull(sim: GitHubSimulator, name: str, number: str) -> Pull:
     raise Refusal(404)
 
 
+def _issue(sim: GitHubSimulator, name: str, number: str) -> Issue:
+    found = (each for each in sim.find_repo(name).issues if each.number == int(number))
+    return next(found, None) or _pull(sim, name, number)
+
+
 def _at_commit(sim: GitHubSimulator, name: str, sha: str) -> list[Pull]:
     repo = sim.find_repo(name)
     on_base = [Check(each, "failure") for each in repo.failing_on_base]
@@ -266,6 +291,9 @@ ROUTES = (
     Route("get_branch", "GET", f"{REPO}/branches/(.+)", get_branch),
     Route("list_issues", "GET", f"{REPO}/issues", list_issues),
     Route("list_comments", "GET", f"{REPO}/issues/([0-9]+)/comments", list_comments),
+    Route("get_issue", "GET", f"{REPO}/issues/([0-9]+)", get_issue),
+    Route("add_comment", "POST", f"{REPO}/issues/([0-9]+)/comments", add_comment),
+    Route("edit_comment", "PATCH", f"{REPO}/issues/comments/([0-9]+)", edit_comment),
     Route("list_pulls", "GET", f"{REPO}/pulls", list_pulls),
     Route("open_pull", "POST", f"{REPO}/pulls", open_pull),
     Route("edit_pull", "PATCH", PULL, edit_pull),

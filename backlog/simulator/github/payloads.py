@@ -4,8 +4,8 @@ import zlib
 from datetime import datetime
 
 from backlog.simulator.exchange import Json
-from backlog.simulator.github.pull import Check, Comment, Pull, Review
-from backlog.simulator.github.repo import Issue, Repo
+from backlog.simulator.github.pull import Check, Pull, Review
+from backlog.simulator.github.repo import Comment, Issue, Repo
 from backlog.simulator.github.wire import stamp
 
 API = "https://api.github.com"
@@ -90,7 +90,7 @@ def issue(issue: Issue) -> Json:
         **_identity(issue.id, path, "repository labels comments events"),
         **_thread(issue),
         "labels": [{"name": name} for name in issue.labels],
-        "comments": 0,
+        "comments": len(issue.comments),
     }
     if isinstance(issue, Pull):
         document["pull_request"] = _each("url html_url diff_url patch_url", issue.url)
@@ -165,8 +165,8 @@ def review_comment(pull: Pull, review: Review, comment: Comment) -> Json:
     }
 
 
-def issue_comment(pull: Pull, comment: Comment) -> Json:
-    return _remark(pull, comment)
+def issue_comment(issue: Issue, comment: Comment) -> Json:
+    return _remark(issue, comment)
 
 
 def check_run(pull: Pull, check: Check) -> Json:
@@ -232,14 +232,14 @@ def _thread(issue: Issue) -> Json:
         "body": issue.body or None,
         "state": issue.state,
         "closed_at": stamp(issue.closed_at),
-        "user": user(AUTHOR if isinstance(issue, Pull) else "reporter"),
+        "user": user(AUTHOR if isinstance(issue, Pull) else issue.author),
         "author_association": "CONTRIBUTOR",
         "locked": False,
         "milestone": None,
     }
 
 
-def _remark(pull: Pull, remark: Comment | Review) -> Json:
+def _remark(pull: Issue, remark: Comment | Review) -> Json:
     return {
         **_identity(
             remark.id, f"repos/{pull.repo.name}/comments/{remark.id}", "issue pull_request"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from backlog.simulator.github.repo import Issue
+from backlog.simulator.github.repo import Comment, Issue
 from backlog.simulator.github.wire import new_id, new_sha, now
 
 REVIEW_STATES = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING")
@@ -32,16 +32,6 @@ class Check:
     log: str = ""
     path: str = ""  # Of its workflow, if that is not named after it.
     id: int = field(default_factory=new_id)
-
-
-@dataclass(frozen=True)
-class Comment:
-    author: str
-    body: str
-    path: str = ""
-    line: int | None = None
-    id: int = field(default_factory=new_id)
-    created_at: datetime = field(default_factory=now)
 
 
 @dataclass
@@ -70,7 +60,6 @@ class Pull(Issue):
     checks: list[Check] = field(default_factory=list)
     statuses: dict[str, str] = field(default_factory=dict)
     reviews: list[Review] = field(default_factory=list)
-    comments: list[Comment] = field(default_factory=list)
     resolved: set[int] = field(default_factory=set)  # The ids of comments on lines.
     files: dict[str, str] = field(default_factory=lambda: dict(SAMPLE_FILES))  # Hunks, by path.
     merged_by_method: str = ""
@@ -84,23 +73,13 @@ class Pull(Issue):
         self.merged_at = self.closed_at = self.updated_at = now()
         self.repo.advance(self.base)
 
-    def close(self, comment: str = "") -> None:
-        if comment:
-            self.comment(comment)
-        self.closed_at = self.updated_at = now()
-
     def reopen(self) -> None:
         if self.merged_at:
             raise ValueError("A merged pull request cannot be reopened.")
-        self.closed_at, self.updated_at = None, now()
+        super().reopen()
 
     def ready(self) -> None:
         self.draft, self.updated_at = False, now()
-
-    def comment(self, body: str, author: str = "reviewer") -> None:
-        """Add to the conversation. An author that ends in "[bot]" is an app."""
-        self.comments.append(Comment(author, body))
-        self.updated_at = now()
 
     def set_check(
         self,

@@ -51,6 +51,16 @@ class Repo:
         return len(self.issues) + len(self.pulls) + 1
 
 
+@dataclass(frozen=True)
+class Comment:
+    author: str
+    body: str
+    path: str = ""
+    line: int | None = None
+    id: int = field(default_factory=new_id)
+    created_at: datetime = field(default_factory=now)
+
+
 @dataclass(eq=False, kw_only=True)
 class Issue:
     repo: Repo
@@ -58,6 +68,8 @@ class Issue:
     title: str
     body: str
     labels: list[str] = field(default_factory=list)
+    author: str = "reporter"
+    comments: list[Comment] = field(default_factory=list)
     closed_at: datetime | None = None
     id: int = field(default_factory=new_id)
     created_at: datetime = field(default_factory=now)
@@ -71,3 +83,18 @@ class Issue:
     def state(self) -> str:
         """A merged pull request is just "closed"."""
         return "closed" if self.closed_at else "open"
+
+    def edit(self, **fields: object) -> None:
+        vars(self).update(fields, updated_at=now())
+
+    def comment(self, body: str, author: str = "reviewer") -> None:
+        """Add to the conversation. An author that ends in "[bot]" is an app."""
+        self.edit(comments=[*self.comments, Comment(author, body)])
+
+    def close(self, comment: str = "") -> None:
+        if comment:
+            self.comment(comment)
+        self.edit(closed_at=now())
+
+    def reopen(self) -> None:
+        self.edit(closed_at=None)

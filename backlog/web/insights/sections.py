@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from django.conf import settings
 from django.utils import dateformat
 
 from backlog.queries.insights import Insights
 from backlog.queries.insights.runs import ENDINGS, Score
+from backlog.queries.insights.worth import Worth
 from backlog.states import Phase
 from backlog.text.plurals import counted
 from backlog.web.insights.charts import Bar, BarChart, Chart, DayChart, axis_top
@@ -44,6 +46,7 @@ def sections_of(found: Insights) -> list[Section]:
             "Merge rate is merges among the sessions that ended: merged, closed, failed or "
             "stopped. Time runs from sending until the agent has finished with a pull request.",
         ),
+        _worth(found),
         _scores(
             "Repository",
             found.repositories,
@@ -51,6 +54,7 @@ def sections_of(found: Insights) -> list[Section]:
             if cut
             else "The same measures for each repository.",
         ),
+        _burn_down(found),
         _waits(found),
         _quotas(found),
     ]
@@ -71,7 +75,7 @@ def _per_day(found: Insights) -> Section:
     return Section(
         title="Per day",
         definition="Sessions sent from this board, pull requests merged, and sessions that "
-        "failed, each on the day that it happened, in UTC.",
+        f"failed, each on the day that it happened, in {settings.TIME_ZONE}.",
         charts=[
             DayChart(
                 title=title,
@@ -147,6 +151,69 @@ def _to_pull_request(name: str, score: Score) -> Bar:
     if score.to_pull_request is None:
         return Bar(name)
     return _time_bar(name, score.to_pull_request, counted(score.pull_requests, "PR"))
+
+
+def _worth(found: Insights) -> Section:
+    table = {name: _worth_bars(name, worth) for name, worth in found.worth.items()}
+    titles = ("Merged without a fix", "Fix rounds per merge", "Cost per merged pull request")
+    charts = [
+        BarChart(
+            title=title,
+            bars=[bars[place] for bars in table.values()][:MOST_BARS],
+            full=None if place else 1,
+            otherwise="Unknown: no merged session reported its cost."
+            if place == 2
+            else "No merge.",
+        )
+        for place, title in enumerate(titles)
+    ]
+    return Section(
+        title="By agent and model",
+        definition="Over the dispatches that ended. A fix is anything sent to the agent once it had "
+        "delivered. Cost includes failed attempts, and leaves out sessions that report none.",
+        charts=charts,
+        headings=["Agent and model", "Ended", "Merged", *titles, "Sessions with a cost"],
+        rows=[
+            [name, each.ended, each.merged, *(bar.text for bar in table[name]), len(each.costs)]
+            for name, each in found.worth.items()
+        ],
+        otherwise="No dispatch ended in this period.",
+    )
+
+
+def _worth_bars(name: str, worth: Worth) -> list[Bar]:
+    if not worth.merged:
+        return [Bar(name)] * 3
+    clean, rounds = worth.merged_without_a_fix / worth.merged, worth.rounds / worth.merged
+    cost, costed = (
+        worth.cost_per_merge,
+        f"{len(worth.costs):,} of {counted(worth.ended, 'session')}",
+    )
+    return [
+        Bar(name, clean, f"{clean:.0%}", f"{worth.merged_without_a_fix:,} of {worth.merged:,}"),
+        Bar(name, rounds, f"{rounds:.1f}", counted(worth.merged, "merge")),
+        Bar(name, text="Unknown") if cost is None else Bar(name, cost, f"${cost:,.2f}", costed),
+    ]
+
+
+def _burn_down(found: Insights) -> Section:
+    days, left = found.period.days, found.left
+    chart = DayChart(
+        title="Items left",
+        figure=left[days[-1]],
+        unit="today",
+        days=days,
+        values=left,
+        top=axis_top(max(left.values())),
+        otherwise="None was left at the end of any day.",
+    )
+    return Section(
+        title="Burn-down",
+        definition="Items that were neither done nor archived at the end of each day.",
+        charts=[chart],
+        headings=["Day", "Items left"],
+        rows=_day_rows(days, [left]),
+    )
 
 
 def _waits(found: Insights) -> Section:

@@ -34,4 +34,5 @@ def live(request: HttpRequest) -> HttpResponse:
         return HttpResponse(status=204)
 
     news = headlines(pulse, after=valid(PollForm(request.GET))["event"])
+    news["needing_a_person"] = pulse.needing(request.user)
     return JsonResponse({**news, "revision": pulse.revision, "stale": True})

@@ -7,14 +7,14 @@ from urllib.parse import urlsplit
 
 from cachetools import LRUCache, TTLCache
 from django.http import HttpRequest, QueryDict
-from django.urls import resolve
+from django.urls import resolve, reverse
 
 from backlog.core.refusals import Refusal
 from backlog.models import User
 from backlog.queries.pulse import Pulse
 
 # The pages that look the same to everyone in a role. Their forms send the cookie's CSRF token.
-SHARED = ("board", "archive", "inbox")
+SHARED = ("board", "archive", "list", "inbox")
 MOST_KEPT = 100
 # The ages on its cards are in minutes.
 FRESH_SECONDS = 60
@@ -34,7 +34,7 @@ class Drawings:
         self._sent: LRUCache[str, Drawing] = LRUCache(MOST_KEPT)
 
     def current(self, page: str, person: User, pulse: Pulse) -> Drawing | None:
-        drawing = self._latest.get((page, person.role))
+        drawing = self._latest.get(_audience(page, person, pulse))
         return drawing if drawing and pulse.board_number <= drawing.number <= pulse.number else None
 
     def draw(self, page: str, person: User, pulse: Pulse) -> Drawing:
@@ -43,7 +43,7 @@ class Drawings:
         except Refusal:
             parts = []  # The tab asks for the page itself, and is told why.
         drawing = Drawing(pulse.number, parts)
-        self._latest[page, person.role] = self._sent[drawing.id] = drawing
+        self._latest[_audience(page, person, pulse)] = self._sent[drawing.id] = drawing
         return drawing
 
     def difference(self, drawing: Drawing, *, held: str) -> dict[str, object]:
@@ -51,6 +51,12 @@ class Drawings:
         earlier = self._sent.get(held)
         places = {part: place for place, part in enumerate(earlier.parts)} if earlier else {}
         return {"id": drawing.id, "parts": [places.get(part, part) for part in drawing.parts]}
+
+
+def _audience(page: str, person: User, pulse: Pulse) -> tuple[str, str]:
+    """An inbox is one person's own under Mine, or once they have a mention or a dismissal."""
+    is_own = page.startswith(reverse("inbox")) and ("?" in page or person.pk in pulse.personal)
+    return page, f"{person.role} {person.pk}" if is_own else person.role
 
 
 def _render(page: str, person: User) -> str:

@@ -35,7 +35,6 @@ def headlines(pulse: Pulse, *, after: int | None) -> News:
     return {
         "event": pulse.last_event,
         "banners": render_to_string("parts/banners.html", {"pulse": pulse}),
-        "needing_a_person": pulse.needing_a_person,
         "announcements": [
             {"text": f"{event.item}. {event.text}", "urgent": event.phase == Phase.FAILED}
             for event in changes
@@ -131,14 +130,18 @@ class Desk:
                 fetching.append(tab)
         news |= {tab: {"revision": pulse.revision, "stale": True} for tab in fetching}
 
+        counts = {tab: pulse.needing(self._people[tab.session_key]) for tab in tabs}
         for tab in unanswered - news.keys():
             # A page with nothing to redraw is as current as can be.
             revision = pulse.revision_at(max(tab.number, 0) if tab.route else pulse.number)
-            is_told = tab.event >= pulse.last_event and tab.count == pulse.needing_a_person
+            is_told = tab.event >= pulse.last_event and tab.count == counts[tab]
             if not (is_told and tab.revision == pulse.revision_at(tab.number)):
                 news[tab] = {"revision": revision, "stale": False}
         since = cache(lambda event: headlines(pulse, after=event))
-        return {tab: since(tab.event) | own for tab, own in news.items()}
+        return {
+            tab: since(tab.event) | own | {"needing_a_person": counts[tab]}
+            for tab, own in news.items()
+        }
 
     def _draw(self, tabs: list[Tab], pulse: Pulse) -> Iterator[tuple[Tab, News]]:
         for tab in tabs:

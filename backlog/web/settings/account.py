@@ -1,3 +1,5 @@
+from typing import cast
+
 from django import forms
 from django.contrib.auth import authenticate, update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
@@ -5,7 +7,10 @@ from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
+from backlog.models import Channel, User
 from backlog.people import passwords
+from backlog.people.sign_on import identity_of
+from backlog.queries.deliveries import deliveries_to
 from backlog.web.access import PasswordForm
 from backlog.web.helpers import actor_of, leave, refusals_on
 from backlog.web.settings.sections import render_section
@@ -44,4 +49,12 @@ def section(request: HttpRequest) -> HttpResponse:
             update_session_auth_hash(request, user)
             message = "Your password is changed, and you are signed out everywhere else."
             return leave(request, message, to=reverse("account-settings"))
-    return render_section(request, "settings/account.html", {"form": form}, section="Your account")
+    person = cast(User, request.user)
+    channel = Channel.objects.filter(owner=person).first()
+    context = {
+        "form": form,
+        "identity": identity_of(person),
+        "channel": channel,
+        "deliveries": channel and deliveries_to(channel.target),
+    }
+    return render_section(request, "settings/account.html", context, section="Your account")

@@ -27,9 +27,9 @@ class ChannelForm(forms.Form):
 
 @require_safe
 def section(request: HttpRequest) -> HttpResponse:
+    shared = Channel.objects.filter(owner=None)
     context = {
-        "channels": [(channel, deliveries_to(channel.target)) for channel in Channel.objects.all()],
-        "topics": Topic.choices,
+        "channels": [(channel, deliveries_to(channel.target)) for channel in shared],
         "webhook": deliveries_to(WEBHOOK) if settings.WEBHOOK_URL else None,
     }
     return render_section(request, "settings/notifications.html", context, section="Notifications")
@@ -37,15 +37,17 @@ def section(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 @sensitive_post_parameters("url")
-def add(request: HttpRequest) -> HttpResponse:
+def add(request: HttpRequest, own: bool = False) -> HttpResponse:
     actor = actor_of(request)
-    actor.require_admin()
+    (actor.require_member if own else actor.require_admin)()
     form = ChannelForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form):
-            channel = channels.add_channel(actor=actor, **form.cleaned_data)
+            channel = channels.add_channel(actor=actor, own=own, **form.cleaned_data)
             return _done(request, f"{channel} is added. Send it a test.")
-    context = {"form": form, "topics": Topic.choices, "back": reverse("notification-settings")}
+    topics = Channel(owner=actor.user if own else None).possible_topics
+    back = reverse("account-settings" if own else "notification-settings")
+    context = {"form": form, "topics": topics, "back": back}
     return render(request, "settings/channel_new.html", context)
 
 

@@ -23,6 +23,14 @@ PAGE_SIZE = 50
 COMMAND = {"rows": 2, "class": "command", "spellcheck": "false", "autocapitalize": "none"}
 
 
+def _either(label: str, *, no: str, yes: str) -> forms.Field:
+    """Not a checkbox, which cannot be told from a field that was not sent."""
+    choices = [("False", no), ("True", yes)]
+    return forms.TypedChoiceField(
+        label=label, required=False, choices=choices, coerce="True".__eq__, empty_value=None
+    )
+
+
 class RepositoryForm(ComparedForm):
     instructions = forms.CharField(
         label="Standing instructions",
@@ -72,6 +80,14 @@ class RepositoryForm(ComparedForm):
         choices=MergePolicy.choices,
         help_text="Someone with write access must approve the latest commit, and all checks pass.",
     )
+    watch_label = forms.CharField(
+        label="Watched label",
+        required=False,
+        help_text="Open issues with this label become items, and stay in step.",
+        widget=forms.TextInput({"placeholder": "None", "autocapitalize": "none"}),
+    )
+    watch_as_ready = _either("They arrive in", no="Idea", yes="Ready")
+    comments_on_issues = _either("On the issue", no="Write nothing", yes="Keep one status comment")
 
     def __init__(self, data: QueryDict | None, repository: Repository) -> None:
         bots = ", ".join(repository.trusted_bots)
@@ -91,8 +107,8 @@ class RepositoryForm(ComparedForm):
 
     def changes(self) -> dict[str, Any]:
         """A newer field that was not sent stays, and so does an untouched agent's model."""
-        newer = ("setup_command", "check_command", "fix_rounds", "trusted_bots", "merge_policy")
-        left_out = {name for name in newer if name not in self.data}
+        first = {"instructions", "review_limit", "default_agent", "default_model"}
+        left_out = {name for name in self.fields.keys() - first if name not in self.data}
         defaults = ("default_agent", "default_model")
         if all(self.cleaned_data[name] == self.initial[name] for name in defaults):
             left_out.add("default_model")
@@ -101,7 +117,9 @@ class RepositoryForm(ComparedForm):
 
 @require_safe
 def section(request: HttpRequest) -> HttpResponse:
-    page = Paginator(known_repositories(), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = Paginator(known_repositories().select_related("issue_watch"), PAGE_SIZE).get_page(
+        request.GET.get("page")
+    )
     agents = known_agents()
     context: dict[str, object] = {
         "page": page,

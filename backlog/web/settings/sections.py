@@ -26,6 +26,7 @@ def sections(*, for_admin: bool) -> dict[str, dict[str, str]]:
         "Access": {
             reverse("assistant-settings"): "Connect an assistant",
             reverse("people-settings"): "People",
+            reverse("sign-on-settings"): "Single sign-on",
             **({reverse("audit"): "Audit log"} if for_admin else {}),
             reverse("account-settings"): "Your account",
         },

@@ -12,6 +12,7 @@ from backlog.web.settings import (
     people,
     repositories,
     runners,
+    sign_on,
 )
 
 agent_patterns = [
@@ -56,6 +57,10 @@ urlpatterns = [
     path("people/<id:user_id>/reset/", people.reset, name="person-reset"),
     path("people/<id:user_id>/deactivate/", people.deactivate, name="person-deactivate"),
     path("people/<id:user_id>/reactivate/", people.reactivate, name="person-reactivate"),
+    path("sign-on/", sign_on.section, name="sign-on-settings"),
+    path("sign-on/admission/", sign_on.admission, name="sign-on-admission"),
+    path("sign-on/passwords/", sign_on.switch_passwords, name="sign-on-passwords"),
+    path("account/channel/", notifications.add, {"own": True}, name="own-channel-new"),
     path("audit/", audit.section, name="audit"),
     path("audit/<id:event_id>/", audit.words, name="audit-words"),
     path("account/", account.section, name="account-settings"),
