@@ -11,13 +11,15 @@ BIN := .venv/bin
 # The adapters and the sandbox that a runner needs. Each version is one that the tests ran.
 TOOLS := @agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.13.0 \
 	@anthropic-ai/sandbox-runtime@0.0.84
+# A real OpenID Connect provider, for the tests of single sign-on.
+PROVIDER := oidc-provider@9.16.1
 HAS_NODE := node -e 'const [major, minor] = process.versions.node.split(".").map(Number); \
 	process.exit(major * 1000 + minor < 22012 ? 1 : 0)' 2>/dev/null
 
 # Container images often set this, and each start would then compile every dependency again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run start demo test test-slow lint bench install install-dev tools
+.PHONY: run start demo test test-slow lint bench install install-dev tools test-tools
 
 run: install
 	$(BIN)/dispatcher serve --host $(HOST) --port $(PORT)
@@ -34,7 +36,7 @@ test: install-dev
 
 # Without a new enough Node, the tests that need the tools are skipped.
 test-slow: install-dev
-	@if $(HAS_NODE); then $(MAKE) --no-print-directory tools; fi
+	@if $(HAS_NODE); then $(MAKE) --no-print-directory test-tools; fi
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 # ARGS picks measures or options, as in `make bench ARGS="board search"`.
@@ -68,6 +70,12 @@ tools:
 		echo "Installing the agents' adapters and the sandbox into .tools" && mkdir -p .tools && \
 		npm install --prefix .tools --ignore-scripts --save-exact --no-audit --no-fund $(TOOLS) && \
 		echo "$(TOOLS)" > .tools/installed; }
+
+test-tools: tools
+	@[ "$$(cat .tools/testing/installed 2>/dev/null)" = "$(PROVIDER)" ] || { \
+		mkdir -p .tools/testing && \
+		npm install --prefix .tools/testing --ignore-scripts --no-audit --no-fund $(PROVIDER) && \
+		echo "$(PROVIDER)" > .tools/testing/installed; }
 
 # Debian ships venv's pip separately. Without it, use the system's pip, or the one in uv.lock.
 .uv/bin/uv:

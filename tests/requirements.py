@@ -91,3 +91,11 @@ def agent_tools():
     if not all(shutil.which(name, path=path) for name in ("bwrap", "socat", "rg")):
         missing("needs the sandbox's packages: install bubblewrap, socat and ripgrep")
     return path
+
+
+def oidc_provider():
+    """Node, and the file of the provider's library."""
+    library = TOOLS.parent.parent / "testing/node_modules/oidc-provider/lib/index.js"
+    if not library.exists():
+        missing("needs an OpenID Connect provider: run `make test-tools`")
+    return program("node"), library

@@ -17,11 +17,13 @@ from django.urls import URLResolver, get_resolver
 
 from backlog.fleet.runners import add_runner
 from backlog.importing.uploads import hold_file
+from backlog.items.edit import add_note
 from backlog.mcp.server import TOOLS as SERVED
 from backlog.models import (
     AccessLink,
     EventKind,
     Installation,
+    Mention,
     PullRequest,
     Role,
     Runner,
@@ -69,14 +71,21 @@ ROUTES = {
     "runner/v1/report": Route(post=RUNNER),
     # Only its signature opens this.
     "webhooks/forge/": Route(post=SIGNATURE),
+    # Only a provider opens these.
+    "sso/": Route(get=SIGNATURE),
+    "sso/<provider_id>/callback/": Route(get=SIGNATURE),
+    "sso/link/": Route(post=ANYONE, data={"token": "{token}"}),
     # The board
+    "list/": Route(get=VIEWER),
     "welcome/": Route(get=ADMIN),
     "": Route(get=VIEWER),
     "archive/": Route(get=VIEWER),
     "more/": Route(get=VIEWER, data={"status": "ready", "position": "0", "item_id": "0"}),
     "column/": Route(get=VIEWER, data={"status": "ready"}),
     "inbox/": Route(get=VIEWER),
+    "inbox/mentions/<mention_id>/": Route(post=VIEWER),
     "insights/": Route(get=VIEWER),
+    "insights/shipped.csv": Route(get=VIEWER),
     "legend/": Route(get=VIEWER),
     "live/": Route(get=VIEWER),
     "consent/<agent>/<repo>/": Route(get=VIEWER, post=MEMBER),
@@ -88,10 +97,14 @@ ROUTES = {
     "items/<item_id>/restore/": Route(post=MEMBER),
     "items/<item_id>/send-back/": Route(get=MEMBER, post=MEMBER),
     "items/<item_id>/notes/": Route(post=MEMBER, data={"text": "A note"}),
+    "items/<item_id>/notes/<note_id>/": Route(post=MEMBER),
+    "items/<item_id>/issue/": Route(post=MEMBER),
     "items/<item_id>/dispatch/": Route(get=MEMBER, post=MEMBER, data={"agent": "jules"}),
     "bulk/move/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"status": "idea"}),
     "bulk/label/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"labels": "bug"}),
     "bulk/repository/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"repo": "acme/shop"}),
+    "bulk/priority/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"priority": "2"}),
+    "bulk/assignee/": Route(get=MEMBER, post=MEMBER, data=SELECTION),
     "bulk/archive/": Route(get=MEMBER, post=MEMBER, data=SELECTION),
     # The queue
     "queue/": Route(get=VIEWER),
@@ -169,6 +182,10 @@ ROUTES = {
     # The token is someone else's. Anyone may revoke their own.
     "settings/assistants/<token_id>/revoke/": Route(post=ADMIN),
     "settings/account/": Route(get=VIEWER, post=VIEWER),
+    "settings/account/channel/": Route(get=MEMBER, post=MEMBER),
+    "settings/sign-on/": Route(get=VIEWER),
+    "settings/sign-on/admission/": Route(get=ADMIN, post=ADMIN),
+    "settings/sign-on/passwords/": Route(post=ADMIN),
     "settings/people/": Route(get=VIEWER),
     "settings/people/invite/": Route(get=ADMIN, post=ADMIN, data={"role": "admin"}),
     "settings/people/invitations/<link_id>/withdraw/": Route(post=ADMIN),
@@ -197,6 +214,8 @@ TOOLS = {
     "get_activity": (VIEWER, ONE_SESSION | {"activity_id": "{remote_activity_id}"}),
     "get_patch": (VIEWER, ONE_SESSION),
     "get_usage": (VIEWER, {}),
+    "get_inbox": (VIEWER, {}),
+    "create_plan": (MEMBER, {"title": "A plan", "steps": [{"key": "a", "title": "A step"}]}),
     "create_item": (MEMBER, {"title": "A title", "repo": REPO}),
     "update_item": (MEMBER, ITEM | {"title": "Another title"}),
     "add_note": (MEMBER, ITEM | {"text": "A note"}),
@@ -244,7 +263,11 @@ def things(admin, viewer, session, remote, tick, make_item, jules, github):
     hook = jules.url.replace("http:", "json:")
     pull = github.open_pull(REPO, head="by-hand")
     attach_pull_request(actor=admin, item_id=make_item("Attached").pk, url=pull.url)
+    item = add_note(actor=admin, item_id=make_item("Another item").pk, text="@viewer")
     return {
+        "provider_id": "oidc",
+        "mention_id": Mention.objects.get().pk,
+        "note_id": Mention.objects.get().note_id,
         "pull_id": PullRequest.objects.get().pk,
         "commit": pull.head_sha,
         "key": key_of(next(iter(pull.files))),
@@ -252,7 +275,7 @@ def things(admin, viewer, session, remote, tick, make_item, jules, github):
         "agent": "jules",
         "kind": "csv",
         "repo": REPO,
-        "item_id": make_item("Another item").pk,
+        "item_id": item.pk,
         "session_id": session.pk,
         "activity_id": activity.pk,
         "remote_activity_id": activity.remote_id,

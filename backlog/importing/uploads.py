@@ -20,6 +20,7 @@ from backlog.importing import Plan, fetch_issues, import_backlog, read_file, req
 from backlog.importing.checking import Progress, unwatched
 from backlog.importing.recovery import PATIENCE_SECONDS, STILL_SAVING
 from backlog.models import Upload
+from backlog.queries.forge import label
 from backlog.text.storable import storable
 
 LIFETIME = Upload.LIFETIME
@@ -64,7 +65,7 @@ def read_upload(upload: Upload, choices: Choices = NO_CHOICES) -> Backlog:
             raise Missing(_GONE)
         if upload.fetched:
             file.seek(0)
-            return from_issues(_ISSUES.validate_json(file.read()))
+            return from_issues(_ISSUES.validate_json(file.read()), f"{label()} issues")
         return read_file(upload.name, file, choices)
 
 

@@ -7,133 +7,228 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('backlog', '0013_review_and_merge'),
+        ("backlog", "0013_review_and_merge"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='IssueWatch',
+            name="IssueWatch",
             fields=[
-                ('repository', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='issue_watch', serialize=False, to='backlog.repository')),
-                ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('scope', models.TextField(blank=True)),
-                ('since', models.DateTimeField(null=True)),
-                ('problem', models.TextField(blank=True)),
+                (
+                    "repository",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="issue_watch",
+                        serialize=False,
+                        to="backlog.repository",
+                    ),
+                ),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("scope", models.TextField(blank=True)),
+                ("since", models.DateTimeField(null=True)),
+                ("problem", models.TextField(blank=True)),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
         migrations.AddField(
-            model_name='backlogitem',
-            name='parent',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='steps', to='backlog.backlogitem'),
+            model_name="backlogitem",
+            name="parent",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="steps",
+                to="backlog.backlogitem",
+            ),
         ),
         migrations.AddField(
-            model_name='backlogitem',
-            name='unread',
+            model_name="backlogitem",
+            name="unread",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
-            model_name='channel',
-            name='owner',
-            field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='channel', to=settings.AUTH_USER_MODEL),
+            model_name="channel",
+            name="owner",
+            field=models.OneToOneField(
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="channel",
+                to=settings.AUTH_USER_MODEL,
+            ),
         ),
         migrations.AddField(
-            model_name='event',
-            name='for_agent',
+            model_name="event",
+            name="for_agent",
             field=models.BooleanField(null=True),
         ),
         migrations.AddField(
-            model_name='installation',
-            name='passwords_off',
+            model_name="installation",
+            name="passwords_off",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
-            model_name='installation',
-            name='sso_domains',
+            model_name="installation",
+            name="sso_domains",
             field=models.JSONField(default=list),
         ),
         migrations.AddField(
-            model_name='installation',
-            name='sso_groups',
+            model_name="installation",
+            name="sso_groups",
             field=models.JSONField(default=list),
         ),
         migrations.AddField(
-            model_name='installation',
-            name='sso_role',
-            field=models.CharField(default='member', max_length=16),
+            model_name="installation",
+            name="sso_role",
+            field=models.CharField(default="member", max_length=16),
         ),
         migrations.AddField(
-            model_name='repository',
-            name='comments_on_issues',
+            model_name="repository",
+            name="comments_on_issues",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
-            model_name='repository',
-            name='watch_as_ready',
+            model_name="repository",
+            name="watch_as_ready",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
-            model_name='repository',
-            name='watch_label',
+            model_name="repository",
+            name="watch_label",
             field=models.CharField(blank=True, max_length=50),
         ),
         migrations.CreateModel(
-            name='LinkedIssue',
+            name="LinkedIssue",
             fields=[
-                ('item', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='issue', serialize=False, to='backlog.backlogitem')),
-                ('forge', models.CharField(max_length=16)),
-                ('number', models.PositiveIntegerField()),
-                ('title', models.TextField()),
-                ('description', models.TextField(blank=True)),
-                ('is_closed', models.BooleanField(default=False)),
-                ('is_trusted', models.BooleanField(default=False)),
-                ('comments', models.JSONField(default=list)),
-                ('differs', models.BooleanField(default=False)),
-                ('archived_item', models.BooleanField(default=False)),
-                ('comment_id', models.PositiveBigIntegerField(null=True)),
-                ('comment_text', models.TextField(blank=True)),
-                ('comment_deleted', models.BooleanField(default=False)),
-                ('repository', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='issues', to='backlog.repository')),
+                (
+                    "item",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="issue",
+                        serialize=False,
+                        to="backlog.backlogitem",
+                    ),
+                ),
+                ("forge", models.CharField(max_length=16)),
+                ("number", models.PositiveIntegerField()),
+                ("title", models.TextField()),
+                ("description", models.TextField(blank=True)),
+                ("is_closed", models.BooleanField(default=False)),
+                ("is_trusted", models.BooleanField(default=False)),
+                ("comments", models.JSONField(default=list)),
+                ("differs", models.BooleanField(default=False)),
+                ("archived_item", models.BooleanField(default=False)),
+                ("comment_id", models.PositiveBigIntegerField(null=True)),
+                ("comment_text", models.TextField(blank=True)),
+                ("comment_deleted", models.BooleanField(default=False)),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="issues",
+                        to="backlog.repository",
+                    ),
+                ),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
         migrations.CreateModel(
-            name='Mention',
+            name="Mention",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('note', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='backlog.event')),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='mentions', to=settings.AUTH_USER_MODEL)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "note",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="backlog.event",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="mentions",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Dismissal',
+            name="Dismissal",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('phase_since', models.DateTimeField()),
-                ('session', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='dismissals', to='backlog.agentsession')),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='dismissals', to=settings.AUTH_USER_MODEL)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("phase_since", models.DateTimeField()),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="dismissals",
+                        to="backlog.agentsession",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="dismissals",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('user', 'session'), name='one_dismissal_per_person')],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("user", "session"), name="one_dismissal_per_person"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
-            name='Identity',
+            name="Identity",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('issuer', models.CharField(max_length=500)),
-                ('subject', models.CharField(max_length=255)),
-                ('shown_as', models.CharField(blank=True, max_length=255)),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='identities', to=settings.AUTH_USER_MODEL)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("issuer", models.CharField(max_length=500)),
+                ("subject", models.CharField(max_length=255)),
+                ("shown_as", models.CharField(blank=True, max_length=255)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="identities",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('issuer', 'subject'), name='one_person_per_identity'), models.UniqueConstraint(fields=('issuer', 'user'), name='one_identity_per_person')],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("issuer", "subject"), name="one_person_per_identity"
+                    ),
+                    models.UniqueConstraint(
+                        fields=("issuer", "user"), name="one_identity_per_person"
+                    ),
+                ],
             },
         ),
     ]

@@ -79,7 +79,7 @@ class User(AbstractBaseUser):
 
 
 class Identity(models.Model):
-    """Who a person is to the sign-on provider. Never a name or an address, which can change hands."""
+    """Who a person is to the sign-on provider. Not a name or address, which change hands."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=500)

@@ -87,6 +87,7 @@ class Merge(Row):
     sender = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     asked_by = models.CharField(max_length=200)
     state = models.CharField(max_length=16, choices=State, default=State.OWED)
+    created_at = models.DateTimeField(default=timezone.now)
     due_at = models.DateTimeField(default=timezone.now)
     # Committed just before the call. From then on it may have been merged.
     attempted_at = models.DateTimeField(null=True)

@@ -25,7 +25,7 @@ from backlog.text.storable import storable
 MOST_RULES = 50
 NOT_ADMITTED = (
     "You signed in at the provider, but no account here is linked to that, and you may not join "
-    "by yourself. Ask an admin for an invitation. If you have an account, sign in to it and link it."
+    "by yourself. Ask an admin for an invitation. If you have an account, sign in and link it."
 )
 
 

@@ -49,9 +49,19 @@ def allowed_methods(*, actor: Actor, pull: PullRequest) -> list[MergeMethod]:
 
 
 def request_merge(
-    *, actor: Actor, pull_id: int, commit: str, base_branch: str, method: str, when: str = When.NOW
+    *,
+    actor: Actor,
+    pull_id: int,
+    commit: str,
+    base_branch: str,
+    method: str,
+    when: str = When.NOW,
+    standing: str = "",
 ) -> Merge:
-    """`commit` and `base_branch` are as the sender saw them. It waits a moment for the outcome."""
+    """`commit`, `base_branch` and `standing` are as the sender saw them.
+
+    It waits a moment for the outcome.
+    """
     actor.require_merger()
     if method not in set(MergeMethod):
         raise Invalid(f"Choose a method from: {', '.join(MergeMethod)}.", field="method")
@@ -71,6 +81,8 @@ def request_merge(
         )
         if problem := _what_changed(merge, pull):
             raise Conflict(f"Nothing was merged. {problem}")
+        if standing and standing != standing_of(pull):
+            raise Conflict("Nothing was merged. Its item has since been moved or sent back.")
         if earlier := _owed(pull).first():
             if earlier.attempted_at or not earlier.is_unattended or when == When.GREEN:
                 raise Conflict(f"{earlier.asked_by} has already asked for this merge.")
@@ -88,6 +100,13 @@ def request_merge(
     if merge.state == State.DROPPED and merge.problem:
         raise AgentRefused(f"Nothing was merged. {merge.problem}")
     return merge
+
+
+def standing_of(pull: PullRequest) -> str:
+    """It changes when someone moves the item, or sends the work back to the agent."""
+    session = in_charge_of(pull)
+    status = session.item.status if session and session.item else ""
+    return f"{status} {session.phase_since.timestamp()}" if session else "none"
 
 
 def cancel_merge(*, actor: Actor, pull_id: int) -> None:
@@ -155,6 +174,9 @@ def _meets_policy(pull: PullRequest) -> bool:
         return False
     session = in_charge_of(pull) if pull.is_green and pull.approved_by else None
     if session is None or session.item is None or session.is_open or pull.misses(session.branch):
+        return False
+    # Someone here has asked for this commit to be changed, and the agent has left it as it was.
+    if pull.fixes.filter(commit=pull.head_sha, round=None).exists():
         return False
     return session.item.status == Status.REVIEW and pull.forge == settings.FORGE
 
@@ -232,6 +254,8 @@ def _what_lapsed(merge: Merge, pull: PullRequest) -> str:
     kept = (Status.IN_PROGRESS, Status.REVIEW, Status.DONE)
     if session is None or (session.item and session.item.status not in kept):
         return "Its item was taken out of review."
+    if merge.when == When.GREEN and (session.is_open or session.phase_since > merge.created_at):
+        return "The work has since gone back to the agent."
     return ""
 
 

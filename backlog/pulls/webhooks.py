@@ -1,4 +1,4 @@
-"""A webhook is only a hint. It marks pull requests and issues as due, and the forge is then asked."""
+"""A webhook is only a hint. It marks pull requests and issues as due; the forge is then asked."""
 
 from django.db.models import Q
 from django.utils import timezone

@@ -123,7 +123,7 @@ class Inbox:
             subject: load([row.key for row in rows if row.subject == subject])
             for subject, load in _LOADERS.items()
         }
-        owners = User.objects.filter(pk__in={row.owner_id for row in rows} - {None})
+        owners = User.objects.filter(pk__in={row.owner_id for row in rows if row.owner_id})
         names: dict[int | None, str] = dict(owners.values_list("pk", "username"))
         return [
             Entry(
@@ -197,7 +197,7 @@ def _union(kinds: dict[str, QuerySet[Any]], *, placed: bool = False) -> QuerySet
 
 
 def _rows(kind: str, rows: QuerySet[Any], placed: bool) -> QuerySet[Any]:
-    subject = rows.model._meta.model_name
+    subject = str(rows.model._meta.model_name)
     columns = {"entry": Value(kind), "subject": Value(subject), "key": Cast("pk", CharField())}
     places = dict(zip(("on_item", "whose"), _PLACES[subject], strict=True)) if placed else {}
     named: QuerySet[Any] = rows.annotate(**columns, **places).values_list(

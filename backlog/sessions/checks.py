@@ -80,7 +80,7 @@ def require_read(item: BacklogItem) -> None:
         if each and each.unread:
             raise Conflict(
                 f"The text of #{each.pk} is from someone without write access, and no member has "
-                f"read it yet. A person can do that at {settings.PUBLIC_URL}{each.get_absolute_url()}"
+                f"read it yet. A person can, at {settings.PUBLIC_URL}{each.get_absolute_url()}"
             )
 
 

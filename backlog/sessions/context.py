@@ -61,10 +61,9 @@ def context_for(
         add("Comments on its issue, oldest first:", item.issue.comments, COMMENTS)
 
     finished = item.blocked_by.wanted().filter(status__in=(Status.DONE, Status.ARCHIVED))
+    finished = finished.select_related("repository", "latest_session__pull_request")
     delivered = []
-    for blocker in finished.select_related("repository", "latest_session__pull_request").order_by(
-        "pk"
-    ):
+    for blocker in finished.order_by("pk"):
         session = blocker.latest_session
         pulls = [pull for pull in session.pull_requests if pull.merged_at] if session else []
         homes = (session.repository if session else None, *(pull.repository for pull in pulls))
@@ -77,7 +76,7 @@ def context_for(
 def _is_covered(
     other: Repository, item: BacklogItem, profile: Profile, sender_id: int | None
 ) -> bool:
-    """On a runner the agent reaches the hosts of the item's consent, so the other must name them."""
+    """On a runner the agent reaches the hosts of the item's consent, so both must name them."""
     theirs = find_consent(other.name, profile)
     if theirs is None or not profile.on_runners:
         return theirs is not None

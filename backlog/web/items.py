@@ -134,9 +134,9 @@ def note(request: HttpRequest, item_id: int) -> HttpResponse:
 
 
 @require_POST
-def note_for_agent(request: HttpRequest, item_id: int, event_id: int) -> HttpResponse:
+def note_for_agent(request: HttpRequest, item_id: int, note_id: int) -> HttpResponse:
     wanted = request.POST.get("enabled") == "on"
-    set_note_for_agent(actor=actor_of(request), item_id=item_id, note_id=event_id, for_agent=wanted)
+    set_note_for_agent(actor=actor_of(request), item_id=item_id, note_id=note_id, for_agent=wanted)
     told = "The next prompt carries this note." if wanted else "Later prompts leave this note out."
     return done(request, told, to=reverse("item", args=[item_id]))
 

@@ -26,6 +26,7 @@ METHODS = {
 class MergeForm(forms.Form):
     commit = forms.CharField(widget=forms.HiddenInput)
     base_branch = forms.CharField(widget=forms.HiddenInput)
+    standing = forms.CharField(required=False, widget=forms.HiddenInput)
     method = forms.CharField(widget=forms.Select)
     when = forms.CharField(required=False)
 
@@ -47,7 +48,7 @@ def merge(request: HttpRequest, pull_id: int) -> HttpResponse:
     if request.GET.get("commit", pull.head_sha) != pull.head_sha:
         raise Conflict(NEWER_COMMIT)
     seen = {"commit": pull.head_sha, "base_branch": pull.base_branch}
-    form = MergeForm(initial=seen, auto_id="merge-%s")
+    form = MergeForm(initial=seen | {"standing": merging.standing_of(pull)}, auto_id="merge-%s")
     form.fields["method"].widget.choices = [(method.value, METHODS[method]) for method in methods]
     return _dialog(request, pull, form)
 
@@ -79,6 +80,7 @@ def _dialog(request: HttpRequest, pull: PullRequest, form: MergeForm) -> HttpRes
         "released": released_by(session.item)
         if session and session.item and is_last and not is_astray
         else [],
+        "unsent": pull.line_comments.filter(author=request.user.pk or 0).count(),
         "back": pull.get_absolute_url(),
     }
     return render(request, "pulls/merge.html", context)

@@ -51,7 +51,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("items/<id:item_id>/restore/", items.restore, name="item-restore"),
     path("items/<id:item_id>/send-back/", items.return_to_ready, name="item-send-back"),
     path("items/<id:item_id>/notes/", items.note, name="item-note"),
-    path("items/<id:item_id>/notes/<id:event_id>/", items.note_for_agent, name="note-for-agent"),
+    path("items/<id:item_id>/notes/<id:note_id>/", items.note_for_agent, name="note-for-agent"),
     path("items/<id:item_id>/issue/", issues.decide, name="item-issue"),
     path("items/<id:item_id>/attach/", pulls.attach, name="item-attach"),
     path("pulls/<id:pull_id>/", include(pulls)),

@@ -55,6 +55,7 @@ function restore(form) {
   const notice = document.getElementById("draft-notice").content.firstElementChild.cloneNode(true);
   notice.id = `${form.id}-draft`;
   if (isBox) notice.querySelector("p").textContent = "You wrote this draft before the session moved on.";
+  if (isOutdated && form.dataset.outdated) notice.querySelector("p").textContent = form.dataset.outdated;
   if (draft.unanswered) notice.querySelector("p").textContent = "You sent this, and no answer came. It is safe to send again.";
   notice.querySelector("button").addEventListener("click", () => {
     fill(now);

@@ -129,7 +129,8 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr, elt } }) => {
   refresh();
 });
 
-document.addEventListener("htmx:sendError", () => {
+document.addEventListener("htmx:sendError", ({ target }) => {
+  target.querySelector?.(":scope > [data-retry]")?.replaceChildren("Try again");
   lost = toast("Cannot reach the server. Check your connection and try again.", "error");
 });
 

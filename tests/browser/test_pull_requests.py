@@ -6,12 +6,12 @@ from backlog.models import LineComment, Merge, PullRequest
 pytestmark = pytest.mark.slow
 
 
-def test_a_troubled_pull_request_is_fixed_from_the_inbox(page, github, remote, tick, axe):
+def test_a_troubled_pull_request_is_fixed_from_the_inbox(page, github, remote, tick, clock, axe):
     remote.complete()
     pull = github.pulls[-1]
     pull.set_check("unit tests", "failure")
     pull.review("CHANGES_REQUESTED", "Nearly there", [("cart.py", 3, "Round each line")])
-    tick()
+    tick(), clock(60), tick()
     page.set_viewport_size({"width": 375, "height": 800})
     page.goto("/settings/github/")
     page.get_by_role("button", name="Test connection").click()

@@ -52,6 +52,9 @@ class OnGitHub:
     def add_issue(self, title, label=""):
         self.github.add_issue(REPO, title, labels=[label] if label else [])
 
+    def close_issue(self, number):
+        self.pull.repo.issues[number - 2].close()
+
 
 class OnGitea:
     EVENTS = {"CHANGES_REQUESTED": "REQUEST_CHANGES", "COMMENTED": "COMMENT"}
@@ -100,3 +103,6 @@ class OnGitea:
     def add_issue(self, title, label=""):
         labels = [self.call("POST", "labels", name=label, color="#aabbcc")["id"]] if label else []
         self.call("POST", "issues", title=title, labels=labels)
+
+    def close_issue(self, number):
+        self.call("PATCH", f"issues/{number}", state="closed")

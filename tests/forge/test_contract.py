@@ -1,8 +1,10 @@
 """What every forge must do: the GitHub simulator, and a real Gitea."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from backlog.agents.errors import ClientError, NotFound
 from backlog.forge import NotYet, PullExists
@@ -176,3 +178,23 @@ def test_issues_are_listed_without_pull_requests(scene):
 
     assert titles("") == ["Slow search", "Dark mode"]
     assert (titles("bug"), titles("unknown")) == (["Slow search"], [])
+
+
+def test_an_issue_is_followed_and_commented_on(scene):
+    forge, repo, since = scene.forge, scene.repo, timezone.now() - timedelta(seconds=5)
+    open_pull(scene)
+    scene.add_issue("Slow search", "bug")
+    issue = forge.read_issue(repo, 2)
+    assert (issue.title, list(issue.labels), issue.is_closed) == ("Slow search", ["bug"], False)
+    assert issue.author
+    assert forge.writers(repo, 0, ["lead", "stranger"]) == {"lead"}
+
+    forge.edit_comment(repo, forge.add_comment(repo, 2, "Begun.").number, "Done.")
+    assert [comment.text for comment in forge.list_comments(repo, 2)] == ["Done."]
+
+    scene.close_issue(2)
+    changes = forge.changed_issues(repo, since=since)
+    assert [(each.number, each.is_closed) for each in changes.issues] == [(2, True)]
+    assert not forge.changed_issues(repo, since=changes.newest + timedelta(minutes=5)).issues
+    with pytest.raises(NotFound):
+        forge.read_issue(repo, 99)

@@ -26,6 +26,9 @@ OPERATIONS = {
     "get_branch": "repos.get_branch",
     "list_issues": "issues.list_for_repo",
     "list_comments": "issues.list_comments",
+    "get_issue": "issues.get",
+    "add_comment": "issues.create_comment",
+    "edit_comment": "issues.update_comment",
     "list_pulls": "pulls.list",
     "open_pull": "pulls.create",
     "edit_pull": "pulls.update",
@@ -52,7 +55,7 @@ def typed(operation, name, value):
 
 
 def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
-    github.add_issue(REPO, "Slow search", labels=["bug"])
+    issue = github.add_issue(REPO, "Slow search", labels=["bug"])
     pull.set_check("lint", None)
     pull.set_check("tests", "failure")
     pull.set_check("deploy", "action_required")
@@ -71,6 +74,9 @@ def test_every_request_and_answer_is_as_github_describes_it(github, api, pull):
     api.branch_tip(REPO, "trunk")
     for label in ("", "bug"):
         list(api.list_issues(REPO, label=label))
+    api.changed_issues(REPO, since=issue.created_at)
+    api.read_issue(REPO, issue.number)
+    api.edit_comment(REPO, api.add_comment(REPO, issue.number, "Begun.").number, "Done.")
     for each in github.pulls:
         api.read_pull(REPO, each.number)
     api.open_pull(REPO, head="new", base="trunk", title="New", body="Why.", draft=True)

@@ -26,6 +26,7 @@ class Team(ExitStack):
 
     def __init__(self, folder):
         super().__init__()
+        self.env = {}
         self.folder, self.port, self.machines = folder, free_port(), []
         self.url = f"http://127.0.0.1:{self.port}"
 
@@ -40,6 +41,7 @@ class Team(ExitStack):
                     GITHUB_API_URL=self.github.url,
                     GITHUB_TOKEN=self.github.key,
                     DISPATCHER_POLL_SECONDS="1",
+                    **self.env,
                 )
             )
             self.start_board()

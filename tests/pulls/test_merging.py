@@ -8,12 +8,14 @@ from backlog.core.refusals import AgentRefused, Conflict, Forbidden
 from backlog.items.move import send_back
 from backlog.models import Merge
 from backlog.pulls.attaching import attach_pull_request
+from backlog.pulls.fixing import send_fix
 from backlog.pulls.merging import allowed_methods, cancel_merge, request_merge
 from backlog.queries.audit import audit_log
 from backlog.sessions.steer import send_message
 from backlog.simulator import faults
 from backlog.states import Phase, Status
 from tests.conftest import REPO
+from tests.pages import form_on
 from tests.pulls.conftest import standing, stored
 
 
@@ -191,3 +193,36 @@ def test_the_policy_tries_again_only_after_a_change(policy, told, github, green,
     green.review("APPROVED")
     later()
     assert green.merged_at
+
+
+def test_sending_it_back_to_the_agent_calls_off_a_waiting_merge(
+    member, session, remote, pull, merge, later
+):
+    pull.set_check("tests", None)
+    later()
+    merge(when="green")
+    send_message(actor=member, session_id=session.pk, message="Do not ship this.")
+    remote.work(), later()
+    pull.set_check("tests", "success")
+    remote.complete(pull.url)
+    later(), later()
+    assert (pull.merged_at, standing(session)) == (None, (Phase.NEEDS_REVIEW, Status.REVIEW))
+    assert Merge.objects.get().problem == "The work has since gone back to the agent."
+
+
+def test_the_policy_leaves_a_commit_that_someone_asked_to_have_fixed(
+    member, session, remote, green, later, policy
+):
+    send_fix(actor=member, session_id=session.pk, message="Do not ship this.")
+    green.review("APPROVED", author="lead")
+    remote.work(), later()
+    remote.complete(green.url)
+    later(), later()
+    assert (green.merged_at, standing(session)) == (None, (Phase.NEEDS_REVIEW, Status.REVIEW))
+
+
+def test_a_dialog_from_before_a_send_back_merges_nothing(admin, member, session, green):
+    form = form_on(admin, f"/pulls/{stored(green).pk}/merge/")
+    send_back(actor=member, item_id=session.item_id, reason="Wrong approach.")
+    assert "moved or sent back" in form.send(method="squash").text
+    assert not green.merged_at

@@ -40,7 +40,8 @@ class Entry(BaseModel):
 
     @classmethod
     def of(cls, entry: inbox.Entry) -> Self:
-        kind, session, page = entry.kind, None, f"/items/{entry.item_id}/"
+        kind, page = entry.kind, f"/items/{entry.item_id}/"
+        session: AgentSession | None = None
         match entry.about:
             case inbox.AboutSession(session=session, request=request):
                 title = session.item.title if session.item else session.title
@@ -57,11 +58,8 @@ class Entry(BaseModel):
             case BacklogItem(title=title):
                 detail = ""
             case AgentAccount() as account:
-                title, detail, page = (
-                    str(account),
-                    account.problem,
-                    f"/settings/agents/{account.pk}/",
-                )
+                title, detail = str(account), account.problem
+                page = f"/settings/agents/{account.pk}/"
         return cls(
             kind=kind,
             item_id=entry.item_id,

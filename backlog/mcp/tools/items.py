@@ -124,7 +124,8 @@ def update_item(
     parent_id: Parent = None,
 ) -> Item:
     """Change the fields given, and leave the rest. A list replaces the old list. An empty
-    assignee, or a parent_id of 0, is none. An item with an open session keeps its status until stop_session."""
+    assignee, or a parent_id of 0, is none. An item with an open session keeps its status until
+    stop_session."""
     fields = _item_fields(locals())
     return Item.of(edit.update_item(actor=caller.get(), item_id=item_id, status=status, **fields))
 

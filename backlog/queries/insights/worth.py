@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
@@ -53,7 +54,7 @@ def records_in(repository: Repository | None) -> list[tuple[str, Worth]]:
     return [(agent, worth) for (agent, _), worth in _tally(lately, by_model=False).items()]
 
 
-def _ended() -> QuerySet[AgentSession]:
+def _ended() -> QuerySet[Any]:
     ended_at = Coalesce("pull_request__merged_at", "phase_since")
     dispatches = sent_from_here().filter(is_follow_up=False, phase__in=ENDINGS)
     return dispatches.alias(ended_at=ended_at)

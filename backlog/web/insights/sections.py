@@ -169,8 +169,8 @@ def _worth(found: Insights) -> Section:
     ]
     return Section(
         title="By agent and model",
-        definition="Over the dispatches that ended. A fix is anything sent to the agent once it had "
-        "delivered. Cost includes failed attempts, and leaves out sessions that report none.",
+        definition="Over the dispatches that ended. A fix is anything sent to the agent once it "
+        "had delivered. Cost includes failed attempts, and leaves out sessions that report none.",
         charts=charts,
         headings=["Agent and model", "Ended", "Merged", *titles, "Sessions with a cost"],
         rows=[

@@ -62,6 +62,8 @@ def _audience(page: str, person: User, pulse: Pulse) -> tuple[str, str]:
 def _render(page: str, person: User) -> str:
     address, request = urlsplit(page), HttpRequest()
     request.method, request.path, request.GET = "GET", address.path, QueryDict(address.query)
-    request.user, request.frame = person, "parts/bare.html"  # type: ignore[attr-defined]
+    # Read afresh, since a waiting tab's person remembers what they were once allowed.
+    request.user = User.objects.get(pk=person.pk)
+    request.frame = "parts/bare.html"  # type: ignore[attr-defined]
     html: str = resolve(address.path).func(request).text
     return html

@@ -51,7 +51,7 @@ def section(request: HttpRequest) -> HttpResponse:
             return leave(request, message, to=reverse("account-settings"))
     person = cast(User, request.user)
     channel = Channel.objects.filter(owner=person).first()
-    context = {
+    context: dict[str, object] = {
         "form": form,
         "identity": identity_of(person),
         "channel": channel,

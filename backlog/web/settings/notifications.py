@@ -28,7 +28,7 @@ class ChannelForm(forms.Form):
 @require_safe
 def section(request: HttpRequest) -> HttpResponse:
     shared = Channel.objects.filter(owner=None)
-    context = {
+    context: dict[str, object] = {
         "channels": [(channel, deliveries_to(channel.target)) for channel in shared],
         "webhook": deliveries_to(WEBHOOK) if settings.WEBHOOK_URL else None,
     }
