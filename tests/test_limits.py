@@ -50,6 +50,10 @@ def test_the_page_states_the_limits_in_force():
         "A repository's standing instructions": f"{limits.INSTRUCTIONS:,} characters",
         "A setup or check command": f"{limits.COMMAND:,} characters",
         "A model's name": f"{limits.MODEL} characters",
+        "Unsent comments on one pull request": (
+            f"{limits.LINE_COMMENTS_COUNT} for each person, "
+            f"of {limits.LINE_COMMENT:,} characters each"
+        ),
         "Selection on the board": f"{limits.SELECTION_COUNT} items",
         "The queue": f"{limits.QUEUE_COUNT:,} items",
         "Username": f"{limits.USERNAME} characters",
@@ -58,7 +62,7 @@ def test_the_page_states_the_limits_in_force():
         "Form or MCP call": f"{limits.REQUEST_BYTES // MB} MB",
         "Import": f"{MAX_BYTES // MB} MB and {MAX_ROWS:,} rows, on {MAX_LINES:,} lines",
         "Imported workbook": f"{MAX_BYTES // MB} MB unpacked",
-        "Answer from an agent or GitHub": f"{limits.ANSWER_BYTES // MB} MB",
+        "Answer from an agent or the forge": f"{limits.ANSWER_BYTES // MB} MB",
         "An agent's id for a session or an activity": f"{limits.REMOTE_ID} characters",
     }
 
