@@ -1,4 +1,4 @@
-"""What the stored history says about a period. docs/insights.md defines each measure."""
+"""What the stored history says about a period. docs/board.md defines each measure."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
