@@ -16,6 +16,7 @@ from django.db.models import (
     CharField,
     Exists,
     F,
+    Func,
     OuterRef,
     Prefetch,
     Q,
@@ -23,7 +24,6 @@ from django.db.models import (
     Subquery,
     Value,
 )
-from django.db.models.expressions import Combinable
 from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils import timezone
 
@@ -52,7 +52,7 @@ SESSION = "agentsession"
 
 _NONE = Cast(Value(None), BigIntegerField())
 # Each subject's item and owner.
-_PLACES: dict[str, tuple[Combinable, Combinable]] = {
+_PLACES: dict[str, tuple[F | Func, F | Func]] = {
     SESSION: (F("item"), Coalesce("item__assignee", "sender", output_field=BigIntegerField())),
     "backlogitem": (F("pk"), F("assignee")),
     "agentaccount": (_NONE, _NONE),

@@ -64,7 +64,8 @@ def plan_of(item: BacklogItem) -> Plan | None:
     steps = item.steps.wanted().select_related(*related).order_by("pk")[: limits.STEPS_COUNT]
     items = {step.pk: step for step in steps}
     ours = Q(from_backlogitem__in=list(items))
-    after = {pk: [] for pk in items} | links(ours, Q(to_backlogitem__in=list(items)))
+    among = links(ours, Q(to_backlogitem__in=list(items)))
+    after = {pk: among[pk] for pk in items}
     unfinished = links(ours, blocker_in(BacklogItem.objects.unfinished()))
     depths: dict[int, int] = {}
     for pk in TopologicalSorter(after).static_order():

@@ -140,6 +140,7 @@ def join(
             try:
                 require_unchanged(item, seen)
                 repository = _require_queueable(item)
+                require_read(item)
                 check_consent(repository, profile, actor)
                 branch = pushed_branch(item.branch, source, profile)
                 require_room_in_queue(length + len(queued.sessions))
@@ -227,7 +228,6 @@ def _require_queueable(item: BacklogItem) -> Repository:
     if item.status not in (Status.IDEA, Status.READY):
         raise Conflict(f"It is in {item.get_status_display()}. Move it to Ready to queue it.")
     require_sendable(item)
-    require_read(item)
     if item.repository is None:
         raise Conflict("Give this item a repository first.")
     return item.repository

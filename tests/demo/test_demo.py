@@ -57,7 +57,7 @@ def test_the_samples_show_everything_and_stay_put_but_for_one_merge(visitor, cli
         assert times == sorted(times)
     charts = client.get("/insights/?days=7").text
     assert "in this period" not in charts
-    assert charts.count("<table") == charts.count("<section") == 5
+    assert charts.count("<table") == charts.count("<section") == 8
     draft = draft_dispatch(actor=visitor, item_id=item_with("Two partial refunds").pk)
     assert (find_consent(draft.item.repository.name, draft.profile), draft.problem) == (None, "")
 

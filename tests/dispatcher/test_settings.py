@@ -42,7 +42,11 @@ def test_an_empty_variable_is_unset(load):
         ({"JULES_DISABLE_RETRY": "true"}, "RETRY_CALLS", False),
         ({"JULES_DISABLE_RETRY": "0"}, "RETRY_CALLS", True),
         ({"DISPATCHER_ENCRYPTION_KEY": "phrase"}, "ENCRYPTION_KEY_GIVEN", True),
-        ({"JULES_API_KEY": " key\n"}, "API_KEYS", {"jules": "key", "github": "", "cursor": ""}),
+        (
+            {"JULES_API_KEY": " key\n"},
+            "API_KEYS",
+            {"jules": "key", "github": "", "cursor": "", "gitea": ""},
+        ),
     ],
 )
 def test_variables_become_settings(load, env, setting, expected):

@@ -476,7 +476,7 @@ class TestRevising:
         assert "Rounded the total.\n\nFixed the test." in pull.body
         assert ("check passed" in pull.body, "still fails" in pull.body) == (True, False)
         assert (pull.body[:9], pull.body[-8:]) == ("Before.\r\n", "\r\nAfter.")
-        assert "mark it ready" in fresh(session).note
+        assert "is still a draft" in fresh(session).note
 
         pull.ready()
         clock(60)

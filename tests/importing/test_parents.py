@@ -36,7 +36,7 @@ def test_a_parent_is_kept(bring, name, text):
 def test_a_missing_or_circular_parent_becomes_a_note(bring):
     plan = bring("ID,Title,Parent\n1,A,2\n2,B,1\n3,C,9\n")
     assert parents() == {"A": None, "B": None, "C": None}
-    assert "Parents that match no item" in plan.warnings[-1]
+    assert "Parents that match no item" in plan.warnings[0]
     assert "Its parent was 9" in BacklogItem.objects.get(title="C").events.last().text
 
 

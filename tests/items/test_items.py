@@ -39,6 +39,7 @@ def test_an_item_is_created_from_plain_values(member):
         "labels": ["bug"],
         "assignee": "member",
         "blocked_by": [],
+        "parent_id": None,
     }
     assert history(item) == ["Created in Ready"]
 
@@ -154,4 +155,4 @@ def test_a_label_is_reused_whatever_the_case_of_its_accented_letters(member):
 
 def test_every_field_can_be_typed_in_the_form_and_is_exported():
     assert ItemForm.base_fields.keys() == FIELDS.keys()
-    assert SavedItem.model_fields.keys() >= FIELDS.keys()
+    assert SavedItem.model_fields.keys() >= {name.removesuffix("_id") for name in FIELDS}

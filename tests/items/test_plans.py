@@ -8,6 +8,7 @@ from backlog.models import AgentSession, BacklogItem
 from backlog.queries.plans import plan_of
 from backlog.sessions.dispatch import dispatch_item
 from backlog.states import Phase, Status
+from backlog.web.plan_graph import graph_of
 from tests.conftest import REPO
 from tests.pages import form_on
 from tests.samples import give_session
@@ -136,7 +137,14 @@ def test_its_page_shows_the_cost_and_what_is_in_the_way(plan, client, member, ma
     assert f"Blocked by #{outside.pk}, outside this plan" in page
 
 
+def test_a_line_that_skips_a_row_goes_round_it(make):
+    graph = graph_of(plan_of(make(step("a"), step("b", "a"), step("c", "a", "b"))))
+    assert [node.x for node in graph.nodes] == [16, 32, 16]
+    assert graph.edges[1] == "M114 48c0 16 -106 16 -106 32v48c0 16 106 16 106 32"
+
+
 def test_one_press_gives_consent_and_queues_it_once(plan, member, jules, tick):
+    BacklogItem.objects.filter(pk=plan.pk).update(unread=True)
     ids = ",".join(map(str, plan_of(plan).idle))
     form = form_on(member, f"/bulk/queue/?plan&items={ids}")
     form.send(consent=f"jules:{REPO}"), form.send(consent=f"jules:{REPO}")

@@ -30,9 +30,12 @@ def snapshot(tools):
 
 
 def reference(tools):
-    results = _results(tools).values()
-    sections = [INTRODUCTION.strip(), _index(tools), *map(_tool, tools), "## Results"]
-    return "\n\n".join([*sections, *(_result(each, results) for each in results)]) + "\n"
+    inputs = [each for tool in tools for each in tool["inputSchema"].get("$defs", {}).values()]
+    shapes = [*_results(tools).values(), *{each["title"]: each for each in inputs}.values()]
+    objects = [each for each in shapes if "properties" in each]
+    choices = [f"### {each['title']}\n\n{_type(each)}" for each in shapes if "enum" in each]
+    sections = [INTRODUCTION.strip(), _index(tools), *map(_tool, tools), "## Shapes"]
+    return "\n\n".join([*sections, *(_result(each, objects) for each in objects), *choices]) + "\n"
 
 
 def _results(tools):

@@ -97,6 +97,7 @@ def test_a_read_only_token_can_use_just_the_tools_marked_read_only(
         "activity_id": remote.activities[0].id,
         "repo": REPO,
         "confirm": True,
+        "steps": [{"key": "a", "title": "Text"}],
     }
     calls = {
         tool.name: {

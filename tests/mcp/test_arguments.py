@@ -11,6 +11,7 @@ def optional(tool):
 def test_a_null_is_an_argument_left_out(assistant, session):
     sound = {"session_id": session.pk, "item_id": session.item_id, "repo": REPO}
     sound |= {"activity_id": "none", "title": " ", "prompt": " ", "message": " "}
+    sound |= {"text": " ", "steps": []}
     tools = [tool for tool in assistant.tools() if optional(tool)]
     assistant.call("stop_session", session_id=session.pk)
     assistant.call("update_item", item_id=session.item_id, status="done")

@@ -14,11 +14,8 @@ def test_a_plan_is_made_whole_or_not_at_all(assistant):
     steps[1]["assignee"] = "member"
     plan = assistant.call("create_plan", title="Carts", steps=steps)
     page, api = plan["steps"]
-    assert (page["title"], page["parent_id"], page["blocked_by"]) == (
-        "Page",
-        plan["id"],
-        [api["id"]],
-    )
+    assert (page["title"], page["parent_id"]) == ("Page", plan["id"])
+    assert assistant.call("get_item", item_id=page["id"])["blocked_by"] == [api["id"]]
     assert len(assistant.call("list_items", parent_id=plan["id"])["items"]) == 2
 
 

@@ -151,12 +151,12 @@ def test_an_unusable_or_local_url_is_refused(admin, url):
 
 @pytest.mark.parametrize("agent", ["copilot", "cursor"])
 def test_any_agents_result_is_announced(
-    request, server, channel, member, consent, item, tick, agent
+    request, server, channel, member, consent, item, tick, clock, agent
 ):
     simulator = request.getfixturevalue(agent)
     dispatch_item(actor=member, item_id=item.pk, branch="trunk")
     simulator.sessions[0].complete()
-    tick(4)
+    tick(4), clock(60), tick()  # Checks may yet start.
     (notice,) = server.received["/s3cret"]
     assert notice["title"] == f"{agent.title()}: Needs Review"
 

@@ -157,7 +157,8 @@ def test_each_fact_belongs_to_the_period_in_which_it_happened(github, remote, af
 )
 def test_only_what_this_board_sent_is_counted(item, phase, fields):
     give_session(item, phase, **{"attempted_at": timezone.now()} | fields)
-    assert insights(days=7).is_empty
+    found = insights(days=7)
+    assert not any([found.agents, found.waits, found.quotas, found.worth])
 
 
 def test_quota_is_the_peak_of_the_rolling_window(make_item, clock):

@@ -66,7 +66,7 @@ def test_the_burn_down_counts_what_was_left_each_day(make_item, member, clock):
     move(dropped, Status.ARCHIVED), move(done, Status.ARCHIVED)
     clock(timedelta(days=1))
     make_item()
-    assert list(burn_down(Period.last(5)).values()) == [0, 3, 2, 1, 2]
+    assert [left for _, left in sorted(burn_down(Period.last(5)).items())] == [0, 3, 2, 1, 2]
     assert [each.item.title for each in shipped_in(Period.last(3))] == ["Shipped"]
     assert not list(shipped_in(Period.last(2)))
 

@@ -29,7 +29,7 @@ def test_notes_go_unless_they_are_kept_back(item, note, member, dispatch, jules)
     set_note_for_agent(actor=member, item_id=item.pk, note_id=withdrawn.pk, for_agent=False)
     Event.objects.create(item=item, kind=EventKind.NOTE, text="From an earlier release.")
     dispatch(item)
-    assert jules.sessions[0].prompt.endswith("oldest first:\n\nmember: Use UUID keys.")
+    assert jules.sessions[0].prompt.split("\n\n")[2:-1] == ["member: Use UUID keys."]
 
 
 def test_a_queued_step_hears_what_came_while_it_waited(
@@ -89,4 +89,4 @@ def test_the_dialog_shows_all_that_is_sent(item, note, member, jules, consent):
     assert not jules.sessions
 
     form.redrawn(answer).send(agent="jules")
-    assert jules.sessions[0].prompt.endswith("Use UUID keys.\n\nmember: And <b>index</b> them.")
+    assert "Use UUID keys.\n\nmember: And <b>index</b> them." in jules.sessions[0].prompt

@@ -54,6 +54,7 @@ def work(request, jules, github, member, item, tick):
 def test_one_that_is_cut_short_leaves_the_item_in_review(work, github, tick, ending):
     work.follow_up()
     work.then("fail") if ending == "fails" else work.stop()
+    tick(14)
 
     assert work.item.status == "review"
     assert work.item.latest_session.note

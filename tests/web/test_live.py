@@ -12,6 +12,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from backlog.admin.roles import let_members_merge
 from backlog.core.actors import Actor
 from backlog.items.edit import add_note, update_item
 from backlog.models import Installation, Poll, Role, User
@@ -161,11 +162,21 @@ def test_a_question_reaches_every_page(desk, open_tab, job):
     answers = desk.answer([board, inbox, insights])
 
     assert Phase.NEEDS_REPLY.label in "".join(answers[board]["drawing"]["parts"])
-    assert fetching(answers) == {inbox}
+    assert "Which database?" in "".join(answers[inbox]["drawing"]["parts"])
+    assert not fetching(answers)
     for tab, news in answers.items():
         assert (news["needing_a_person"], len(news["announcements"])) == (1, 1)
         assert desk.answer([following(tab, news)]) == {}
     assert len(answers) == 3
+
+
+def test_a_pushed_inbox_follows_who_may_merge(desk, open_tab, github, job, admin, tick):
+    job.complete()
+    tick(14)
+    tab = open_tab("/inbox/")
+    for allowed in (True, False):
+        let_members_merge(actor=admin, allowed=allowed)
+        assert ("/merge/" in "".join(desk.answer([tab])[tab]["drawing"]["parts"])) == allowed
 
 
 def test_a_line_from_a_quiet_session_redraws_its_card(desk, open_tab, job, clock):
@@ -196,7 +207,7 @@ def test_in_a_crowd_the_changed_items_page_is_first_and_none_is_passed_over(
 
 @pytest.mark.parametrize("revision", ["", "999999"], ids=["asked afresh", "restored"])
 def test_a_tab_whose_revision_says_nothing_is_brought_up_to_date(desk, open_tab, revision):
-    tab = Tab(**open_tab("/inbox/").model_dump() | {"revision": revision})
+    tab = Tab(**open_tab("/queue/").model_dump() | {"revision": revision})
 
     assert fetching(desk.answer([tab])) == {tab}
 

@@ -69,7 +69,7 @@ def test_a_fix_is_drafted_and_only_what_a_person_sends_is_sent(client, jules, tr
     url = f"/sessions/{troubled.pk}/fix/"
     dialog = client.get(url)
     draft = dialog.context["form"].initial["message"]
-    for part in ("- <b>unit</b>", "conflicts with trunk", "- cart.py:3: Round it"):
+    for part in ("- <b>unit</b>", "conflicts with trunk", "- reviewer: cart.py:3: Round it"):
         assert part in draft
     assert "Round it</textarea>" not in dialog.text
     assert "required" in client.post(url, {"message": " "}).text

@@ -88,9 +88,10 @@ def test_choices_are_offered_only_while_their_question_waits(client, session, jo
 
 
 @pytest.mark.parametrize("passes", [True, False])
-def test_a_failing_check_is_plain_and_never_green(client, github, job, both, passes):
+def test_a_failing_check_is_plain_and_never_green(client, github, job, both, tick, passes):
     job.check(passes)
     job.complete()
+    tick(14)
     for page in (*both(), client.get("/").text):
         assert "Claude Code: Needs Review" in page
         assert ("check still fails" in page) != passes
