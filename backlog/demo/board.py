@@ -46,6 +46,10 @@ def seed(stand_ins: Mapping[str, StandIn], github: GitHubSimulator, admin: Actor
         item = _add_item(sample, author=member, commenter=admin)
         if sample.session:
             replay(item, sample.session, stand_ins[sample.session.agent], github, member)
+    for sample in board.items:
+        if sample.step_of:
+            step, plan = map(_id_of, (sample.title, sample.step_of))
+            edit.update_item(actor=member, item_id=step, parent_id=plan)
     # A visitor's first requests should not wait for the budget that seeding spent.
     AgentAccount.objects.update(budget_spent_until=timezone.now())
 
@@ -65,6 +69,10 @@ def _set_up(
     sources.refresh_sources(actor=admin, agent=agent)
 
 
+def _id_of(title: str) -> int:
+    return BacklogItem.objects.get(title=title).pk
+
+
 def _add_item(sample: SampleItem, *, author: Actor, commenter: Actor) -> BacklogItem:
     item = edit.create_item(
         actor=author,
@@ -76,7 +84,7 @@ def _add_item(sample: SampleItem, *, author: Actor, commenter: Actor) -> Backlog
         labels=sample.labels,
         priority=sample.priority,
         assignee=sample.assignee,
-        blocked_by=[BacklogItem.objects.get(title=title).pk for title in sample.blocked_by],
+        blocked_by=[*map(_id_of, sample.blocked_by)],
     )
     created_at = timezone.now() - sample.age
     BacklogItem.objects.filter(pk=item.pk).update(created_at=created_at, moved_at=created_at)

@@ -63,6 +63,8 @@ class SampleItem(Sample):
     assignee: str = ""
     # Titles of items further down the file.
     blocked_by: list[str] = []
+    # The title of its plan.
+    step_of: str = ""
     age: timedelta
     note: str = ""
     session: SampleSession | None = None
