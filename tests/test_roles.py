@@ -98,6 +98,7 @@ ROUTES = {
     "items/<item_id>/send-back/": Route(get=MEMBER, post=MEMBER),
     "items/<item_id>/notes/": Route(post=MEMBER, data={"text": "A note"}),
     "items/<item_id>/notes/<note_id>/": Route(post=MEMBER),
+    "items/<item_id>/queue/": Route(post=MEMBER),
     "items/<item_id>/issue/": Route(post=MEMBER),
     "items/<item_id>/dispatch/": Route(get=MEMBER, post=MEMBER, data={"agent": "jules"}),
     "bulk/move/": Route(get=MEMBER, post=MEMBER, data=SELECTION | {"status": "idea"}),

@@ -14,11 +14,12 @@ from backlog.core.refusals import Invalid
 from backlog.formats import own
 from backlog.formats.records import Backlog, BadRow, ItemRecord, SessionRecord
 from backlog.formats.spool import Spool
-from backlog.importing.matching import issue_key, key_for
+from backlog.importing.matching import key_for
 from backlog.importing.rows import Outline, Row
 from backlog.items.fields import FIELDS, clean_fields
 from backlog.models import EventKind, Origin, Screenshot
 from backlog.queries import forge
+from backlog.queries.forge import issue_key
 from backlog.states import Phase
 from backlog.text.names import parse_pull_request, web_link
 

@@ -20,12 +20,11 @@ from backlog.formats.table import Source
 from backlog.importing.exports import item_keys
 from backlog.importing.rows import Outline
 from backlog.models import AgentSession, BacklogItem, Event, EventKind, Repository
-from backlog.queries.forge import parse_issue
+from backlog.queries.forge import issue_key
 from backlog.states import Status
 from backlog.text.direction import without_controls
 from backlog.text.names import parse_repo
 
-_ISSUE = re.compile(r"https://github\.com/([\w.-]{1,39}/[\w.-]{1,100})/issues/(\d{1,9})", re.ASCII)
 # One that we made, back from an export.
 _OURS = re.compile(r"[a-z][a-z0-9-]{0,39}:[\w./#-]{1,200}", re.ASCII)
 # Unlike SHOP-12 or a long id, a small number means nothing outside its own file.
@@ -53,13 +52,6 @@ def lasting_key(id_at_source: str, source: str) -> str:
     if source not in _TYPED_BY_HAND and _ISSUED_BY_A_TRACKER.fullmatch(id_at_source):
         return f"{slugify(source)}:{id_at_source}"
     return issue_key(id_at_source)
-
-
-def issue_key(url: str) -> str:
-    if issue := _ISSUE.fullmatch(url):
-        return f"github:{issue[1].lower()}#{issue[2]}"
-    ours = parse_issue(url)
-    return f"forge:{ours[0].lower()}#{ours[1]}" if ours else ""
 
 
 def arrival(record: ItemRecord, status: Status, source: str) -> str:

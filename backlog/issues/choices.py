@@ -7,6 +7,7 @@ from backlog.core.changes import change, record
 from backlog.core.lookups import find_item
 from backlog.core.refusals import Conflict
 from backlog.models import BacklogItem, EventKind, LinkedIssue
+from backlog.queries.forge import issue_key
 from backlog.sessions import linked_issue
 from backlog.sessions.queue import follow_edit
 
@@ -50,6 +51,8 @@ def unlink(*, actor: Actor, item_id: int) -> None:
     with change():
         item = find_item(item_id)
         if item.issue_url:
-            BacklogItem.objects.filter(pk=item.pk).update(issue_url="")
+            # Its key keeps the issue from arriving as a second item.
+            key = item.import_key or issue_key(item.issue_url)
+            BacklogItem.objects.filter(pk=item.pk).update(issue_url="", import_key=key)
             LinkedIssue.objects.filter(pk=item.pk).delete()
             record(EventKind.SESSION, f"Unlinked from {item.issue_url}", actor=actor, item=item)

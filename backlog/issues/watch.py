@@ -22,7 +22,7 @@ from backlog.issues import status_comments
 from backlog.items.edit import create_item
 from backlog.models import BacklogItem, Import, IssueWatch, LinkedIssue, Repository, Role
 from backlog.pulls.pace import interval
-from backlog.queries.forge import label, parse_issue
+from backlog.queries.forge import issue_key, label, parse_issue
 from backlog.sessions import linked_issue
 from backlog.states import Status
 
@@ -127,6 +127,8 @@ def _arrive(issue: Issue, repository: Repository, is_writer: Callable[[str], boo
     with change():
         if Import.objects.exists():
             raise AgentError("Its issues are taken in once the import has finished.")
+        if BacklogItem.objects.filter(import_key=issue_key(url)).exists():  # It was unlinked.
+            return
         item = create_item(
             actor=Actor(name=f"{label()} issue {issue.number}", role=Role.MEMBER),
             status=Status.READY if repository.watch_as_ready else Status.IDEA,

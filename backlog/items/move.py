@@ -12,8 +12,9 @@ from backlog.core.refusals import Conflict
 from backlog.core.status import set_status, top_of
 from backlog.items.fields import clean_status
 from backlog.items.mentions import mention_in
-from backlog.models import BacklogItem, EventKind
+from backlog.models import AgentSession, BacklogItem, EventKind
 from backlog.queries.board import below
+from backlog.sessions.queue import withdraw
 from backlog.states import Status
 
 
@@ -34,7 +35,9 @@ def move_item(
             if item.sessions.waiting().exists():
                 raise Conflict(f"#{item.pk} is in the queue. Cancel that, then move the item.")
             raise Conflict(f"#{item.pk} has an open session. Stop it first, then move the item.")
-        set_status(item, column, actor=actor)
+        if set_status(item, column, actor=actor) and column == Status.ARCHIVED:
+            steps = AgentSession.objects.filter(item__parent=item)
+            withdraw(steps, "its plan was archived.", actor=actor)
         item.position = top_of(column) if after_id is None else _room_below(after_id, column)
         item.save(update_fields=["position"])
         follow_items([item])

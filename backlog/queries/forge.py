@@ -12,6 +12,10 @@ from backlog.forge import SERVICES, gitea
 from backlog.models import Secret
 from backlog.text import names
 
+_GITHUB_ISSUE = re.compile(
+    r"https://github\.com/([\w.-]{1,39}/[\w.-]{1,100})/issues/(\d{1,9})", re.ASCII
+)
+
 
 def service() -> Service:
     known = SERVICES[settings.FORGE]
@@ -51,3 +55,11 @@ def suits(profile: Profile) -> bool:
 
 def _is_gitea() -> bool:
     return gitea.SERVICE.name == settings.FORGE
+
+
+def issue_key(url: str) -> str:
+    """What an item that came from this issue is known by. Blank if it is no issue's address."""
+    if issue := _GITHUB_ISSUE.fullmatch(url):
+        return f"github:{issue[1].lower()}#{issue[2]}"
+    ours = parse_issue(url)
+    return f"forge:{ours[0].lower()}#{ours[1]}" if ours else ""

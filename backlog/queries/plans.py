@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from hashlib import sha256
 from typing import NamedTuple
 
 from django.db.models import Count, Q, Sum
@@ -39,6 +40,12 @@ class Plan:
     uncosted: int
     # The steps that nothing will start by itself.
     idle: list[int]
+
+    @property
+    def seal(self) -> str:
+        """It changes with which steps are idle, and with any edit to one."""
+        versions = [(each.item.pk, each.item.version) for each in self.steps]
+        return sha256(f"{self.idle}{versions}".encode()).hexdigest()[:16]
 
     @property
     def unlisted(self) -> int:

@@ -72,6 +72,16 @@ def require_sendable(item: BacklogItem) -> None:
         raise Conflict(f"#{item.pk} is a plan. Its steps go to agents: queue those from its page.")
     if hasattr(item, "issue") and item.issue.is_closed:
         raise Conflict(f"#{item.pk} is not sent, since its issue is closed: {item.issue_url}")
+    if why := plan_objection(item):
+        raise Conflict(f"#{item.pk} is not sent, since {why}")
+
+
+def plan_objection(item: BacklogItem) -> str:
+    if (plan := item.parent) is None:
+        return ""
+    if hasattr(plan, "issue") and plan.issue.is_closed:
+        return f"the issue of its plan, #{plan.pk}, is closed."
+    return f"its plan, #{plan.pk}, is archived." if plan.status == Status.ARCHIVED else ""
 
 
 def require_read(item: BacklogItem) -> None:

@@ -49,16 +49,16 @@ def context_for(
         if entries:
             context.sections.append(f"{heading}\n\n{_newest(entries, room)}")
 
+    told = [item]
     if (plan := item.parent) and may_go(plan.repository, _issues_home(plan)):
         aim = "\n\n".join(filter(None, [plan.title, plan.description]))
         add("This task is one step of a plan. Do only this step. The plan's aim:", [aim], AIM)
-        inherited = list(_notes(plan))
-    else:
-        inherited = []
-    notes = [note for note in (*inherited, *_notes(item)) if note[1] not in prompt]
+        told = [plan, item]
+    notes = [note for each in told for note in _notes(each) if note[1] not in prompt]
     add("Notes from the team, oldest first:", [f"{who}: {text}" for who, text in notes], NOTES)
-    if hasattr(item, "issue") and item.issue.comments and may_go(item.issue.repository):
-        add("Comments on its issue, oldest first:", item.issue.comments, COMMENTS)
+    issues = [each.issue for each in told if hasattr(each, "issue") and each.issue.comments]
+    comments = [text for issue in issues if may_go(issue.repository) for text in issue.comments]
+    add("Comments on its issue, oldest first:", comments, COMMENTS)
 
     finished = item.blocked_by.wanted().filter(status__in=(Status.DONE, Status.ARCHIVED))
     finished = finished.select_related("repository", "latest_session__pull_request")

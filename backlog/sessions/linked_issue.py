@@ -6,7 +6,7 @@ Text that was edited here is never overwritten. The item then says that the two 
 from collections.abc import Sequence
 
 from django.conf import settings
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils.text import Truncator
 
 from backlog import limits
@@ -19,7 +19,7 @@ from backlog.core.refusals import AgentRefused
 from backlog.core.status import set_status
 from backlog.forge.types import Issue
 from backlog.formats.checklist import criteria_in
-from backlog.models import BacklogItem, EventKind, LinkedIssue, Repository
+from backlog.models import AgentSession, BacklogItem, EventKind, LinkedIssue, Repository
 from backlog.queries.forge import parse_issue
 from backlog.sessions.stop import call_off
 from backlog.states import Status
@@ -31,7 +31,13 @@ MOST_COMMENTS, LONGEST_COMMENT = 30, 2_000
 
 
 def look(item: BacklogItem) -> bool:
-    """Say whether it has an issue that could be read. One that the token cannot see is let be."""
+    """Say whether it, or its plan, has an issue that could be read."""
+    were_read = [_look(each) for each in (item, item.parent) if each]
+    return any(were_read)
+
+
+def _look(item: BacklogItem) -> bool:
+    """One that the token cannot see is let be."""
     if (address := parse_issue(item.issue_url)) is None:
         return False
     try:
@@ -140,8 +146,9 @@ def _follow_text(item: BacklogItem, link: LinkedIssue, text: dict[str, str]) -> 
 def _after_closing(item: BacklogItem, link: LinkedIssue) -> None:
     if item.status in (Status.DONE, Status.ARCHIVED):
         return
-    if waiting := item.sessions.waiting().first():
-        call_off(waiting, because="Taken out of the queue: its issue was closed.", actor=None)
+    for waiting in AgentSession.objects.waiting().filter(Q(item=item) | Q(item__parent=item)):
+        whose = "its" if waiting.item_id == item.pk else "its plan's"
+        call_off(waiting, because=f"Taken out of the queue: {whose} issue was closed.", actor=None)
     item = find_item(item.pk)
     if item.status in (Status.IDEA, Status.READY) and set_status(item, Status.ARCHIVED):
         # As a person's move would, this stands against any later news of an old session.

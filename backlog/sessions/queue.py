@@ -1,5 +1,6 @@
 """Putting work in the queue, pausing it, and taking work out again."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,7 +54,7 @@ Clearance = tuple[Profile, Source | None]
 
 @dataclass(frozen=True)
 class Need:
-    """Consent that so many of the items lack."""
+    """Consent that so many of the items lack. With none, it is for the text of their plan."""
 
     repository: Repository
     profile: Profile
@@ -72,12 +73,21 @@ def missing_consent(
 ) -> list[Need]:
     actor.require_member()
     groups, _ = _by_repository(item_ids)
-    needs = []
+    counts: Counter[tuple[Repository, str]] = Counter()
+    profiles = {}
     for repository, items in groups.items():
         with suppress(Refusal):  # Consent would not help these.
             profile = choose_agent(agent, repository)
-            if not has_consent(repository.name, profile, actor):
-                needs.append(Need(repository, profile, len(items)))
+            profiles[profile.name] = profile
+            counts[repository, profile.name] += len(items)
+            for plan in {item.parent for item in items}:
+                if plan and plan.repository:
+                    counts[plan.repository, profile.name] += 0
+    needs = [
+        Need(repository, profiles[name], count)
+        for (repository, name), count in counts.items()
+        if not has_consent(repository.name, profiles[name], actor)
+    ]
     return sorted(needs, key=lambda need: need.repository.name.lower())
 
 
@@ -216,8 +226,9 @@ def _by_repository(
 
 
 def _load(item_ids: Iterable[int]) -> dict[int, BacklogItem]:
-    items = BacklogItem.objects.select_related("repository", "latest_session", "parent", "issue")
-    return items.prefetch_related("steps").in_bulk([*item_ids])
+    related = ("repository", "latest_session", "parent__issue", "issue")
+    items = BacklogItem.objects.select_related(*related).prefetch_related("steps")
+    return items.in_bulk([*item_ids])
 
 
 def _require_queueable(item: BacklogItem) -> Repository:

@@ -20,6 +20,7 @@ from backlog.models import AgentSession, EgressConsent
 from backlog.models.sessions import SessionQuerySet
 from backlog.queries.queue import Queue, load_queue
 from backlog.sessions import failures, linked_issue, requeue
+from backlog.sessions.checks import plan_objection
 from backlog.sessions.confirm import adopt, may_search_at_once, search, task_of
 from backlog.sessions.dispatch import context_of, rewrite_prompt
 from backlog.sessions.lifecycle import On, move
@@ -151,6 +152,8 @@ def _objection(session: AgentSession) -> str:
             return "its repository was changed."
         if hasattr(session.item, "issue") and session.item.issue.is_closed:
             return "its issue was closed."
+        if why := plan_objection(session.item):
+            return why
         if any(each and each.unread for each in (session.item, session.item.parent)):
             return "someone without write access has changed its text, which a member must read."
         if session.item.blocked_by.unfinished().exists():

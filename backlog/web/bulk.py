@@ -27,12 +27,12 @@ class NumbersForm(forms.Form):
 class SelectionForm(forms.Form):
     """A dialog's form. Its selection comes in the query string at first, and then is posted."""
 
-    def __init__(self, request: HttpRequest) -> None:
+    def __init__(self, request: HttpRequest, item_ids: list[int] | None = None) -> None:
         actor_of(request).require_member()
         posted = request.POST if request.method == "POST" else None
         super().__init__(posted, auto_id="bulk-%s")
         selection = valid(NumbersForm(posted or request.GET))
-        self.item_ids: list[int] = selection["items"]
+        self.item_ids: list[int] = item_ids or selection["items"]
         self.selected = find_items(self.item_ids)
         now = {item.pk: item.status for item in self.selected}
         told = dict(zip(self.item_ids, selection["seen"].split(","), strict=False))
@@ -142,7 +142,9 @@ def priority(request: HttpRequest) -> HttpResponse:
 
 
 def assignee(request: HttpRequest) -> HttpResponse:
-    return _set(request, AssigneeForm(request), bulk.set_assignee, "assignee")
+    form = AssigneeForm(request)
+    form.initial["assignee"] = request.user.get_username()
+    return _set(request, form, bulk.set_assignee, "assignee")
 
 
 def _set(

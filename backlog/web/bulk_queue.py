@@ -2,15 +2,20 @@
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST
+from django_htmx.http import retarget
 
 from backlog.agents.protocol import Capability
 from backlog.core.actors import Actor
 from backlog.core.changes import change
+from backlog.core.lookups import find_item
+from backlog.core.refusals import Conflict
 from backlog.items.bulk import Outcome, Skipped
 from backlog.models import BacklogItem, EgressConsent, Repository
 from backlog.queries.blockers import left_behind, numbered
 from backlog.queries.items import possibly_under_way
 from backlog.queries.offers import Offers
+from backlog.queries.plans import plan_of
 from backlog.queries.runners import Fleet
 from backlog.queries.terms import Terms
 from backlog.sessions.consent import TermsChanged, grant_consent
@@ -36,8 +41,33 @@ class QueueForm(SelectionForm):
 
 def queue(request: HttpRequest) -> HttpResponse:
     actor, form = actor_of(request), QueueForm(request)
+    return _queue(request, actor, form) or _draw(request, actor, form, "bulk/queue.html")
+
+
+@require_POST
+def queue_plan(request: HttpRequest, item_id: int) -> HttpResponse:
+    """The form on a plan's page. It is redrawn, with its choices, whenever the steps change."""
+    actor, is_redraw = actor_of(request), "switching" in request.POST
+    actor.require_member()
+    plan, seal = plan_of(find_item(item_id)), request.POST.get("seal")
+    if plan is None or not plan.idle:
+        if is_redraw:
+            return HttpResponse()
+        raise Conflict("None of its steps is left to queue.")
+    form = QueueForm(request, plan.idle)
+    form.is_bound = bool(seal)  # At first it has no choices to keep.
+    if not is_redraw and form.is_valid() and seal != plan.seal:
+        form.add_error(None, "Nothing was queued: its steps have just changed. Look at them again.")
+    if answer := _queue(request, actor, form):
+        return answer
+    drawn = _draw(request, actor, form, "plans/queue.html", seal=plan.seal)
+    return drawn if is_redraw else retarget(drawn, "#plan-queue")
+
+
+def _queue(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse | None:
+    """None if the form is to be shown instead."""
     if "switching" in request.POST or not form.is_valid():
-        return _dialog(request, actor, form)
+        return None
     note_what_was_shown(request)
     options = {**form.cleaned_data, "agent": form.cleaned_data["agent"] or None}
     needs = missing_consent(actor=actor, item_ids=form.item_ids, agent=options["agent"])
@@ -45,7 +75,7 @@ def queue(request: HttpRequest) -> HttpResponse:
         _grant(actor, needs, request.POST.getlist("consent"))
     except TermsChanged as refusal:
         form.add_error(None, str(refusal))
-        return _dialog(request, actor, form)
+        return None
     skipped = queue_items(actor=actor, item_ids=form.item_ids, **options).skipped
     outcome = Outcome(
         done=[item for item in form.selected if item.pk not in skipped],
@@ -81,7 +111,9 @@ def _sides(need: Need) -> str:
     return f"{need.profile.name}:{need.repository}"
 
 
-def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse:
+def _draw(
+    request: HttpRequest, actor: Actor, form: QueueForm, template: str, *, seal: str = ""
+) -> HttpResponse:
     offers = Offers.load()
     defaults = {repository: offers.implied_by(repository) for repository in form.repositories}
     has_defaults = any(defaults.values())
@@ -100,8 +132,9 @@ def _dialog(request: HttpRequest, actor: Actor, form: QueueForm) -> HttpResponse
     key_warnings = [fleet.key_warning(each, actor.user_id) for each in profiles]
     return dialog(
         request,
-        "plans/queue.html" if "plan" in request.GET else "bulk/queue.html",
+        template,
         form,
+        seal=seal,
         agent=agent,
         offers=offers,
         has_defaults=has_defaults,

@@ -52,6 +52,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("items/<id:item_id>/send-back/", items.return_to_ready, name="item-send-back"),
     path("items/<id:item_id>/notes/", items.note, name="item-note"),
     path("items/<id:item_id>/notes/<id:note_id>/", items.note_for_agent, name="note-for-agent"),
+    path("items/<id:item_id>/queue/", bulk_queue.queue_plan, name="plan-queue"),
     path("items/<id:item_id>/issue/", issues.decide, name="item-issue"),
     path("items/<id:item_id>/attach/", pulls.attach, name="item-attach"),
     path("pulls/<id:pull_id>/", include(pulls)),

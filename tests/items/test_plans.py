@@ -1,4 +1,5 @@
 import pytest
+from django.test import Client
 
 from backlog.core.refusals import Conflict, ConsentRequired, Forbidden, Invalid
 from backlog.items.edit import update_item
@@ -10,7 +11,7 @@ from backlog.sessions.dispatch import dispatch_item
 from backlog.states import Phase, Status
 from backlog.web.plan_graph import graph_of
 from tests.conftest import REPO
-from tests.pages import form_on
+from tests.pages import Form
 from tests.samples import give_session
 
 
@@ -28,6 +29,15 @@ def make(member):
 @pytest.fixture
 def plan(make):
     return make(step("page", "api", "icons"), step("api", "schema"), step("schema"), step("icons"))
+
+
+def queue_form(actor, plan):
+    client, action = Client(), f"/items/{plan.pk}/queue/"
+    client.force_login(actor.user)
+    page = client.post(action, {"switching": ""}).text
+    form = Form(client, action, page)
+    form.page = page
+    return form
 
 
 def named(title):
@@ -145,9 +155,35 @@ def test_a_line_that_skips_a_row_goes_round_it(make):
 
 def test_one_press_gives_consent_and_queues_it_once(plan, member, jules, tick):
     BacklogItem.objects.filter(pk=plan.pk).update(unread=True)
-    ids = ",".join(map(str, plan_of(plan).idle))
-    form = form_on(member, f"/bulk/queue/?plan&items={ids}")
+    form = queue_form(member, plan)
+    assert f"jules:{REPO}" in form.page
     form.send(consent=f"jules:{REPO}"), form.send(consent=f"jules:{REPO}")
     tick()
     assert (AgentSession.objects.count(), len(jules.sessions)) == (4, 2)
     assert plan_of(plan).idle == []
+
+
+@pytest.mark.parametrize("edit", [{"description": "Drop the table."}, {"parent_id": None}])
+def test_a_form_from_before_a_step_changed_queues_nothing(plan, member, jules, consent, edit):
+    form = queue_form(member, plan)
+    update_item(actor=member, item_id=named("Schema").pk, **edit)
+    assert "its steps have just changed" in form.send().text
+    assert not AgentSession.objects.exists()
+
+
+def test_the_form_asks_for_the_consent_that_its_aim_needs(make, make_item, member, jules, consent):
+    plan = make(step("a"), item_id=make_item("The aim", repo="acme/api").pk)
+    form = queue_form(member, plan)
+    assert "which are otherwise left out" in form.page
+    form.send(consent="jules:acme/api")
+    assert "The aim" in jules.sessions[0].prompt
+
+
+def test_an_archived_plan_holds_its_steps(make, member, jules, consent, tick):
+    plan = make(step("a"), step("b", "a"), queue=True)
+    tick()
+    move_item(actor=member, item_id=plan.pk, status=Status.ARCHIVED)
+    assert named("B").latest_session.note == "Taken out of the queue: its plan was archived."
+    assert named("A").has_open_session
+    with pytest.raises(Conflict, match="is archived"):
+        dispatch_item(actor=member, item_id=named("B").pk, queue=True)
