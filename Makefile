@@ -37,7 +37,7 @@ test: install-dev
 # Without a new enough Node, the tests that need the tools are skipped.
 test-slow: install-dev
 	@if $(HAS_NODE); then $(MAKE) --no-print-directory test-tools; fi
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m slow
 
 # ARGS picks measures or options, as in `make bench ARGS="board search"`.
 bench: install-dev

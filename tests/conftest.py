@@ -24,6 +24,17 @@ REPO = "acme/shop"
 PASSWORD = "correct horse battery"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no worker is left to run one alone at the end."""
+    longest = ("test_benchmarks", "faults/", "journeys/", "dispatcher/", "odd_text/", "properties/")
+
+    def is_long(item):
+        is_slow = bool(item.get_closest_marker("slow"))
+        return is_slow and item.nodeid.removeprefix("tests/").startswith(longest)
+
+    items.sort(key=is_long, reverse=True)
+
+
 def pytest_collection_finish():
     gc.freeze()  # Everything imported so far lives for ever, so collections need not walk it.
 

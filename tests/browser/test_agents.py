@@ -63,7 +63,7 @@ def test_refused_by_jules_retried_on_cursor_fixed_and_merged(
     expect(session).to_contain_text("Cursor: Needs Review")
     expect(session).to_contain_text("Checks failing")
 
-    session.get_by_role("button", name="Ask for a fix").click()
+    page.get_by_role("button", name="Ask for a fix").click()
     message = page.get_by_role("dialog").get_by_role("textbox")
     message.fill(f"{message.input_value()}\nKeep the API as it is.")
     assert remote.messages == []
@@ -79,7 +79,7 @@ def test_refused_by_jules_retried_on_cursor_fixed_and_merged(
     later()
     expect(session).to_contain_text("Cursor: Needs Review")
     expect(session).to_contain_text("Checks passed")
-    expect(session.get_by_role("button", name="Ask for a fix")).to_be_hidden()
+    expect(page.get_by_role("button", name="Ask for a fix")).to_be_hidden()
 
     page.goto("/")
     pull.merge()

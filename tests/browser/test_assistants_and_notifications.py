@@ -47,7 +47,8 @@ def test_a_channel_is_added_and_its_url_never_comes_back(page, live_server, axe)
 
 
 def test_an_event_box_changes_only_itself_and_shows_what_is_saved(page, admin):
-    channel = add_channel(actor=admin, url="json://127.0.0.1/s3cret", topics=Topic.values)
+    topics = [Topic.NEEDS_YOU, Topic.READY, Topic.FAILED, Topic.KEY_REJECTED]
+    channel = add_channel(actor=admin, url="json://127.0.0.1/s3cret", topics=topics)
     page.goto("/settings/notifications/")
     failed, ready = page.get_by_label("Failed"), page.get_by_label("Ready for review")
 

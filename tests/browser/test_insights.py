@@ -29,7 +29,7 @@ def test_the_charts_and_their_tables_work_on_a_phone(page, github, remote, tick,
 
     for summary in page.locator("main summary").all():
         summary.press("Enter")
-    expect(page.get_by_role("table")).to_have_count(5)
-    expect(page.get_by_role("table", name="By agent")).to_contain_text("100%")
+    expect(page.get_by_role("table")).to_have_count(8)
+    expect(page.get_by_role("table", name="By agent", exact=True)).to_contain_text("100%")
     assert page.locator("html").evaluate(FITS)
     axe(page)

@@ -35,7 +35,7 @@ def test_from_invitation_to_deactivation(
     guest.get_by_label("Password again").fill(PASSWORD)
     guest.get_by_role("button", name="Create account").click()
     guest.get_by_role("button", name="Account:").click()
-    guest.get_by_role("link", name="Change password").click()
+    guest.get_by_role("link", name="Your account").click()
     expect(guest.get_by_text("your role is viewer")).to_be_visible()
 
     poll(page)

@@ -68,6 +68,7 @@ def test_every_row_of_a_full_board_arrives_in_postgresql(deployment):
     }
     assert changed == {
         ("backlog.installation", "revision"),
+        ("backlog.installation", "board_revision"),
         ("backlog.installation", "queue_paused_at"),
         ("backlog.installation", "queue_paused_by"),
         ("backlog.agentsession", "attempted_at"),
