@@ -1,9 +1,7 @@
 """The web server, Celery beat and a Celery worker in one process."""
 
-import ctypes
 import gc
 import os
-import platform
 import signal
 import sys
 import threading
@@ -24,13 +22,6 @@ from dispatcher.stalls import ImpatientProtocol
 REQUEST_GRACE_SECONDS = 2
 TASK_GRACE_SECONDS = 4
 OPEN_FILES = 10_240  # The most that macOS takes.
-M_ARENA_MAX = -8  # From glibc's malloc.h.
-
-
-def share_one_heap() -> None:
-    """glibc gives threads heaps of their own, up to eight a core, and each keeps a few MB."""
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def allow_many_connections() -> None:
@@ -56,7 +47,6 @@ class Runtime:
     """Runs until a signal arrives or a part dies. A board that no longer polls must not look up."""
 
     def __init__(self) -> None:
-        share_one_heap()
         allow_many_connections()
         self.dead_part = ""
         self.web = WebServer(
