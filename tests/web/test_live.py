@@ -172,6 +172,7 @@ def test_a_question_reaches_every_page(desk, open_tab, job):
 
 def test_a_pushed_inbox_follows_who_may_merge(desk, open_tab, github, job, admin, tick):
     job.complete()
+    github.pulls[0].set_check("tests", "success")
     tick(14)
     tab = open_tab("/inbox/")
     for allowed in (True, False):
